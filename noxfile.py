@@ -1,0 +1,103 @@
+"""Every check of the monorepo. `nox` runs the ones that need no key, torch or cross compiler."""
+
+from __future__ import annotations
+
+import functools
+import shutil
+from pathlib import Path
+
+import nox
+
+nox.needs_version = ">=2025.2.9"
+nox.options.default_venv_backend = "uv|virtualenv"
+nox.options.sessions = ["tests", "cross", "docs", "demo"]
+
+ROOT = Path(__file__).parent
+PACKAGES = sorted(
+    path.parent.name.removeprefix("contingency-")
+    for path in ROOT.glob("packages/contingency-*/pyproject.toml")
+)
+# What a package's own tests install: its wheel, its light extras and the siblings it declares.
+EXTRAS = {"matching": "[plot]", "vcd": "[plot]", "llm": "[openai]"}
+SIBLINGS = {"llm": ["matching"]}
+TORCH = "torch==2.13.0"
+LIGHT = "not local and not firmware"
+each_package = nox.parametrize("package", [nox.param(name, id=name) for name in PACKAGES])
+
+
+def folder(package: str) -> Path:
+    return ROOT / "packages" / f"contingency-{package}"
+
+
+def group(package: str, name: str) -> list[str]:
+    project = nox.project.load_toml(folder(package) / "pyproject.toml")
+    return list(nox.project.dependency_groups(project, name))
+
+
+@functools.cache
+def built(session: nox.Session, package: str) -> Path:
+    """Build the sdist, then the wheel from it, and give the folder that holds both."""
+    out = Path(session.create_tmp()).resolve() / package
+    shutil.rmtree(out, ignore_errors=True)
+    if session.venv_backend == "uv":
+        session.run_install("uv", "build", "-q", "-o", str(out), str(folder(package)))
+    else:
+        session.install("build")
+        session.run_install("python", "-m", "build", "-o", out, folder(package), silent=True)
+    return out
+
+
+def wheels(session: nox.Session, *packages: str) -> list[str]:
+    return [f"{next(built(session, p).glob('*.whl'))}{EXTRAS.get(p, '')}" for p in packages]
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    session.install("ruff~=0.17.8")
+    session.run("ruff", "check", ".")
+    session.run("ruff", "format", "--check", ".")
+
+
+@nox.session
+def types(session: nox.Session) -> None:
+    stubs = [stub for package in PACKAGES for stub in group(package, "types")]
+    session.install("mypy~=2.5.0", *stubs, *wheels(session, *PACKAGES))
+    session.run("mypy", *(folder(package) / "src" for package in PACKAGES))
+
+
+@nox.session
+@each_package
+def tests(session: nox.Session, package: str) -> None:
+    """One package against its own wheel, so that an undeclared import shows."""
+    session.install(*wheels(session, *SIBLINGS.get(package, []), package), *group(package, "test"))
+    session.run("pytest", folder(package) / "tests", "-m", LIGHT, *session.posargs)
+
+
+@nox.session
+def cross(session: nox.Session) -> None:
+    session.install("pytest", *wheels(session, *PACKAGES))
+    session.run("pytest", "packages/tests", "-m", LIGHT, "-k", "not test_docs", *session.posargs)
+
+
+@nox.session
+def docs(session: nox.Session) -> None:
+    session.install("pytest", "pandas", *wheels(session, *PACKAGES))
+    session.run("pytest", "packages/tests/test_docs.py", "-m", LIGHT, *session.posargs)
+
+
+@nox.session
+def demo(session: nox.Session) -> None:
+    """The README's first command, from wheels."""
+    session.install(*wheels(session, "matching", "llm"))
+    session.chdir(session.create_tmp())
+    session.run("contingency-llm", "run", "--mock")
+
+
+@nox.session
+@each_package
+def bench(session: nox.Session, package: str) -> None:
+    """Ratios against peers. Arguments name the scripts; the default is all of them."""
+    session.install(*wheels(session, *PACKAGES), *group(package, "bench"))
+    for script in sorted(folder(package).glob("benchmarks/[!_]*.py")):
+        if script.stem in session.posargs or not session.posargs:
+            session.run("python", script)
