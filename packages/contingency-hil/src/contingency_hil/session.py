@@ -50,7 +50,7 @@ class Session:
         self.reinforcer_duration_s = reinforcer_duration_s
         self.target_reinforcers = target_reinforcers
         self.n_responses = self.n_reinforcers = 0
-        self.finished = False
+        self.finished = self._halted = False
         self.due_s = 0.0  # When `tick` is next needed.
         self.rows: list[Row] = [(0.0, "state_change", "IDLE", "RUNNING")] if record else []
         self._record = record
@@ -72,7 +72,7 @@ class Session:
         if self._record:
             label = self._label(operandum)
             self.rows.append((now_s, "response", self.n_responses, label, device_time_s))
-        if self._feeding is None and not self.finished:
+        if self._feeding is None and not self._halted:
             given += self._step(now_s, now_s, operandum)
         return given
 
@@ -97,6 +97,10 @@ class Session:
                 given += self._step(now_s, schedule_s, None)
         return given
 
+    def halt(self) -> None:
+        """Reinforce no more. Responses are still counted."""
+        self._halted, self.due_s = True, inf
+
     def _step(self, now_s: float, schedule_s: float, operandum: int | None) -> list[Reinforcer]:
         paid = self._schedule.step(schedule_s, operandum)
         if paid is None:
@@ -117,7 +121,8 @@ class Session:
 
     def _end_reinforcer(self, now_s: float) -> None:
         if self.n_reinforcers == self.target_reinforcers:
-            self.finished, self.due_s = True, inf
+            self.finished = True
+            self.halt()
         if self._record:
             self.rows += [
                 (now_s, "reinforcer_end", self.n_reinforcers, self._label(self._feeding)),

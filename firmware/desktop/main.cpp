@@ -1,0 +1,148 @@
+// The virtual chamber: chamber [--socket | --simulated-clock] [--vcd FILE]
+// It prints the name of its port, and runs until its standard input closes.
+
+#include <atomic>
+#include <chrono>
+#include <csignal>
+#include <iostream>
+#include <memory>
+#include <thread>
+
+#include "../chamber/chamber.h"
+#include "ports.h"
+#include "recorder.h"
+
+#ifdef __linux__
+#include <sys/prctl.h>
+#endif
+
+namespace {
+
+Recorder recorder;
+
+class VirtualBoard : public chamber::Board {
+ public:
+  uint64_t now_us = 0;
+
+  // The wrap comes after a second rather than 71 minutes, so that every session crosses it.
+  uint32_t clock_us() override { return static_cast<uint32_t>(now_us - 1'000'000); }
+
+  // A board is never descheduled, so a pulse is recorded as ending when it was due.
+  void set_pin(chamber::Pin pin, bool high, uint32_t late_us) override {
+    recorder.edge(now_us - late_us, pin, high);
+  }
+
+ protected:
+  ~VirtualBoard() = default;
+};
+
+class RealTimeBoard final : public VirtualBoard {
+ public:
+  explicit RealTimeBoard(Port& port) : port_(port) {}
+  size_t receive(char* bytes, size_t capacity) override { return port_.receive(bytes, capacity); }
+  size_t send(const char* bytes, size_t size) override { return port_.send(bytes, size); }
+  bool host_present() override { return port_.connected() && !quitting; }
+
+  uint32_t clock_us() override {
+    const auto elapsed = std::chrono::steady_clock::now() - start_;
+    now_us = static_cast<uint64_t>(elapsed / std::chrono::microseconds(1));
+    return VirtualBoard::clock_us();
+  }
+
+  static inline std::atomic<bool> quitting{false};
+
+ private:
+  Port& port_;
+  const std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
+class SimulatedBoard final : public VirtualBoard {
+ public:
+  std::string input, output;
+  bool host_present() override { return true; }
+
+  size_t receive(char* bytes, size_t capacity) override {
+    const size_t size = input.copy(bytes, capacity);
+    input.erase(0, size);
+    return size;
+  }
+
+  size_t send(const char* bytes, size_t size) override {
+    output.append(bytes, size);
+    return size;
+  }
+};
+
+// Gives the time at which it ended, as does run_simulated.
+uint64_t run_in_real_time(Port& port) {
+#ifdef __linux__
+  prctl(PR_SET_TIMERSLACK, 1);  // By default each wait runs 50 us over.
+#endif
+  // Standard input also closes when the parent is killed, so no chamber is left behind.
+  std::thread watcher([] {
+    while (std::getchar() != EOF) continue;
+    RealTimeBoard::quitting = true;
+  });
+  RealTimeBoard board(port);
+  chamber::Chamber box(board, "desktop");
+  for (box.poll(); !RealTimeBoard::quitting; box.poll()) port.wait(box.idle_us(), box.has_output());
+  box.poll();  // Sees the host gone, and lowers the feeders.
+  watcher.join();
+  return board.now_us;
+}
+
+// The serial line is standard input and output, and time passes only on request. "@N" runs for N
+// microseconds, or until the chamber has spoken; its lines follow, then "@" and the time.
+uint64_t run_simulated() {
+  SimulatedBoard board;
+  chamber::Chamber box(board, "desktop");
+  std::ios::sync_with_stdio(false);
+  for (std::string line; std::getline(std::cin, line);) {
+    if (line.empty() || line[0] != '@') {
+      board.input += line + '\n';
+      continue;
+    }
+    const uint64_t until_us = board.now_us + std::strtoull(line.c_str() + 1, nullptr, 10);
+    do box.poll();
+    while (!board.input.empty());
+    while (board.output.empty() && board.now_us < until_us) {
+      board.now_us = std::min(until_us, board.now_us + box.idle_us());
+      box.poll();
+    }
+    std::cout << board.output << '@' << board.now_us << std::endl;
+    board.output.clear();
+  }
+  return board.now_us;
+}
+
+int fail(const char* message) {
+  std::perror(message);
+  return 2;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+#ifndef _WIN32
+  std::signal(SIGPIPE, SIG_IGN);
+#endif
+  std::unique_ptr<Port> port = std::make_unique<DefaultPort>();
+  for (int i = 1; i < argc; ++i) {
+    const std::string_view option = argv[i];
+    if (option == "--socket") {
+      port = std::make_unique<Loopback>();
+    } else if (option == "--simulated-clock") {
+      port.reset();
+    } else if (option == "--vcd" && i + 1 < argc) {
+      if (!recorder.open(argv[++i])) return fail("cannot write the VCD file");
+    } else {
+      std::fputs("usage: chamber [--socket | --simulated-clock] [--vcd FILE]\n", stderr);
+      return 2;
+    }
+  }
+  const std::string name = port ? port->open() : "stdio";
+  if (name.empty()) return fail("cannot open a port");
+  std::cout << name << std::endl;
+  const uint64_t end_us = port ? run_in_real_time(*port) : run_simulated();
+  return recorder.close(end_us) ? 0 : fail("cannot write the VCD file");
+}

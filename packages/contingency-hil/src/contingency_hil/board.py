@@ -1,0 +1,150 @@
+"""The conversation with a board around a session: greeting, pings and the report."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from math import inf
+
+from .clock import Ping
+from .errors import DeviceError
+from .link import Link
+from .protocol import MAX_FEEDER_S, Decoder, Reply, Response, command
+
+LONGEST_WAIT_S = 0.2  # A request to stop is seen within this.
+PROBE_EVERY_S = 1.0
+PINGS_IN_A_BURST = 8
+_SETTLE_S = 0.1
+_IDENTIFY, _REPORT, STOP = command("identify"), command("report"), command("stop")
+
+OnResponse = Callable[[Response, float], object]
+
+
+class Board:
+    """Works with this project's firmware and with the original, which cannot identify or ping."""
+
+    def __init__(self, link: Link, timeout_s: float, interrupted: Callable[[], bool]) -> None:
+        self.link, self.interrupted, self._timeout_s = link, interrupted, timeout_s
+        self.decoder = Decoder()
+        self.identity: Reply | None = None
+        self.report: Reply | None = None
+        self.pings: list[Ping] = []
+        self.n_responses_made: int | None = None  # By the board's own count, once it has stopped.
+        self.next_probe_s = 0.0
+        self._origin_ns = link.now_ns()
+        self._ping_id, self._ping_sent_s = 0, 0.0
+        self._unanswered_since_s = inf
+
+    def now_s(self) -> float:
+        """In whole microseconds, so that the log holds exactly what the schedule was given."""
+        return (self.link.now_ns() - self._origin_ns) // 1000 / 1e6
+
+    def greet(self, proto: str, duration_s: float) -> None:
+        """Stop the board, learn its firmware and pass over whatever it sent to an earlier host."""
+        # Either firmware answers `report`, and only ours answers `identify` before it.
+        # The newline ends any half line in its buffer.
+        hello = b"\n" + STOP + command("proto", p=proto, duration=duration_s) + _IDENTIFY + _REPORT
+        give_up_s = self.now_s() + self._timeout_s
+        answered = False
+        while not answered:
+            if self.interrupted():
+                raise DeviceError("interrupted before the session began")
+            if self.now_s() >= give_up_s:
+                raise self._silence()
+            self.link.write(hello)  # Again and again, for a board that is still starting.
+            replies = self._listen(min(PROBE_EVERY_S, give_up_s - self.now_s()))
+            answered = any(reply.get("kind") == "report" for reply in replies)
+        if self.identity is None:
+            # That report may be an old one, with our answers still behind it.
+            any(reply.get("kind") == "identity" for reply in self._listen(_SETTLE_S))
+
+    def configure(self, traits: dict[str, float]) -> None:
+        """Set the subject for the next session, on our firmware."""
+        self.link.write(command("subject", **traits))
+        if not self._await("subject").get("ok"):
+            raise DeviceError(f"the board refused this subject: {traits}")
+
+    def start(self) -> None:
+        """Time 0 on both clocks."""
+        self.decoder.n_bad_lines = 0
+        self._origin_ns = self.link.now_ns()
+        self.link.write(command("sync", t=0.0))
+        self.next_probe_s = 0.0 if self.identity else PROBE_EVERY_S
+
+    def note(self, reply: Reply, now_s: float) -> None:
+        if reply.get("kind") == "identity":
+            self.identity = {key: value for key, value in reply.items() if key != "kind"}
+        elif reply.get("kind") == "pong" and reply["id"] == self._ping_id:
+            self.pings.append(Ping(self._ping_sent_s, reply["ts"], now_s))
+            if len(self.pings) < PINGS_IN_A_BURST:
+                self.next_probe_s = now_s
+
+    def heard(self, now_s: float) -> None:
+        self._unanswered_since_s = inf
+        if not self.identity:  # A report is long, so ask for one only when the line is quiet.
+            self.next_probe_s = now_s + PROBE_EVERY_S
+
+    def probe(self, now_s: float) -> None:
+        """Ask for a sign of life, or raise if none has come for too long."""
+        if now_s - self._unanswered_since_s >= self._timeout_s:
+            raise self._silence()
+        self._unanswered_since_s = min(self._unanswered_since_s, now_s)
+        self.next_probe_s = now_s + min(PROBE_EVERY_S, self._timeout_s)
+        if self.identity:
+            self._ping()
+        else:
+            self.link.write(_REPORT)
+
+    def finish(self, on_response: OnResponse) -> None:
+        """Stop the subject, take the responses still on their way, and fetch the report."""
+        self.link.write(STOP)
+        pongs, fed_by_s = 0, self.now_s() + MAX_FEEDER_S
+        while self.identity and pongs < PINGS_IN_A_BURST:
+            self._ping()
+            pong = self._await("pong", on_response)
+            self.n_responses_made = pong["responses"]
+            # Closing the port ends a pulse, and the last reinforcer should have its full width.
+            if pong.get("feeding") and not self.interrupted() and self.now_s() < fed_by_s:
+                self._pass_time(0.005, on_response)
+            else:
+                pongs += 1
+        if not self.identity:  # The answer to a probe must not pass for the last report.
+            self._pass_time(_SETTLE_S, on_response)
+        self.link.write(_REPORT)
+        self.report = self._await("report", on_response)
+
+    def _ping(self) -> None:
+        self._ping_id += 1
+        line = command("ping", id=self._ping_id)
+        self._ping_sent_s = self.now_s()
+        self.link.write(line)
+
+    def _await(self, kind: str, on_response: OnResponse | None = None) -> Reply:
+        for message in self._listen(self._timeout_s, on_response):
+            if message.get("kind") == kind and message.get("id", self._ping_id) == self._ping_id:
+                return message
+        raise self._silence()
+
+    def _pass_time(self, time_s: float, on_response: OnResponse) -> None:
+        for _ in self._listen(time_s, on_response):
+            pass
+
+    def _listen(self, time_s: float, on_response: OnResponse | None = None) -> Iterator[Reply]:
+        until_s = self.now_s() + time_s
+        while (left_s := until_s - self.now_s()) > 1e-6:
+            chunk = self.link.read(min(left_s, LONGEST_WAIT_S))
+            now_s, replies = self.now_s(), []
+            for message in self.decoder.feed(chunk):
+                if not isinstance(message, Response):
+                    self.note(message, now_s)
+                    replies.append(message)
+                elif on_response:
+                    on_response(message, now_s)
+            yield from replies
+
+    def _silence(self) -> DeviceError:
+        if self.decoder.bad_in_a_row or len(self.decoder.tail) > 100:
+            return self.decoder.garbage()
+        return DeviceError(
+            f"the board did not answer for {self._timeout_s:g} s; check the cable, and that it "
+            "runs the chamber firmware"
+        )

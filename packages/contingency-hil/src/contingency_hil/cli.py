@@ -1,0 +1,201 @@
+"""The contingency-hil command."""
+
+from __future__ import annotations
+
+import contextlib
+import csv
+import io
+import json
+import signal
+import statistics
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+
+from .counts import Counts, count_log
+from .errors import HilError
+from .files import Output, check_outputs
+from .okl import read_okl
+from .run import run_crf
+
+_CONTEXT = {"help_option_names": ["-h", "--help"], "show_default": True}
+_FILE = click.Path(dir_okay=False, path_type=Path)
+_version = click.version_option(package_name="contingency-hil")
+_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+class _Command(click.Command):
+    def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        try:
+            return super().invoke(ctx)
+        except HilError as error:
+            click.echo(f"Error: {error}", err=True)
+            ctx.exit(2)
+
+
+def _setting(flag: str, kind: Any, text: str, metavar: str | None = None) -> Callable[..., Any]:
+    """An option of `run`, with the default of run_crf's keyword."""
+    default = (run_crf.__kwdefaults__ or {})[flag[2:].replace("-", "_")]
+    if kind is bool:
+        return click.option(flag, is_flag=True, help=text)
+    return click.option(flag, type=kind, default=default, help=text, metavar=metavar)
+
+
+def _warn(messages: list[str]) -> None:
+    for message in messages:
+        click.echo(f"Warning: {message}", err=True)
+
+
+@click.group(context_settings=_CONTEXT)
+@_version
+def main() -> None:
+    """Run schedules of reinforcement against an operant chamber, real or virtual."""
+
+
+@main.command(cls=_Command, context_settings=_CONTEXT)
+@click.option(
+    "--port", help="Serial port, or sim for the virtual chamber.", show_default="a Teensy"
+)
+@_setting("--dsl", str, 'Schedule, such as "FR 5" or "Conc(VI 30s, VI 90s, COD=2s)".')
+@_setting("--reinforcers", int, "End after this many.")
+@_setting("--duration", float, "How long the feeder is on.", "SECONDS")
+@_setting("--max-duration", float, "Give up after this long.", "SECONDS")
+@_setting("--seed", int, "For random schedules and jitter. Drawn and recorded if not given.")
+@_setting("--okl", _FILE, "Write the session log.")
+@_setting("--summary", _FILE, "Write the summary JSON.")
+@_setting("--vcd", _FILE, "Record the virtual chamber's pins.")
+@_setting("--overwrite", bool, "Replace files that exist.")
+@_setting("--subject-id", str, "Name the subject in the log.")
+@_setting("--period", float, "The subject's time between responses.  [default: 0.3]", "SECONDS")
+@_setting("--jitter", float, "Vary that time by up to this, either way.", "SECONDS")
+@_setting("--sensitivity", float, "The subject's a, on Conc.  [default: 1]")
+@_setting("--bias", float, "The subject's b (a ratio, not its log), on Conc.  [default: 1]")
+@_setting("--spin", bool, "Use a whole core for the lowest latency.")
+@_setting("--realtime", bool, "Ask for real-time scheduling (Linux, macOS).")
+@_setting("--simulated-clock", bool, "Run the virtual chamber without waiting. Times nothing.")
+@_setting("--proto", click.Choice(["json", "rs"]), "Wire format.")
+@_setting("--baud", int, "A Teensy ignores it.")
+@_setting("--report-timeout", float, "How long the board may take to answer.", "SECONDS")
+@_json
+@_version
+def run(as_json: bool, **settings: Any) -> None:
+    """Run one session. Exit 1 if it ended early, lost responses or got no report."""
+    bar = click.progressbar(
+        length=max(settings["reinforcers"], 1), label="Reinforcers", show_pos=True, file=sys.stderr
+    )
+
+    def progress(n_reinforcers: int) -> None:
+        if sys.stderr.isatty() and n_reinforcers > bar.pos:
+            bar.update(n_reinforcers - bar.pos)
+
+    with _signals() as received:
+        summary = run_crf(**settings, interrupted=lambda: bool(received), progress=progress)
+    if bar.pos:
+        progress(summary["n_reinforcers"])
+        bar.render_finish()
+    # A summary that could not be saved is printed, so that it is not lost.
+    as_json = as_json or "unsaved" in summary
+    click.echo(json.dumps(summary, allow_nan=False) if as_json else _describe(summary))
+    _warn(summary["warnings"] + summary["findings"])
+    sys.exit(1 if summary["findings"] else 0)
+
+
+@contextlib.contextmanager
+def _signals() -> Iterator[list[int]]:
+    """Note signals instead of raising, so that none can land between a command and its row."""
+    received: list[int] = []
+    names = "SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"
+    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
+    before = {
+        number: signal.signal(number, lambda number, _: received.append(number))
+        for number in numbers
+        if signal.getsignal(number) != signal.SIG_IGN  # As under nohup.
+    }
+    try:
+        yield received
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _describe(summary: dict[str, Any]) -> str:
+    simulated = summary["simulated_clock"]
+    lines = {
+        "Schedule": summary["dsl"],
+        "Seed": summary["seed"],
+        "Reinforcers": f"{summary['n_reinforcers']} of {summary['target_reinforcers']}",
+        "Responses": summary["n_responses"],
+        "Elapsed": f"{summary['elapsed_s']:.3f} s" + (" (simulated)" if simulated else ""),
+    }
+    if not simulated and (latencies_us := (summary["device"] or {}).get("lat_us")):
+        lines["Latency"] = (
+            f"median {statistics.median(latencies_us):.0f} us, maximum {max(latencies_us)} us "
+            f"(response to command, as the board timed {len(latencies_us)})"
+        )
+    if not simulated and (clock := summary["clock"]) and clock["drift_ppm"] is not None:
+        lines["Clock"] = (
+            "host minus board {offset_ms:.3f} +/- {offset_error_ms:.3f} ms, "
+            "drift {drift_ppm:.1f} +/- {drift_error_ppm:.1f} ppm".format(**clock)
+        )
+    return "\n".join(f"{label:12} {text}" for label, text in lines.items() if text is not None)
+
+
+@main.command(cls=_Command)
+@_json
+def ports(as_json: bool) -> None:
+    """List the serial ports, and mark each Teensy."""
+    from .ports import find_ports
+
+    found = find_ports()
+    if as_json:
+        click.echo(json.dumps({"ports": [port._asdict() for port in found]}))
+        return
+    for port in found:
+        what = f"Teensy, serial {port.serial_number}" if port.teensy else port.description
+        click.echo(f"{port.port:24} {port.usb_id or '':9}  {what}")
+    click.echo(f"{'sim':24} {'':9}  the virtual chamber")
+
+
+@main.command(cls=_Command)
+@click.argument("logs", nargs=-1, required=True, type=_FILE)
+@click.option("-o", "--out", type=_FILE, help="Write the table here instead of printing it.")
+@click.option("--overwrite", is_flag=True, help="Replace that file if it exists.")
+@_json
+def counts(logs: tuple[Path, ...], out: Path | None, overwrite: bool, as_json: bool) -> None:
+    """Total concurrent sessions as CSV for `contingency-matching fit`, one row for each log."""
+    if out:
+        if out.resolve() in {path.resolve() for path in logs}:
+            raise HilError(f"{out} is one of the logs; give the table another name")
+        check_outputs([out], overwrite=overwrite)
+    rows, warnings = [], []
+    for path in {path.resolve(): path for path in logs}.values():
+        log = read_okl(path)
+        rows.append(count_log(log, path.as_posix()))
+        warnings += log.warnings
+    if as_json:
+        text = json.dumps({"counts": [row._asdict() for row in rows], "warnings": warnings}) + "\n"
+    else:
+        table = io.StringIO()
+        csv.writer(table, lineterminator="\n").writerows(
+            [Counts._fields, *([_as_text(cell) for cell in row] for row in rows)]
+        )
+        text = table.getvalue()
+    if out:
+        with contextlib.closing(Output(out)) as file:
+            file.write(text)
+    else:
+        click.echo(text.encode(errors="replace"), nl=False)  # UTF-8 wherever it is sent.
+    _warn(warnings)
+
+
+def _as_text(cell: object) -> object:
+    """On one line, and never a formula to a spreadsheet."""
+    if not isinstance(cell, str):
+        return cell
+    text = " ".join(cell.split())
+    return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text

@@ -1,0 +1,45 @@
+"""The line to the board, and the clock that goes with it."""
+
+from __future__ import annotations
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from select import select
+
+
+class Link(ABC):
+    """Reading and writing raise OSError when the line fails."""
+
+    clock_type = "monotonic"
+
+    # Not time.monotonic, which ticks every 15.6 ms on Windows before Python 3.13.
+    now_ns: Callable[[], int] = staticmethod(time.perf_counter_ns)
+
+    @abstractmethod
+    def read(self, wait_s: float) -> bytes:
+        """What has arrived, as soon as anything has. Empty after at most about `wait_s`."""
+
+    @abstractmethod
+    def write(self, data: bytes) -> None: ...
+
+
+class DescriptorLink(Link):
+    """A non-blocking terminal or socket, waited on in the kernel."""
+
+    def __init__(
+        self, descriptor: int, receive: Callable[[int], bytes], send: Callable[[bytes], int]
+    ) -> None:
+        self._waited_on, self._receive, self._send = (descriptor,), receive, send
+
+    def read(self, wait_s: float) -> bytes:
+        # select, since poll does not work on terminals in macOS and counts in milliseconds.
+        if not select(self._waited_on, (), (), wait_s)[0]:
+            return b""
+        if chunk := self._receive(4096):
+            return chunk
+        raise OSError("the port closed")
+
+    def write(self, data: bytes) -> None:
+        if self._send(data) < len(data):
+            raise OSError("the board takes no more input")

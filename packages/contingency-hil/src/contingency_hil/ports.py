@@ -1,0 +1,87 @@
+"""Finding and opening a serial port. The only module that imports pyserial."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import os
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+import serial
+from serial.tools import list_ports
+
+from .errors import DeviceError
+from .link import DescriptorLink, Link
+
+TEENSY_USB_ID = "16C0:0483"
+_REMEDIES = {
+    errno.EBUSY: "it is busy; close the program that holds it",
+    errno.EAGAIN: "it is busy; close the program that holds it",
+    errno.EACCES: "permission denied; add the udev rule, or join the group that owns the port",
+    errno.ENOENT: "there is no such port; `contingency-hil ports` lists them",
+}
+
+
+class Port(NamedTuple):
+    port: str
+    usb_id: str | None
+    serial_number: str | None
+    description: str
+    teensy: bool
+
+
+def find_ports() -> list[Port]:
+    ports = []
+    for info in sorted(list_ports.comports()):
+        usb_id = None if info.vid is None else f"{info.vid:04X}:{info.pid:04X}"
+        teensy = usb_id == TEENSY_USB_ID
+        ports.append(Port(info.device, usb_id, info.serial_number, info.description, teensy))
+    return ports
+
+
+def the_teensy(ports: list[Port]) -> str:
+    boards = [port for port in ports if port.teensy]
+    if not boards:
+        raise DeviceError(
+            f"no Teensy (USB ID {TEENSY_USB_ID}) is connected; plug it in, name a port with "
+            "--port, or use the virtual chamber with --port sim"
+        )
+    if len(boards) > 1:
+        listed = ", ".join(f"{board.port} (serial {board.serial_number})" for board in boards)
+        raise DeviceError(f"{len(boards)} Teensys are connected: {listed}; choose with --port")
+    return boards[0].port
+
+
+class PyserialLink(Link):
+    """For Windows, where a port cannot be given to select."""
+
+    def __init__(self, port: serial.Serial) -> None:
+        self._port = port
+
+    def read(self, wait_s: float) -> bytes:
+        # Changing the port's timeout costs milliseconds, so it stays short. A byte ends it at once.
+        first = self._port.read(1) if wait_s else b""
+        return first + self._port.read(self._port.in_waiting)
+
+    def write(self, data: bytes) -> None:
+        self._port.write(data)
+
+
+@contextlib.contextmanager
+def open_port(name: str, baud: int) -> Iterator[Link]:
+    try:
+        # Exclusive, or a second host would silently take some of the responses.
+        port = serial.Serial(name, baud, timeout=0.001, write_timeout=1, exclusive=True)
+    except (OSError, ValueError, OverflowError) as error:
+        reason = _REMEDIES.get(getattr(error, "errno", None) or 0, str(error))
+        raise DeviceError(f"cannot open {name}: {reason}") from error
+    with port:
+        if os.name == "posix":
+            descriptor = port.fileno()
+            yield DescriptorLink(
+                descriptor, partial(os.read, descriptor), partial(os.write, descriptor)
+            )
+        else:
+            yield PyserialLink(port)
