@@ -1,0 +1,41 @@
+# The public names. lazy_loader reads this file at run time; type checkers read it too.
+from .analysis import ChoiceAnalysis as ChoiceAnalysis
+from .analysis import analyze_choices as analyze_choices
+from .chance import ChanceLevel as ChanceLevel
+from .comparison import LearnerComparison as LearnerComparison
+from .comparison import ModelScore as ModelScore
+from .comparison import compare_learners as compare_learners
+from .contrast import Contrast as Contrast
+from .contrast import Difference as Difference
+from .contrast import compare_analyses as compare_analyses
+from .errors import MatchingError as MatchingError
+from .learner import LearnerFit as LearnerFit
+from .learner import fit_learner as fit_learner
+from .line import Exclusion as Exclusion
+from .line import MatchingFit as MatchingFit
+from .line import estimate_matching_parameters as estimate_matching_parameters
+from .line import fit_matching as fit_matching
+from .lookup import BetaLookup as BetaLookup
+from .lookup import estimate_beta_from_sensitivity as estimate_beta_from_sensitivity
+from .lookup import look_up_beta as look_up_beta
+from .output import spreadsheet_safe as spreadsheet_safe
+from .participants import Sensitivity as Sensitivity
+from .plot import plot_matching as plot_matching
+from .rules import DEFAULT_CONDITIONS as DEFAULT_CONDITIONS
+from .rules import DEFAULT_LEARNING_RATE as DEFAULT_LEARNING_RATE
+from .rules import DEFAULT_PARTICIPANTS as DEFAULT_PARTICIPANTS
+from .rules import DEFAULT_TRIALS as DEFAULT_TRIALS
+from .rules import MISSED as MISSED
+from .rules import PolicyCompressionAgent as PolicyCompressionAgent
+from .rules import bait_and_collect as bait_and_collect
+from .rules import check_conditions as check_conditions
+from .rules import check_learner as check_learner
+from .rules import check_probabilities as check_probabilities
+from .rules import choice_probability as choice_probability
+from .rules import update_value as update_value
+from .simulate import Sessions as Sessions
+from .simulate import simulate_sessions as simulate_sessions
+from .tables import Table as Table
+from .tables import read_table as read_table
+
+__version__: str

@@ -1,0 +1,64 @@
+"""A subject's own chance level: its choices, replayed against shuffled conditions."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from .arrays import Floats, Interval, Ints
+from .output import Result
+from .simulate import replay_choices
+
+MIN_REPLAYS = 39
+
+# (choices, assigned, rng) -> reinforcers. `choices` is (participants, conditions, trials).
+# In replay i, session [p, c] runs under condition assigned[i, p, c] and earns reinforcers[i, p, c].
+Replay = Callable[[Ints, Ints, np.random.Generator], Ints]
+
+
+@dataclass(frozen=True)
+class ChanceLevel(Result):
+    """The median and middle 95% of the replays' sensitivities, and a two-sided p value."""
+
+    level: float | None = None
+    interval: Interval | None = None
+    p_value: float | None = None
+    above: bool | None = None
+    reason: str | None = None
+
+
+def baited_replay(conditions: Floats) -> Replay:
+    def replay(choices: Ints, assigned: Ints, rng: np.random.Generator) -> Ints:
+        probabilities = conditions[assigned.reshape(len(assigned), -1)]
+        earned = replay_choices(choices.reshape(-1, choices.shape[-1]), probabilities, rng)
+        return earned.reshape(*assigned.shape, 2)
+
+    return replay
+
+
+def shuffled_counts(
+    choices: Ints, responses: Ints, replay: Replay, n_shuffles: int, rng: np.random.Generator
+) -> tuple[Ints, Ints]:
+    """Responses and reinforcers summed over participants, each (shuffles, conditions, 2)."""
+    n_participants, n_conditions, _ = choices.shape
+    assigned = rng.random((n_shuffles, n_participants, n_conditions)).argsort(axis=-1)
+    earned = replay(choices, assigned, rng)
+    session = assigned.argsort(axis=-1)[..., None]
+    return (
+        np.take_along_axis(responses[None], session, axis=2).sum(axis=1),
+        np.take_along_axis(earned, session, axis=2).sum(axis=1),
+    )
+
+
+def chance_level(observed: float, replayed: Floats) -> ChanceLevel:
+    slopes = np.sort(replayed[~np.isnan(replayed)])
+    n = len(slopes)
+    if n < MIN_REPLAYS:
+        return ChanceLevel(reason=f"only {n} of {len(replayed)} replays give a line")
+    # The observed slope counts as one of the replays, and ties count against it.
+    higher, lower = int((slopes >= observed - 1e-9).sum()), int((slopes <= observed + 1e-9).sum())
+    p_value = min(1.0, 2 * (1 + min(higher, lower)) / (n + 1))
+    tail = (n + 1) // 40
+    interval = float(slopes[tail - 1]), float(slopes[-tail])
+    median = float(slopes[(n - 1) // 2] + slopes[n // 2]) / 2
+    return ChanceLevel(median, interval, p_value, p_value <= 0.05 and higher < lower)

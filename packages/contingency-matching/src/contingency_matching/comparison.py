@@ -1,0 +1,132 @@
+"""Does the reference learner describe the choices better than simpler accounts do?"""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import logistic
+from .arrays import Floats, Interval
+from .history import History
+from .learner import LearnerFit, Profile, fit_history
+from .output import Block, Result, show
+
+LEARNER = "policy compression"
+PERSEVERATING = "policy compression + perseveration"
+TRACE_RATES = np.array([0.02, 0.06, 0.15, 0.3, 0.6, 1.0])
+# A lead in BIC that counts as a clearly better fit.
+CLEAR_LEAD = 2.0
+
+
+@dataclass(frozen=True)
+class ModelScore(Result):
+    name: str
+    uses_reward: bool
+    n_parameters: int
+    log_likelihood: float
+    bic: float
+    delta_bic: float = 0.0
+
+
+@dataclass(frozen=True)
+class LearnerComparison(Result):
+    """`models` run from best to worst. `beta` is the learner's, unless `reason` withholds it."""
+
+    models: tuple[ModelScore, ...]
+    best: str | None
+    reward_blind: bool
+    beta: float | None
+    beta_ci: Interval | None
+    reason: str | None
+    learner: LearnerFit
+
+    def blocks(self) -> list[Block]:
+        table = [["model", "uses reward", "parameters", "log L", "BIC - best"]]
+        for model in self.models:
+            scores = show(model.log_likelihood, digits=2), show(model.delta_bic, digits=1)
+            uses = "yes" if model.uses_reward else "no"
+            table.append([model.name, uses, str(model.n_parameters), *scores])
+        beta = f"No beta: {self.reason}" if self.reason else f"beta {show(self.beta, self.beta_ci)}"
+        return [table, beta]
+
+
+def _best_of(candidates: Floats, others: list[Floats]) -> tuple[Floats, float]:
+    """The candidate predictor that fits best beside the others, and its log likelihood."""
+    heights = []
+    for batch in logistic.batches(*candidates.shape):
+        predictors = np.stack(np.broadcast_arrays(candidates[batch], *others), axis=1)
+        heights += logistic.maximize(predictors, tolerance=1e-4).log_likelihood.tolist()
+    return candidates[np.argmax(heights)], max(heights)
+
+
+def _with_perseveration(
+    history: History, initial: float, habits: Floats, habit: Floats, others: list[Floats]
+) -> float:
+    """Fit the learning rate and the form of the habit in turn, until neither improves."""
+    while True:
+        profile = Profile(history, initial, [habit, *others])
+        values = history.value_differences(np.array([profile.learning_rate]), initial)[0]
+        better, _ = _best_of(habits, [values, *others])
+        if (better == habit).all() or len(habits) == 1:
+            return float(profile.heights.max())
+        habits, habit = better[None], better
+
+
+def compare_learners(
+    choices: ArrayLike,
+    rewards: ArrayLike,
+    *,
+    sessions: Iterable[object] | None = None,
+    bias: bool = False,
+    initial_value: float = 0.0,
+    perseveration: bool = False,
+) -> LearnerComparison:
+    """Rank the learner of `fit_learner`, which takes the same arguments, by BIC.
+
+    Its rivals are a fixed bias, choice history alone, win-stay lose-shift and a learner that
+    uses only totals. `perseveration` adds the learner with a choice-history term; `bias` gives
+    every model a side bias.
+    """
+    history = History(choices, rewards, sessions)
+    learner = fit_history(history, initial_value, bias)
+    if not history.n:
+        return LearnerComparison((), None, False, None, None, learner.reason, learner)
+
+    def score(name: str, uses_reward: bool, n_parameters: int, height: float) -> ModelScore:
+        n_parameters += bias
+        bic = n_parameters * math.log(history.n) - 2 * height
+        return ModelScore(name, uses_reward, n_parameters, height, bic)
+
+    side = [history.sign] if bias else []
+    responses, earned = history.totals
+    share = (responses[0] - responses[1]) / np.maximum(responses[0] + responses[1], 1)
+    odds = np.log((responses[0] + 1) / (responses[1] + 1))
+    habits = np.vstack([history.choice_traces(TRACE_RATES), share, odds])
+    habit, habit_height = _best_of(habits, side)
+    payoff = np.subtract(*((earned + 0.5) / (responses + 1)))
+    income = np.log((earned[0] + 1) / (earned[1] + 1))
+    learners = [score(LEARNER, True, 2, learner.log_likelihood)]
+    if perseveration:
+        height = _with_perseveration(history, initial_value, habits, habit, side)
+        learners.append(score(PERSEVERATING, True, 4, height))
+    blind = [
+        score("fixed bias", False, 1 - bias, _best_of(history.sign[None], [])[1]),
+        score("choice history", False, 2, habit_height),
+    ]
+    rivals = [
+        score("win-stay lose-shift", True, 1, _best_of(history.win_stay()[None], side)[1]),
+        score("totals only", True, 2, _best_of(payoff[None], [income, *side])[1]),
+    ]
+
+    ranked = sorted(blind + learners + rivals, key=lambda model: model.bic)
+    models = tuple(replace(model, delta_bic=model.bic - ranked[0].bic) for model in ranked)
+    best_blind = min(blind, key=lambda model: model.bic)
+    lead = min(model.bic for model in learners) - best_blind.bic
+    if lead > CLEAR_LEAD:
+        reason = f"{best_blind.name}, which ignores reward, fits better (by {lead:.1f} in BIC)"
+        return LearnerComparison(models, models[0].name, True, None, None, reason, learner)
+    return LearnerComparison(
+        models, models[0].name, False, learner.beta, learner.beta_ci, learner.reason, learner
+    )

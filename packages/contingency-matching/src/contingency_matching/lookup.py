@@ -1,0 +1,132 @@
+"""From an unreinforced sensitivity to the beta of the reference learner that gives it."""
+
+import math
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .arrays import Floats, Ints, Seed, generator
+from .errors import MatchingError, check_count
+from .line import lines
+from .output import INTERNAL, Block, Result, show
+from .rules import (
+    DEFAULT_CONDITIONS,
+    DEFAULT_LEARNING_RATE,
+    DEFAULT_PARTICIPANTS,
+    DEFAULT_TRIALS,
+    check_conditions,
+)
+from .simulate import simulate_sessions
+
+# Dense where the curve turns, sparse where it is nearly straight in log beta.
+BETAS = np.array([0.03, 0.05, 0.075, 0.1, 0.125, 0.16, 0.2, 0.26, 0.35, 0.5, 0.7, 1, 1.6, 3])
+N_EXPERIMENTS = 200
+
+# (betas, n_participants, n_trials, rng) -> responses and reinforcers, each of the shape
+# (betas, participants, conditions, 2).
+Simulator = Callable[[Floats, int, int, np.random.Generator], tuple[Ints, Ints]]
+
+
+@dataclass(frozen=True, eq=False)
+class BetaLookup(Result):
+    """`candidates` are all the betas that give the sensitivity; `beta` is the largest."""
+
+    status: Literal["ok", "ambiguous", "out of range", "unavailable"]
+    beta: float | None = None
+    candidates: tuple[float, ...] = ()
+    reason: str | None = None
+    # (n, 2): beta and the median sensitivity there.
+    curve: Floats = field(default_factory=lambda: np.empty((0, 2)), repr=False, metadata=INTERNAL)
+
+    def blocks(self) -> list[Block]:
+        if self.beta is None:
+            return [f"No beta: {self.reason}"]
+        found = f"beta {show(self.beta)} (inverse temperature {show(1 / self.beta)})"
+        return [found + "; ambiguous" * (self.status == "ambiguous")]
+
+
+def _curve(simulator: Simulator, n_participants: int, n_trials: int, seed: Seed) -> Floats:
+    rng = generator(seed)
+    n_simulated = max(96, 2 * n_participants)
+    counts = np.concatenate(simulator(BETAS, n_simulated, n_trials, rng), axis=-1)
+    # Sessions are independent, so one pool of them recombines into many experiments.
+    conditions = np.arange(counts.shape[2])
+    summed = np.zeros((len(BETAS), N_EXPERIMENTS, len(conditions), 4))
+    for _ in range(n_participants):
+        drawn = np.arange(N_EXPERIMENTS) + rng.integers(n_simulated)
+        summed += counts[
+            :,
+            rng.permutation(n_simulated)[(drawn[:, None] + 0 * conditions) % n_simulated],
+            conditions,
+        ]
+    slopes, _ = lines(summed[..., :2] - summed[..., 2:], summed[..., 2:])
+    fitted = [row[~np.isnan(row)] for row in slopes]
+    curve = [
+        (beta, np.sort(row)[len(row) // 4 : len(row) - len(row) // 4].mean())
+        for beta, row in zip(BETAS, fitted, strict=True)
+        if 2 * len(row) >= N_EXPERIMENTS
+    ]
+    return np.reshape(curve, (-1, 2))
+
+
+def look_up_beta(
+    sensitivity: float,
+    conditions: ArrayLike = DEFAULT_CONDITIONS,
+    n_trials: int = DEFAULT_TRIALS,
+    n_participants: int = DEFAULT_PARTICIPANTS,
+    *,
+    learning_rate: float = DEFAULT_LEARNING_RATE,
+    seed: Seed = 0,
+    simulator: Simulator | None = None,
+) -> BetaLookup:
+    """Find the betas whose typical unreinforced sensitivity, in this design, is the one given.
+
+    `simulator` stands in for the baited schedule, and so for `conditions` and `learning_rate`.
+    """
+    if sensitivity is None or not math.isfinite(sensitivity):
+        raise MatchingError(f"the sensitivity must be a number, not {sensitivity}")
+
+    def baited(betas: Floats, n: int, trials: int, rng: np.random.Generator) -> tuple[Ints, Ints]:
+        pairs = check_conditions(conditions)
+        run = simulate_sessions(
+            betas, pairs, trials, n, learning_rate=learning_rate, seed=rng, keep_trials=False
+        )
+        return run.responses, run.reinforcers
+
+    n_participants = check_count("the number of participants", n_participants)
+    curve = _curve(simulator or baited, n_participants, n_trials, seed)
+    if len(curve) < 2:
+        return BetaLookup("unavailable", reason="this design seldom gives the learner a line")
+    log_betas, gaps = np.log(curve[:, 0]), curve[:, 1] - sensitivity
+    (at,) = np.nonzero((gaps[:-1] > 0) != (gaps[1:] > 0))
+    crossings = log_betas[at] + np.diff(log_betas)[at] * gaps[at] / (gaps[at] - gaps[at + 1])
+    candidates = tuple(np.exp(crossings).tolist())
+    if not candidates:
+        reason = (
+            f"a sensitivity of {sensitivity:.2f} is out of range: in this design the learner gives "
+            f"{curve[:, 1].min():.2f} to {curve[:, 1].max():.2f} "
+            f"(beta {curve[0, 0]:g} to {curve[-1, 0]:g})"
+        )
+        return BetaLookup("out of range", reason=reason, curve=curve)
+    if len(candidates) == 1:
+        return BetaLookup("ok", candidates[0], candidates, curve=curve)
+    betas = " and ".join(f"{beta:.2g}" for beta in candidates)
+    reason = f"a sensitivity of {sensitivity:.2f} is ambiguous: beta {betas} give it"
+    return BetaLookup("ambiguous", candidates[-1], candidates, reason, curve)
+
+
+def estimate_beta_from_sensitivity(sensitivity: float, *design: Any, **options: Any) -> float:
+    """The beta whose sensitivity is closest, as a number. Takes the arguments of `look_up_beta`.
+
+    Warns when the sensitivity is ambiguous or out of range.
+    """
+    found = look_up_beta(sensitivity, *design, **options)
+    if found.status == "unavailable":
+        raise MatchingError(f"no beta: {found.reason}; use more trials")
+    if found.reason:
+        warnings.warn(found.reason, stacklevel=2)
+    return found.beta or float(found.curve[np.abs(found.curve[:, 1] - sensitivity).argmin(), 0])

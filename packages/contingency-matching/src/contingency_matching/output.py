@@ -1,0 +1,103 @@
+"""Results as text, CSV, HTML and strict JSON."""
+
+import csv
+import dataclasses
+import html
+import io
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.ASCII | re.IGNORECASE)
+# For dataclass fields that serve plots and later steps, and stay out of to_dict().
+INTERNAL = {"internal": True}
+
+
+def spreadsheet_safe(cell: object) -> object:
+    """A cell for CSV output: text that a spreadsheet would run as a formula gets a leading '."""
+    if not isinstance(cell, str) or NUMBER.fullmatch(cell):
+        return cell
+    runs = cell.startswith(("\t", "\r")) or cell.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{cell}" if runs else cell
+
+
+def plain(value: Any) -> Any:
+    """`value` in the types of strict JSON."""
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
+    return value.to_dict() if isinstance(value, Result) else plain(value.tolist())
+
+
+def to_csv(records: Sequence[Mapping[str, object]]) -> str:
+    text = io.StringIO()
+    names = list(dict.fromkeys(name for record in records for name in record))
+    rows = [names, *([record.get(name) for name in names] for record in records)]
+    csv.writer(text, lineterminator="\n").writerows(map(spreadsheet_safe, row) for row in rows)
+    return text.getvalue()
+
+
+def show(value: float | None, interval: Sequence[float] | None = None, digits: int = 3) -> str:
+    """An estimate with its interval, or a dash."""
+    if value is None:
+        return "-"
+    ends = f" [{interval[0]:z.{digits}f}, {interval[1]:z.{digits}f}]" if interval else ""
+    return f"{value:z.{digits}f}{ends}"
+
+
+def some(items: Iterable[object], limit: int = 12) -> str:
+    """A list for a message, cut short when it is long."""
+    names = [str(item)[:60] for item in items]
+    more = f" and {len(names) - limit} more" if len(names) > limit else ""
+    return ", ".join(names[:limit]) + more
+
+
+def printable(text: str) -> str:
+    """Text from a file cannot send control codes to the terminal."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
+
+
+# A line of text, or a table whose first row is its header.
+Block = str | list[list[str]]
+
+
+def _as_text(block: Block) -> str:
+    if isinstance(block, str):
+        return printable(block)
+    widths = [max(map(len, column)) for column in zip(*block, strict=True)]
+    return "\n".join(printable("  ".join(map(str.ljust, row, widths))).rstrip() for row in block)
+
+
+def _as_html(block: Block) -> str:
+    if isinstance(block, str):
+        return f"<p>{html.escape(block)}</p>" if block else ""
+    rows = (
+        "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row)
+        for tag, row in zip(["th"] + ["td"] * (len(block) - 1), block, strict=True)
+    )
+    return "<table>" + "".join(f"<tr>{row}</tr>" for row in rows) + "</table>"
+
+
+class Result:
+    """A dataclass that prints as text, shows as tables in a notebook and converts to JSON."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """Strict JSON: what cannot be estimated is None."""
+        fields = dataclasses.fields(self)  # type: ignore[arg-type]
+        return {f.name: plain(getattr(self, f.name)) for f in fields if f.metadata != INTERNAL}
+
+    def blocks(self) -> list[Block]:
+        return [repr(self)]
+
+    def __str__(self) -> str:
+        return "\n".join(map(_as_text, self.blocks()))
+
+    def _repr_html_(self) -> str:
+        warnings = [f"Warning: {warning}" for warning in getattr(self, "warnings", ())]
+        return "".join(map(_as_html, [*self.blocks(), *warnings]))

@@ -1,0 +1,116 @@
+"""The baiting rule and the learner's choice and update rules.
+
+Each is elementwise, so one subject on plain floats and a million on arrays run the same code.
+"""
+
+import math
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .arrays import Floats, Seed, as_floats, generator
+from .errors import MatchingError
+
+DEFAULT_CONDITIONS = ((0.1, 0.9), (0.3, 0.7), (0.5, 0.5), (0.7, 0.3), (0.9, 0.1))
+DEFAULT_LEARNING_RATE = 0.1
+DEFAULT_PARTICIPANTS = 4
+DEFAULT_TRIALS = 100
+MISSED = -1
+
+Value = TypeVar("Value", float, Floats)
+
+
+def check_probabilities(conditions: ArrayLike) -> Floats:
+    """Pairs of set-up probabilities as an (n, 2) array. One pair is enough."""
+    pairs = as_floats("conditions", conditions)
+    if pairs.ndim != 2 or pairs.shape[1] != 2 or not len(pairs):
+        raise MatchingError(
+            "conditions must be pairs of set-up probabilities, such as [(0.1, 0.9), (0.9, 0.1)]"
+        )
+    for number, (first, second) in enumerate(pairs.tolist(), 1):
+        if not (0 <= first <= 1 and 0 <= second <= 1):
+            raise MatchingError(
+                f"condition {number} is ({first:g}, {second:g}); "
+                "set-up probabilities must be between 0 and 1"
+            )
+    return pairs
+
+
+def check_conditions(conditions: ArrayLike) -> Floats:
+    """Conditions that can give a matching line, as an (n, 2) array of set-up probabilities."""
+    pairs = check_probabilities(conditions)
+    first, second = pairs[(pairs > 0).all(axis=1)].T
+    if len(first) < 2 or np.ptp(np.log(first) - np.log(second)) < 1e-9:
+        raise MatchingError(
+            "a matching line needs at least two conditions with different ratios of set-up "
+            "probabilities, both above 0, such as (0.25, 0.75) and (0.75, 0.25)"
+        )
+    return pairs
+
+
+def check_learner(beta: ArrayLike, learning_rate: float) -> None:
+    betas = as_floats("beta", beta)
+    if not (betas.size and np.isfinite(betas).all() and (betas > 0).all()):
+        raise MatchingError(f"beta is a temperature and must be a number above 0, not {beta}")
+    if not 0 < learning_rate <= 1:
+        raise MatchingError(f"the learning rate must be above 0 and at most 1, not {learning_rate}")
+
+
+def bait_and_collect(
+    set_up: Any, probabilities: Any, uniforms: Any, chosen: Any
+) -> tuple[Any, Any]:
+    """One trial, per button: set it up with its probability, and pay it if chosen.
+
+    Gives (still set up, reinforced). With no button chosen, the baiting still advances.
+    """
+    baited = set_up | (uniforms < probabilities)
+    reinforced = baited & chosen
+    return baited ^ reinforced, reinforced
+
+
+def choice_probability(value_difference: Value, beta: float | Value) -> Value:
+    """P(first option) under a softmax with temperature `beta`, given Q1 - Q2."""
+    # The logistic function through tanh, which cannot overflow at a small beta.
+    half_logit = value_difference * (0.5 / beta)
+    if isinstance(half_logit, float):
+        return 0.5 + 0.5 * math.tanh(half_logit)
+    return 0.5 + 0.5 * np.tanh(half_logit)
+
+
+def update_value(value: Value, reward: float | Value, learning_rate: float | Value) -> Value:
+    """The chosen option's value after its outcome."""
+    return value + learning_rate * (reward - value)
+
+
+class PolicyCompressionAgent:
+    """The reference learner: P(a) is proportional to exp(Q(a) / beta), and Q starts at 0.
+
+    This is the choice rule of Lai & Gershman (2021) with a uniform prior and one state, and
+    with `beta` as a temperature: the reciprocal of theirs.
+    """
+
+    def __init__(
+        self, beta: float = 0.2, learning_rate: float = DEFAULT_LEARNING_RATE, *, seed: Seed = 0
+    ) -> None:
+        check_learner(beta, learning_rate)
+        self.beta = float(beta)
+        self.learning_rate = float(learning_rate)
+        self.values = [0.0, 0.0]
+        self._rng = generator(seed)
+
+    def probability(self) -> float:
+        """P(option 0) on the next trial."""
+        return choice_probability(self.values[0] - self.values[1], self.beta)
+
+    def choose(self) -> int:
+        return int(self._rng.random() >= self.probability())
+
+    def update(self, choice: int, reward: float) -> None:
+        if choice not in (0, 1):
+            raise MatchingError(f"a choice is 0 (the first option) or 1, not {choice!r}")
+        self.values[choice] = update_value(self.values[choice], float(reward), self.learning_rate)
+
+    def reset(self) -> None:
+        """Start a new session."""
+        self.values = [0.0, 0.0]
