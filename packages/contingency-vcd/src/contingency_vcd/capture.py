@@ -1,0 +1,176 @@
+"""What every format is read into: one-bit signals as integer ticks."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .errors import VcdError
+
+Ints: TypeAlias = NDArray[np.int64]
+Bytes: TypeAlias = NDArray[np.uint8]
+Floats: TypeAlias = NDArray[np.float64]
+Flags: TypeAlias = NDArray[np.bool_]
+
+UNKNOWN = 2  # x, z and the like
+MAX_CHANGES = 500_000_000  # 4.5 GB in memory, which a .sr file of a few megabytes can ask for
+
+
+@dataclass(frozen=True, eq=False)
+class Signal:
+    """The first value of a one-bit signal and each change after it, in file order.
+
+    `levels[i]` (0, 1, or 2 for unknown) holds from `ticks[i]`. Neighbouring levels differ.
+    """
+
+    ticks: Ints
+    levels: Bytes
+
+    @cached_property
+    def rising(self) -> Ints:
+        """Ticks at which a 0 is followed directly by a 1."""
+        return self._edges_to(1)
+
+    @cached_property
+    def falling(self) -> Ints:
+        """Ticks at which a 1 is followed directly by a 0."""
+        return self._edges_to(0)
+
+    def _edges_to(self, level: int) -> Ints:
+        ticks, levels = self.ticks, self.levels
+        if len(levels) and levels[0] == UNKNOWN:
+            ticks, levels = ticks[1:], levels[1:]
+        if len(levels) and levels.max(0) < UNKNOWN:
+            # Known levels alternate, so a view does and nothing is copied.
+            return ticks[1 + int(levels[0] == level) :: 2]
+        edges: Ints = ticks[1:][(levels[1:] == level) & (levels[:-1] == 1 - level)]
+        return edges
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Capture(Mapping[str, Signal]):
+    """Signals by full name. A short name that is unique finds its signal too."""
+
+    signals: dict[str, Signal]
+    timescale_s: Fraction | None
+    sample_rate_hz: Fraction | None
+    start_tick: int
+    end_tick: int
+    format: str
+    not_logic: tuple[str, ...] = ()  # buses, reals and analog channels, which are not read
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def tick_s(self) -> float | None:
+        """Seconds per tick, or None if the file does not say. `timescale_s` is exact."""
+        return None if self.timescale_s is None else float(self.timescale_s)
+
+    @property
+    def duration_s(self) -> float | None:
+        if self.timescale_s is None:
+            return None
+        return float((self.end_tick - self.start_tick) * self.timescale_s)
+
+    def __getitem__(self, name: str) -> Signal:
+        return self.signals[resolve(name, self.signals, self.not_logic)]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.signals)
+
+    def __len__(self) -> int:
+        return len(self.signals)
+
+    def __repr__(self) -> str:
+        return f"<Capture ({self.format}) of {_listing(self.signals)}; tick_s={self.tick_s}>"
+
+
+class _NoSuchSignal(VcdError, KeyError):
+    """Also a KeyError, so that `name in capture` and `capture.get(name)` work."""
+
+    __str__ = ValueError.__str__
+
+
+def _listing(names: Collection[str], most: int = 24) -> str:
+    shown = ", ".join(repr(name) for name in list(names)[:most]) or "no one-bit signal"
+    return shown + f" and {len(names) - most} more" * (len(names) > most)
+
+
+def _matches(name: str, names: Iterable[str]) -> list[str]:
+    def loose(text: str) -> str:
+        return "." + text.replace(" ", "").casefold()
+
+    near = [full for full in names if loose(full).endswith(loose(name))]
+    return [full for full in near if f".{full}".endswith(f".{name}")] or near
+
+
+def resolve(name: str, names: Collection[str], not_logic: Iterable[str] = ()) -> str:
+    """Find the one full name that ends in `name`; failing that, ignoring spaces and case."""
+    found = [name] if name in names else _matches(name, names)
+    if len(found) == 1:
+        return found[0]
+    if found:
+        raise _NoSuchSignal(f"{name!r} could be {_listing(found)}; give the full name")
+    cause = "is not a one-bit logic signal" if _matches(name, not_logic) else "is not there"
+    raise _NoSuchSignal(f"signal {name!r} {cause}; the recording offers {_listing(names)}")
+
+
+def select(
+    declared: Sequence[tuple[str, int]], wanted: Iterable[str] | None, not_logic: Iterable[str] = ()
+) -> dict[str, int]:
+    """Map the full name of each wanted signal to the identifier, bit or column that carries it."""
+    carriers: dict[str, dict[int, None]] = {}
+    for name, carrier in declared:
+        carriers.setdefault(name, {})[carrier] = None
+    # Two channels can be given one name. Numbering both keeps either from being taken silently.
+    offered = {
+        f"{name} ({number})" if len(group) > 1 else name: carrier
+        for name, group in carriers.items()
+        for number, carrier in enumerate(group, 1)
+    }
+    if wanted is None:
+        return offered
+    return {full: offered[full] for full in (resolve(name, offered, not_logic) for name in wanted)}
+
+
+@dataclass
+class Recorder:
+    """Gathers changes piece by piece. A bytearray grows in place, so nothing is held twice."""
+
+    n_changes: int = 0
+    _kept: dict[int, tuple[bytearray, bytearray]] = field(default_factory=dict)
+
+    def add(self, carrier: int, ticks: Ints, levels: Bytes) -> None:
+        """Append changes whose neighbouring levels differ; the first may repeat the last kept."""
+        self.n_changes += len(ticks)
+        if self.n_changes > MAX_CHANGES:
+            raise VcdError(f"more than {MAX_CHANGES:,} changes; read fewer signals at a time")
+        if carrier not in self._kept:
+            self._kept[carrier] = bytearray(), bytearray()
+        kept_ticks, kept_levels = self._kept[carrier]
+        if kept_levels and len(levels) and kept_levels[-1] == levels[0]:
+            ticks, levels = ticks[1:], levels[1:]
+        kept_ticks += ticks.data
+        kept_levels += levels.data
+
+    def add_samples(self, carrier: int, ticks: Ints, levels: Bytes) -> None:
+        """Append levels that may repeat."""
+        changed = np.flatnonzero(differs_from_previous(levels))
+        self.add(carrier, ticks.take(changed), levels.take(changed))
+
+    def signals(self, carriers: Mapping[str, int]) -> dict[str, Signal]:
+        made = {}
+        for carrier in set(carriers.values()):
+            ticks, levels = self._kept.get(carrier, (bytearray(), bytearray()))
+            made[carrier] = Signal(np.frombuffer(ticks, np.int64), np.frombuffer(levels, np.uint8))
+        return {name: made[carrier] for name, carrier in carriers.items()}
+
+
+def differs_from_previous(values: NDArray[np.generic]) -> Flags:
+    """True for the first value and for each that is not its predecessor."""
+    differs = np.ones(len(values), np.bool_)
+    np.not_equal(values[1:], values[:-1], out=differs[1:])
+    return differs

@@ -1,0 +1,61 @@
+"""A line's pulses, and contact bounce among them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .capture import UNKNOWN, Flags, Ints, Signal
+
+
+@dataclass(frozen=True)
+class Pulses:
+    """In ticks. A pulse that is not `whole` ran into the end of the recording or into x."""
+
+    starts: Ints
+    ends: Ints
+    whole: Flags
+
+    @classmethod
+    def of(cls, signal: Signal, active: int, end_tick: int) -> "Pulses":
+        levels = signal.levels
+        at = np.flatnonzero((levels[1:] == active) & (levels[:-1] == 1 - active)) + 1
+        ends = signal.ticks.take(at + 1, mode="clip")
+        ends[at + 1 == len(levels)] = end_tick
+        return cls(signal.ticks.take(at), ends, levels.take(at + 1, mode="clip") == 1 - active)
+
+    @property
+    def gaps(self) -> Ints:
+        """How long the line was idle before each pulse but the first."""
+        return self.starts[1:] - self.ends[:-1]
+
+    def joined(self, across: Flags) -> "Pulses":
+        """Join the pulses on either side of each flagged gap."""
+        if not across.any():
+            return self
+        first, last = np.append(True, ~across), np.append(~across, True)
+        return Pulses(self.starts[first], self.ends[last], self.whole[last])
+
+    def gaps_without(self, events: Ints) -> Flags:
+        """Flag the gaps with no event since the start of the pulse before them."""
+        n_before = events.searchsorted(self.starts, "right")
+        return n_before[1:] <= n_before[:-1]
+
+    def bounces(self, ticks_per_ms: float) -> Flags:
+        """Flag gaps too short for a new event: under 5 ms, or less where events come fast."""
+        if len(self.starts) < 2:
+            return np.zeros(0, np.bool_)
+        # The median by time, not by count, since bounces can outnumber the real intervals.
+        intervals = np.sort(np.diff(self.starts))
+        elapsed = np.cumsum(intervals)
+        usual = intervals[elapsed.searchsorted(elapsed[-1] // 2)]
+        floor = 0.5 * ticks_per_ms if usual < ticks_per_ms or usual > 10 * ticks_per_ms else 0
+        return self.gaps < min(max(usual / 20, floor), 5 * ticks_per_ms)
+
+
+def idles_at(signal: Signal, level: int, end_tick: int) -> bool:
+    """Whether the line starts at this level and spends most of the recording there."""
+    known = signal.levels != UNKNOWN
+    if not known.any() or signal.levels[first := known.argmax(0)] != level:
+        return False
+    spent = np.diff(signal.ticks, append=end_tick).sum(where=signal.levels == level)
+    return bool(spent > (end_tick - int(signal.ticks[first])) / 2)

@@ -1,0 +1,142 @@
+"""sigrok session files (.sr): a ZIP archive of settings and raw samples."""
+
+import contextlib
+import io
+import re
+import struct
+import zipfile
+from collections.abc import Iterable, Iterator
+from typing import IO
+
+import numpy as np
+
+from . import source, units
+from .capture import Capture, Recorder, differs_from_previous, select
+from .errors import VcdError
+
+MAX_SAMPLE_BYTES = 64
+# A member's own header: signature, flags, method, CRC, both sizes, lengths of name and extra.
+_MEMBER = struct.Struct("<4s2xHH4xIIIHH")
+
+
+class _Archive:
+    """The members of a ZIP file, or the whole ones of a file that was cut off."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._stream = stream
+        try:
+            members = zipfile.ZipFile(stream).infolist()
+            self.is_cut = False
+        except zipfile.BadZipFile:
+            members = list(self._walk())
+            self.is_cut = True
+        self.members = {member.filename: member for member in members}
+
+    def _header(self, offset: int) -> tuple[zipfile.ZipInfo, int]:
+        self._stream.seek(offset)
+        mark, _, method, crc, packed, size, n_name, n_extra = _MEMBER.unpack(
+            self._stream.read(_MEMBER.size)
+        )
+        if mark != b"PK\x03\x04":
+            raise zipfile.BadZipFile("a member's header is missing")
+        member = zipfile.ZipInfo(self._stream.read(n_name).decode("cp437"))
+        member.header_offset, member.compress_type, member.CRC = offset, method, crc
+        member.compress_size, member.file_size = packed, size
+        return member, offset + _MEMBER.size + n_name + n_extra
+
+    def _walk(self) -> Iterator[zipfile.ZipInfo]:
+        # The directory is at the end, so a cut file has none and zipfile will not open it.
+        size, offset = self._stream.seek(0, io.SEEK_END), 0
+        with contextlib.suppress(struct.error, zipfile.BadZipFile):
+            while True:
+                member, start = self._header(offset)
+                if (offset := start + member.compress_size) > size:
+                    return
+                yield member
+
+    def open(self, name: str) -> zipfile.ZipExtFile:
+        member = self.members[name]
+        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise zipfile.BadZipFile(f"{name!r} is packed in a way that sigrok does not use")
+        self._stream.seek(self._header(member.header_offset)[1])
+        return zipfile.ZipExtFile(self._stream, "r", member)
+
+
+def _settings(archive: _Archive) -> dict[str, str]:
+    if "metadata" not in archive.members:
+        raise VcdError("this ZIP archive is no sigrok session; export VCD or CSV, or unpack it")
+    if "version" in archive.members and archive.open("version").read(8).strip() not in b"1 2":
+        raise VcdError("only versions 1 and 2 of sigrok's session format are known; export VCD")
+    # configparser would glue the indented keys of old files onto the value before.
+    settings, section = {}, ""
+    text = archive.open("metadata").read(source.MAX_PIECE_BYTES).decode(errors="replace")
+    for line in map(str.strip, text.splitlines()):
+        if line.startswith("["):
+            section = line
+        elif section == "[device 1]":
+            key, _, value = line.partition("=")
+            settings[key.strip()] = value.strip().replace(r"\s", " ")
+    return settings
+
+
+def _sample_members(archive: _Archive, stem: str) -> list[str]:
+    n_parts = sum(name.startswith(f"{stem}-") for name in archive.members)
+    names = [f"{stem}-{part + 1}" for part in range(n_parts)] or [stem]
+    for name in names:
+        if name not in archive.members:
+            cause = "cut off before" if archive.is_cut else "missing"
+            raise VcdError(f"the session is {cause} its samples {name!r}")
+    return names
+
+
+def _read(archive: _Archive, wanted: Iterable[str] | None) -> Capture:
+    settings = _settings(archive)
+    probes = [
+        (name, int(match[1]) - 1)
+        for key, name in settings.items()
+        if (match := re.fullmatch(r"probe([1-9][0-9]{0,3})", key))
+    ]
+    if not probes or "capturefile" not in settings:
+        raise VcdError("the session has no logic channel")
+    if settings.get("unitsize", "") not in map(str, range(1, MAX_SAMPLE_BYTES + 1)):
+        raise VcdError(f"the session's unitsize is not a number from 1 to {MAX_SAMPLE_BYTES}")
+    width = int(settings["unitsize"])
+    rate = units.hertz(settings.get("samplerate") or "0") or None
+    analog = tuple(name for key, name in settings.items() if re.fullmatch(r"analog\d+", key))
+    bits = select([(name, bit) for name, bit in probes if bit < 8 * width], wanted, analog)
+    by_byte: dict[int, list[int]] = {}
+    for bit in bits.values():
+        by_byte.setdefault(bit // 8, []).append(bit)
+
+    recorder, n_samples, rest = Recorder(), 0, b""
+    for name in _sample_members(archive, settings["capturefile"]):
+        member = archive.open(name)
+        while piece := member.read(source.CHUNK_BYTES):
+            piece = rest + piece
+            count = len(piece) // width
+            samples, rest = np.frombuffer(piece, np.uint8, count * width), piece[count * width :]
+            for byte, its_bits in by_byte.items():
+                column = samples[byte::width] & sum(1 << bit % 8 for bit in its_bits)
+                changed = np.flatnonzero(differs_from_previous(column))
+                values, ticks = column.take(changed), changed + n_samples
+                for bit in its_bits:
+                    recorder.add_samples(bit, ticks, (values >> bit % 8) & 1)
+            n_samples += count
+    cut = ("the session is cut off; its whole parts were read",) if archive.is_cut or rest else ()
+    tick_s = 1 / rate if rate else None
+    return Capture(recorder.signals(bits), tick_s, rate, 0, n_samples, "sr", analog, cut)
+
+
+def read_session(chunks: Iterable[bytes], wanted: Iterable[str] | None) -> Capture:
+    import tempfile
+
+    # ZIP is read from its end, which a pipe cannot do. Copying is quick beside unpacking.
+    with tempfile.SpooledTemporaryFile(32 << 20) as copy:
+        for chunk in chunks:
+            copy.write(chunk)
+        try:
+            return _read(_Archive(copy), wanted)
+        except VcdError:
+            raise
+        except (zipfile.BadZipFile, struct.error, EOFError, ValueError, RuntimeError) as error:
+            raise VcdError(f"the session's archive is damaged ({error})") from error
