@@ -24,6 +24,7 @@ inline std::optional<int64_t> parse_number(std::string_view text) {
   const std::string_view whole = digits();
   std::string_view fraction;
   if (whole.empty() || (accept('.') && (fraction = digits()).empty())) return {};
+  if (whole.size() > 1 && whole[0] == '0') return {};  // 005 may be 0.05 with a byte lost.
   int exponent = 0;
   if (accept('e') || accept('E')) {
     const int sign = accept('-') ? -1 : (accept('+'), 1);
@@ -84,7 +85,8 @@ class Command {
     if (!accept('{')) return false;
     do {
       Field field{};
-      if (count_ == kMaxFields || !string(field.key) || !accept(':') || has(field.key)) return false;
+      if (count_ == kMaxFields || !string(field.key) || !accept(':') || has(field.key))
+        return false;
       field.quoted = !at_end() && rest_[0] == '"';
       if (field.quoted ? !string(field.value) : !literal(field.value)) return false;
       fields_[count_++] = field;
@@ -96,8 +98,11 @@ class Command {
     if (!accept('"')) return false;
     size_t size = 0;
     for (bool escaped = false; size < rest_.size() && (escaped || rest_[size] != '"'); ++size) {
-      if (static_cast<unsigned char>(rest_[size]) < ' ') return false;
-      escaped = !escaped && rest_[size] == '\\';
+      const char c = rest_[size];
+      if (static_cast<unsigned char>(c) < ' ') return false;
+      if (escaped && std::string_view("\"\\/bfnrtu").find(c) == std::string_view::npos)
+        return false;
+      escaped = !escaped && c == '\\';
     }
     out = take(size);
     return accept('"');

@@ -10,11 +10,12 @@ class Recorder {
  public:
   bool open(const char* path) {
     if (!(file_ = std::fopen(path, "wb"))) return false;
-    std::fputs("$version contingency virtual chamber $end\n$timescale 1 us $end\n"
-               "$scope module chamber $end\n$var wire 1 a D0 $end\n$var wire 1 b D1 $end\n"
-               "$var wire 1 c D2 $end\n$var wire 1 d D3 $end\n$upscope $end\n"
-               "$enddefinitions $end\n#0 0a 0b 0c 0d",
-               file_);
+    std::fputs(
+        "$version contingency virtual chamber $end\n$timescale 1 us $end\n"
+        "$scope module chamber $end\n$var wire 1 a D0 $end\n$var wire 1 b D1 $end\n"
+        "$var wire 1 c D2 $end\n$var wire 1 d D3 $end\n$upscope $end\n"
+        "$enddefinitions $end\n#0 0a 0b 0c 0d",
+        file_);
     return true;
   }
 

@@ -94,10 +94,9 @@ def main(folder):
             print(
                 f"{state:7}{name:11} n {len(values)}  median {median[name]:5.0f} us  p99 {p99:5} us"
             )
-        print(
-            f"{state:7}polling / default {median['polling'] / median['default']:.2f} (target >= 2.5)"
-        )
-        print(f"{state:7}--spin / C        {median['--spin'] / median['C']:.2f} (target <= 1.2)")
+        waiting, spinning = median["polling"] / median["default"], median["--spin"] / median["C"]
+        print(f"{state:7}polling / default {waiting:.2f} (target: at least 2.5)")
+        print(f"{state:7}--spin / C        {spinning:.2f} (target: at most 1.2)")
 
 
 with tempfile.TemporaryDirectory() as scratch:

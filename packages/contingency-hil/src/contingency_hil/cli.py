@@ -6,10 +6,9 @@ import contextlib
 import csv
 import io
 import json
-import signal
 import statistics
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +19,7 @@ from .errors import HilError
 from .files import Output, check_outputs
 from .okl import read_okl
 from .run import run_crf
+from .signals import held_signals
 
 _CONTEXT = {"help_option_names": ["-h", "--help"], "show_default": True}
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -93,8 +93,8 @@ def run(as_json: bool, **settings: Any) -> None:
         if sys.stderr.isatty() and n_reinforcers > bar.pos:
             bar.update(n_reinforcers - bar.pos)
 
-    with _signals() as received:
-        summary = run_crf(**settings, interrupted=lambda: bool(received), progress=progress)
+    with held_signals(pass_on=False):
+        summary = run_crf(**settings, progress=progress)
     if bar.pos:
         progress(summary["n_reinforcers"])
         bar.render_finish()
@@ -103,24 +103,6 @@ def run(as_json: bool, **settings: Any) -> None:
     click.echo(json.dumps(summary, allow_nan=False) if as_json else _describe(summary))
     _warn(summary["warnings"] + summary["findings"])
     sys.exit(1 if summary["findings"] else 0)
-
-
-@contextlib.contextmanager
-def _signals() -> Iterator[list[int]]:
-    """Note signals instead of raising, so that none can land between a command and its row."""
-    received: list[int] = []
-    names = "SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"
-    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
-    before = {
-        number: signal.signal(number, lambda number, _: received.append(number))
-        for number in numbers
-        if signal.getsignal(number) != signal.SIG_IGN  # As under nohup.
-    }
-    try:
-        yield received
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
 
 
 def _describe(summary: dict[str, Any]) -> str:

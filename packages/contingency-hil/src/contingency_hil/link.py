@@ -23,6 +23,13 @@ class Link(ABC):
     @abstractmethod
     def write(self, data: bytes) -> None: ...
 
+    def make_way(self) -> None:
+        """Let a command leave before we go on working.
+
+        The kernel often wakes the thread that carries it on this very core, behind us.
+        """
+        time.sleep(0.0001)
+
 
 class DescriptorLink(Link):
     """A non-blocking terminal or socket, waited on in the kernel."""

@@ -16,6 +16,7 @@ from .errors import DeviceError
 from .link import DescriptorLink, Link
 
 TEENSY_USB_ID = "16C0:0483"
+CAN_SELECT = os.name == "posix"
 _REMEDIES = {
     errno.EBUSY: "it is busy; close the program that holds it",
     errno.EAGAIN: "it is busy; close the program that holds it",
@@ -78,7 +79,7 @@ def open_port(name: str, baud: int) -> Iterator[Link]:
         reason = _REMEDIES.get(getattr(error, "errno", None) or 0, str(error))
         raise DeviceError(f"cannot open {name}: {reason}") from error
     with port:
-        if os.name == "posix":
+        if CAN_SELECT:
             descriptor = port.fileno()
             yield DescriptorLink(
                 descriptor, partial(os.read, descriptor), partial(os.write, descriptor)

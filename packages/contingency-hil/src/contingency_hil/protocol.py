@@ -13,8 +13,13 @@ MAX_LINE_BYTES = 1_000_000  # Our longest line, a full report, is 22 kB.
 MAX_BAD_LINES_IN_A_ROW = 100
 MAX_FEEDER_S = 30.0
 
-# A response as the firmware spells it. This is the path being timed, and json.loads is slower.
-_RESPONSE = re.compile(rb'\{"op":(\d),"ts":(\d{1,12}\.\d{6}),"kind":"response","seq":(\d{1,12})\}')
+# One response alone, exactly as the firmware spells it. The groups are its operandum and seq.
+LONE_RESPONSE = {
+    "json": re.compile(
+        rb'\{"op":(\d),"ts":(?:0|[1-9]\d{0,11})\.\d{6},"kind":"response","seq":(0|[1-9]\d{0,11})\}\n'
+    ),
+    "rs": re.compile(rb"R (\d)()\n"),
+}
 _TEXT_RESPONSE = re.compile(rb"R\s+(\d{1,3})")
 
 
@@ -52,10 +57,7 @@ class Decoder:
         *lines, self.tail = (self.tail + chunk).split(b"\n")
         messages: list[Response | Reply] = []
         for line in lines:
-            if match := _RESPONSE.fullmatch(line):
-                messages.append(Response(int(match[1]), float(match[2]), int(match[3])))
-                self.bad_in_a_row = 0
-            elif line := line.strip():
+            if line := line.strip():
                 try:
                     messages.append(_decode(line))
                     self.bad_in_a_row = 0
@@ -79,7 +81,7 @@ class Decoder:
 def _decode(line: bytes) -> Response | Reply:
     if match := _TEXT_RESPONSE.fullmatch(line):
         return Response(int(match[1]))
-    message = json.loads(line.decode(), parse_float=_finite, parse_constant=_finite)
+    message = _JSON.decode(line.decode())
     if not isinstance(message, dict):
         raise TypeError
     match message.get("kind"):
@@ -101,3 +103,6 @@ def _finite(text: str) -> float:
     if not isfinite(number := float(text)):
         raise ValueError
     return number
+
+
+_JSON = json.JSONDecoder(parse_float=_finite, parse_constant=_finite)

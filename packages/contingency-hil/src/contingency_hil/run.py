@@ -22,6 +22,7 @@ from .runner import Runner, describe
 from .schedules.parser import parse_schedule
 from .schedules.tree import concurrents
 from .session import Session
+from .signals import held_signals
 from .summary import SUMMARY_VERSION, summarise
 
 DEFAULT_PERIOD_S, SHORTEST_GAP_S = 0.3, 0.0002
@@ -61,7 +62,7 @@ def run_crf(
     by returning True, and `progress` is told the count of reinforcers about once a second.
 
     HilError means that the session never began. Once it has, a failure ends it and is named in
-    the summary's "stopped". KeyboardInterrupt is raised after the files are complete.
+    the summary's "stopped". Ctrl-C and SIGTERM take effect once the files are complete.
     """
     program = parse_schedule(dsl)
     if program.n_operanda > 2:
@@ -99,9 +100,9 @@ def run_crf(
         "warnings": list(program.warnings),
     }
     failures: list[str] = []
-    with ExitStack() as files, ExitStack() as line:
+    with held_signals(pass_on=True) as signals, ExitStack() as files, ExitStack() as line:
         link = line.enter_context(_connect(port, baud, vcd, failures, simulated_clock))
-        board = Board(link, report_timeout, interrupted)
+        board = Board(link, report_timeout, lambda: bool(signals) or interrupted())
         _prepare(board, proto, duration, traits)
         log = files.enter_context(closing(Output(Path(okl)))) if okl else None
         summary_file = files.enter_context(closing(Output(Path(summary)))) if summary else None

@@ -97,6 +97,14 @@ class Session:
                 given += self._step(now_s, schedule_s, None)
         return given
 
+    def set_up_s(self, operandum: int) -> float:
+        """From when, until `due_s`, the next response is sure to pay. inf promises nothing."""
+        return (
+            self._schedule.set_up_s(operandum)
+            if self._feeding is None and not self._halted
+            else inf
+        )
+
     def halt(self) -> None:
         """Reinforce no more. Responses are still counted."""
         self._halted, self.due_s = True, inf

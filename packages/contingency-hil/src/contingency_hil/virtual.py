@@ -98,6 +98,9 @@ class SimulatedLink(Link):
     def write(self, data: bytes) -> None:
         self._to_chamber.write(data)
 
+    def make_way(self) -> None:
+        pass
+
 
 @contextlib.contextmanager
 def open_virtual(

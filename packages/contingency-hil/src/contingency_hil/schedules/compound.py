@@ -88,6 +88,11 @@ class Concurrent(_Simultaneous):
                 paid = index
         return paid
 
+    def set_up_s(self, operandum: int) -> float:
+        if operandum != self._current:
+            return inf
+        return max(self._free_at_s, self._components[operandum].set_up_s(operandum))
+
     def _respond(self, now_s: float, operandum: int) -> bool:
         if self._current is None or operandum == self._current:
             self._current, self._responses_away = operandum, 0

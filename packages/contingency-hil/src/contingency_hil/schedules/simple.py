@@ -21,6 +21,10 @@ class Schedule:
         """When a tick next changes something: inf for never, -inf for at once."""
         return inf
 
+    def set_up_s(self, operandum: int) -> float:
+        """From when, until `due_s`, the next response is sure to pay. inf promises nothing."""
+        return inf
+
     def stimulus(self) -> str | None:
         """What signals the active component, in Chain and Mult."""
         return None
@@ -51,6 +55,9 @@ class Ratio(Schedule):
             return None
         self._left = self._required = next(self._requirements)
         return operandum
+
+    def set_up_s(self, operandum: int) -> float:
+        return -inf if self._left <= 1 else inf
 
     def step_blocked(self, now_s: float, operandum: int) -> bool:
         return (self._progressive or self._left > 1) and super().step_blocked(now_s, operandum)
@@ -98,6 +105,9 @@ class Interval(Schedule):
     def due_s(self) -> float:
         # The hold's last instant still pays, so the tick that ends it comes just after.
         return self._deadline_s + self._hold_s + 1e-6
+
+    def set_up_s(self, operandum: int) -> float:
+        return self._deadline_s if self._hold_s == inf else inf
 
     def step_blocked(self, now_s: float, operandum: int) -> bool:
         # A hold could lapse inside the delay and lose the reinforcer, so Conc keeps that one.

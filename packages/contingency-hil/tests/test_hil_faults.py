@@ -1,0 +1,257 @@
+"""Things going wrong, with the real command and the real firmware behind a faulty cable."""
+
+import contextlib
+import json
+import os
+import select
+import signal
+import subprocess
+import sys
+import threading
+import time
+
+import pytest
+import serial
+
+from contingency_hil import DeviceError, LogError, read_okl, run_crf
+
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs pseudo-terminals and signals")
+QUICK = ["--period", "0.01", "--duration", "0.002", "--reinforcers", "100000"]
+
+
+class Cable(threading.Thread):
+    """Carries lines between a host and the chamber, through `to_host` and `to_board`."""
+
+    def __init__(self, board_port):
+        import tty
+
+        super().__init__()
+        self.to_host = self.to_board = lambda line: line
+        self.commands, self.plugged = [], True
+        self._host, self._kept_open = os.openpty()
+        tty.setraw(self._kept_open)
+        os.set_blocking(self._host, False)
+        self.port = os.ttyname(self._kept_open)
+        self._board = os.open(board_port, os.O_RDWR | os.O_NOCTTY)
+
+    def run(self):
+        tails = {self._host: b"", self._board: b""}
+        while self.plugged:
+            for end in select.select(list(tails), [], [], 0.01)[0]:
+                *lines, tails[end] = (tails[end] + os.read(end, 4096)).split(b"\n")
+                for line in lines:
+                    if end == self._host:
+                        self.commands.append(line)
+                        os.write(self._board, self.to_board(line + b"\n"))
+                    else:
+                        with contextlib.suppress(BlockingIOError):
+                            os.write(self._host, self.to_host(line + b"\n"))
+        for end in (*tails, self._kept_open):
+            os.close(end)
+
+
+@pytest.fixture
+def cable(chamber):
+    with subprocess.Popen([chamber], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as board:
+        cable = Cable(board.stdout.readline().decode().strip())
+        cable.start()
+        yield cable
+        cable.plugged = False
+        cable.join()
+
+
+def wait_for(condition):
+    give_up = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < give_up
+        time.sleep(0.01)
+
+
+@contextlib.contextmanager
+def running(port, folder, *options, code="from contingency_hil.cli import main; main()"):
+    """The command, once it has logged five reinforcers."""
+    okl = folder / "a.okl"
+    arguments = [
+        "run",
+        "--port",
+        port,
+        "--okl",
+        okl,
+        "--summary",
+        folder / "a.json",
+        *QUICK,
+        *options,
+    ]
+    with subprocess.Popen(
+        [sys.executable, "-Bc", code, *arguments],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # A CI job may ignore it.
+    ) as host:
+        try:
+            wait_for(lambda: okl.exists() and b"reinforcer_end\t5\t" in okl.read_bytes())
+            yield host
+        finally:
+            host.kill()
+
+
+def ended(host, folder, message):
+    """One line says why, and the log and the summary agree. Gives the summary."""
+    errors = host.communicate(timeout=30)[1]
+    assert host.returncode == 1 and errors.count("\n") == 1 and message in errors, errors
+    summary = json.loads((folder / "a.json").read_bytes())
+    kinds = [event.type for event in read_okl(folder / "a.okl").events]
+    assert not summary["finished"] and message in summary["stopped"]
+    assert kinds.count("response") == summary["n_responses"]
+    assert kinds.count("reinforcer_start") == summary["n_reinforcers"] >= 5
+    return summary
+
+
+def stopped(cable):
+    wait_for(
+        lambda: (
+            cable.commands.count(b'{"cmd":"stop"}') > cable.commands.count(b'{"cmd":"identify"}')
+        )
+    )
+
+
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+def test_a_signal_stops_the_board_and_keeps_the_report(cable, tmp_path, name):
+    with running(cable.port, tmp_path) as host:
+        host.send_signal(getattr(signal, name))
+        assert ended(host, tmp_path, "interrupted")["device"]["n"] >= 1
+    stopped(cable)
+
+
+@pytest.mark.usefixtures("chamber")
+def test_ctrl_c_spares_the_virtual_chamber_and_its_recording(tmp_path):
+    with running("sim", tmp_path, "--vcd", tmp_path / "a.vcd") as host:
+        os.killpg(host.pid, signal.SIGINT)
+        summary = ended(host, tmp_path, "interrupted")
+    assert (tmp_path / "a.vcd").read_text().count(" 1b") == len(summary["reinforced"])
+
+
+@pytest.mark.usefixtures("chamber")
+def test_ctrl_c_reaches_a_script_after_the_files_are_complete(tmp_path):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        run_crf(
+            "sim", summary=tmp_path / "a", progress=lambda _: signal.raise_signal(signal.SIGINT)
+        )
+    signal.signal(signal.SIGINT, before)
+    assert json.loads((tmp_path / "a").read_bytes())["stopped"] == "interrupted"
+
+
+@pytest.mark.usefixtures("chamber")
+def test_after_kill_9_the_log_opens_and_the_chamber_ends(tmp_path):
+    with running("sim", tmp_path, "--vcd", tmp_path / "a.vcd") as host:
+        host.kill()
+    assert len(read_okl(tmp_path / "a.okl").events) >= 25
+    wait_for(lambda: (tmp_path / "a.vcd").read_bytes().endswith(b"\n"))
+
+
+def test_unplugging(cable, tmp_path):
+    with running(cable.port, tmp_path) as host:
+        cable.plugged = False
+        assert ended(host, tmp_path, "unplugged")["device"] is None
+
+
+@pytest.mark.parametrize(
+    ("noise", "message"),
+    [(b"", "did not answer"), (b"\xfe\x00junk\n", "garbage"), (b"\xaa" * 9, "garbage")],
+)
+def test_silence_or_garbage_in_a_session(cable, tmp_path, noise, message):
+    with running(cable.port, tmp_path, "--report-timeout", "1.5") as host:
+        cable.to_host = lambda line: noise
+        ended(host, tmp_path, message)
+    stopped(cable)
+
+
+@pytest.mark.parametrize(("noise", "message"), [(b"", "did not answer"), (b"OK\n", "garbage")])
+def test_silence_or_garbage_at_the_start(cable, tmp_path, noise, message):
+    cable.to_host = lambda line: noise
+    with pytest.raises(DeviceError, match=message):
+        run_crf(cable.port, okl=tmp_path / "a.okl", report_timeout=1)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_busy_port(cable):
+    with serial.Serial(cable.port, exclusive=True), pytest.raises(DeviceError, match="busy"):
+        run_crf(cable.port)
+
+
+def test_a_disk_that_fills(cable, tmp_path):
+    # A limit on file size fails a write part-way, as a full disk does.
+    code = "import resource; from contingency_hil.cli import main; "
+    code += "resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000)); main()"
+    with running(cable.port, tmp_path, code=code) as host:
+        errors = host.communicate(timeout=30)[1]
+    assert host.returncode == 1 and errors.count("\n") == 1 and "cannot write" in errors
+    assert len(read_okl(tmp_path / "a.okl").events) > 50
+    assert json.loads((tmp_path / "a.json").read_bytes())["device"]["n"] >= 1
+    stopped(cable)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+def test_a_disk_that_is_full_already(cable):
+    with pytest.raises(LogError, match="No space"):
+        run_crf(cable.port, okl="/dev/full")
+    assert not any(b"sync" in line for line in cable.commands)
+    summary = run_crf(
+        "sim", reinforcers=2, simulated_clock=True, summary="/dev/full", vcd=os.devnull
+    )
+    assert summary["unsaved"] and "No space" in summary["findings"][0]
+    summary = run_crf("sim", reinforcers=2, simulated_clock=True, vcd="/dev/full")
+    assert "incomplete" in summary["findings"][0]
+
+
+def test_lost_damaged_and_repeated_lines_are_accounted_for(cable):
+    def damage(line):
+        changed = {b'"seq":2}\n': b"", b'"seq":3}\n': line[9:], b'"seq":4}\n': line * 2}
+        return changed.get(line[-9:], line)
+
+    cable.to_host = damage
+    summary = run_crf(cable.port, reinforcers=8, period=0.01, duration=0.001)
+    assert (summary["lost_seq"], summary["n_bad_lines"]) == ([2, 3], 2)
+    assert summary["reinforced"][2:4] == [False, False] and sum(summary["reinforced"]) == 8
+    assert len(summary["reinforced"]) == summary["n_responses"] + 2
+    assert summary["findings"] == ["2 response line(s) never arrived, from seq 2"]
+
+
+def test_a_loss_in_the_rs_format_is_noticed_but_not_placed(cable):
+    lines = iter([b"R 0\n", b""])
+    cable.to_host = lambda line: next(lines, line) if line == b"R 0\n" else line
+    summary = run_crf(cable.port, reinforcers=4, period=0.01, duration=0.001, proto="rs")
+    assert summary["reinforced"] is summary["lost_seq"] is None and summary["findings"]
+
+
+def test_a_missing_report_is_a_finding(cable):
+    cable.to_host = lambda line: b"" if b'"report","n":1' in line else line
+    summary = run_crf(cable.port, reinforcers=1, period=0.01, report_timeout=1.5)
+    assert (
+        summary["finished"] and summary["device"] is None and "no report" in summary["findings"][0]
+    )
+
+
+def test_a_slow_board_with_old_lines_in_its_buffer(cable):
+    old = [
+        b'nse","seq":7}\n{"op":0,"ts":9.0,"kind":"response","seq":8}\n{"kind":"report","n":0,"lat_us":[]}\n'
+    ]
+    cable.to_host = lambda line: (time.sleep(1.2) or old.pop()) + line if old else line
+    summary = run_crf(cable.port, reinforcers=2, period=0.01, duration=0.001)
+    assert summary["firmware"] and summary["finished"] and summary["n_bad_lines"] == 0
+    assert summary["lost_seq"] == []
+
+
+@pytest.mark.parametrize("proto", ["json", "rs"])
+def test_the_original_firmware_is_driven_too(cable, proto):
+    # The original acts on a line that holds one of these, and ignores any other.
+    words = b'"reinforcer"', b'"proto"', b'"sync"', b'"stop"', b'"report"', b"D "
+    cable.to_board = lambda line: line if any(word in line for word in words) else b""
+    summary = run_crf(cable.port, reinforcers=2, proto=proto)
+    assert summary["finished"] and summary["device"]["n"] >= 1 and not summary["findings"]
+    assert summary["firmware"] is summary["clock"] is None
+    with pytest.raises(DeviceError, match="original firmware"):
+        run_crf(cable.port, period=0.1)
