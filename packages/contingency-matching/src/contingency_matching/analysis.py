@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from .arrays import Floats, Interval, Ints, Seed, generator
 from .chance import MIN_REPLAYS, ChanceLevel, Replay, baited_replay, chance_level, shuffled_counts
-from .comparison import CLEAR_LEAD, LEARNER, LearnerComparison, compare_learners
+from .comparison import LearnerComparison, compare_learners
 from .errors import MatchingError, check_count
 from .history import check_trials
 from .line import MatchingFit, fit_matching, lines
@@ -83,17 +83,7 @@ def _warnings(
             found.append(f"{name} responses: {fit.reason}")
         else:
             found += [f"the {name} fit leaves out {point}" for point in fit.excluded]
-    if comparison.reason:
-        found.append(f"no estimated beta: {comparison.reason}")
-    else:
-        behind = next(model.delta_bic for model in comparison.models if model.name == LEARNER)
-        if behind > CLEAR_LEAD:
-            found.append(
-                f"{comparison.best} fits better than the learner that beta describes "
-                f"(by {behind:.1f} in BIC)"
-            )
-        if comparison.learner.learning_rate_at_bound:
-            found.append("the learning rate is at the edge of its range, and beta depends on it")
+    found += comparison.cautions
     if lookup.status in ("ambiguous", "out of range"):
         found.append(f"beta lookup: {lookup.reason}")
     return found
@@ -147,7 +137,7 @@ def analyze_choices(
             shuffled = shuffled or shuffled_counts(chosen, responses, replay, n_shuffles, rng)
             slopes, _ = lines(shuffled[0] - unreinforced * shuffled[1], shuffled[1])
             chance = chance_level(line.sensitivity, slopes)
-        fits[name] = over_participants(line, responses - unreinforced * earned, earned, chance)
+        fits[name] = over_participants(line, responses, earned, unreinforced, chance)
 
     slope = fits["unreinforced"].sensitivity
     if slope is None:

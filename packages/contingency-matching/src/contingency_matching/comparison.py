@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from . import logistic
 from .arrays import Floats, Interval
 from .history import History
-from .learner import LearnerFit, Profile, fit_history
+from .learner import LearnerFit, fit_history
 from .output import Block, Result, show
 
 LEARNER = "policy compression"
@@ -36,11 +36,28 @@ class LearnerComparison(Result):
 
     models: tuple[ModelScore, ...]
     best: str | None
-    reward_blind: bool
-    beta: float | None
-    beta_ci: Interval | None
-    reason: str | None
     learner: LearnerFit
+    with_perseveration: LearnerFit | None
+    reason: str | None
+    reward_blind: bool = False
+    beta: float | None = None
+    beta_ci: Interval | None = None
+
+    @property
+    def cautions(self) -> list[str]:
+        """What a reader of this beta should know."""
+        if self.reason:
+            return [f"no estimated beta: {self.reason}"]
+        found = []
+        behind = next(model.delta_bic for model in self.models if model.name == LEARNER)
+        if behind > CLEAR_LEAD:
+            found.append(
+                f"{self.best} fits better than the learner that beta describes "
+                f"(by {behind:.1f} in BIC)"
+            )
+        if self.learner.learning_rate_at_bound:
+            found.append("the learning rate is at the edge of its range, and beta depends on it")
+        return found
 
     def blocks(self) -> list[Block]:
         table = [["model", "uses reward", "parameters", "log L", "BIC - best"]]
@@ -62,16 +79,15 @@ def _best_of(candidates: Floats, others: list[Floats]) -> tuple[Floats, float]:
 
 
 def _with_perseveration(
-    history: History, initial: float, habits: Floats, habit: Floats, others: list[Floats]
-) -> float:
-    """Fit the learning rate and the form of the habit in turn, until neither improves."""
-    while True:
-        profile = Profile(history, initial, [habit, *others])
-        values = history.value_differences(np.array([profile.learning_rate]), initial)[0]
-        better, _ = _best_of(habits, [values, *others])
-        if (better == habit).all() or len(habits) == 1:
-            return float(profile.heights.max())
-        habits, habit = better[None], better
+    history: History, initial: float, bias: bool, habits: Floats, habit: Floats
+) -> LearnerFit:
+    """Fit the learner beside the best habit, and again if the values favor another habit."""
+    fit = fit_history(history, initial, bias, habit)
+    if fit.learning_rate is None:
+        return fit
+    values = history.value_differences(np.array([fit.learning_rate]), initial)[0]
+    better, _ = _best_of(habits, [values, *[history.sign] * bias])
+    return fit if (better == habit).all() else fit_history(history, initial, bias, better)
 
 
 def compare_learners(
@@ -92,7 +108,7 @@ def compare_learners(
     history = History(choices, rewards, sessions)
     learner = fit_history(history, initial_value, bias)
     if not history.n:
-        return LearnerComparison((), None, False, None, None, learner.reason, learner)
+        return LearnerComparison((), None, learner, None, learner.reason)
 
     def score(name: str, uses_reward: bool, n_parameters: int, height: float) -> ModelScore:
         n_parameters += bias
@@ -108,9 +124,10 @@ def compare_learners(
     payoff = np.subtract(*((earned + 0.5) / (responses + 1)))
     income = np.log((earned[0] + 1) / (earned[1] + 1))
     learners = [score(LEARNER, True, 2, learner.log_likelihood)]
+    perseverating = None
     if perseveration:
-        height = _with_perseveration(history, initial_value, habits, habit, side)
-        learners.append(score(PERSEVERATING, True, 4, height))
+        perseverating = _with_perseveration(history, initial_value, bias, habits, habit)
+        learners.append(score(PERSEVERATING, True, 4, perseverating.log_likelihood))
     blind = [
         score("fixed bias", False, 1 - bias, _best_of(history.sign[None], [])[1]),
         score("choice history", False, 2, habit_height),
@@ -122,11 +139,20 @@ def compare_learners(
 
     ranked = sorted(blind + learners + rivals, key=lambda model: model.bic)
     models = tuple(replace(model, delta_bic=model.bic - ranked[0].bic) for model in ranked)
-    best_blind = min(blind, key=lambda model: model.bic)
+    best, best_blind = models[0].name, min(blind, key=lambda model: model.bic)
     lead = min(model.bic for model in learners) - best_blind.bic
-    if lead > CLEAR_LEAD:
-        reason = f"{best_blind.name}, which ignores reward, fits better (by {lead:.1f} in BIC)"
-        return LearnerComparison(models, models[0].name, True, None, None, reason, learner)
-    return LearnerComparison(
-        models, models[0].name, False, learner.beta, learner.beta_ci, learner.reason, learner
-    )
+    if lead <= CLEAR_LEAD:
+        return LearnerComparison(
+            models,
+            best,
+            learner,
+            perseverating,
+            learner.reason,
+            False,
+            learner.beta,
+            learner.beta_ci,
+        )
+    reason = f"{best_blind.name}, which ignores reward, fits better (by {lead:.1f} in BIC)"
+    # No beta is left in the result for a reader to pick up by mistake.
+    learner = replace(learner, beta=None, beta_ci=None, inverse_temperature=None, reason=reason)
+    return LearnerComparison(models, best, learner, None, reason, reward_blind=True)

@@ -46,14 +46,14 @@ class LearnerFit(Result):
         rate = show(self.learning_rate) + " (at bound)" * self.learning_rate_at_bound
         cells = [show(self.beta, self.beta_ci), show(self.inverse_temperature), rate]
         table = [names, [str(self.n_trials), *cells, show(self.log_likelihood, digits=2)]]
-        return [table, *([f"Beta is {self.reason}"] if self.reason else [])]
+        return [table, *([f"No beta: {self.reason}"] if self.reason else [])]
 
 
 def _rate(logit: Floats) -> Floats:
     return 1 / (1 + np.exp(-logit))
 
 
-class Profile:
+class _Profile:
     """The likelihood along the logit of the learning rate, at the rates tried so far."""
 
     def __init__(self, history: History, initial: float, others: Sequence[Floats]) -> None:
@@ -148,38 +148,36 @@ class Profile:
     def interval(self) -> Interval:
         """The range of inverse temperatures in the 95% likelihood region."""
         cut = self.heights.max() - PROFILE_DROP
-        limits: dict[float, list[float]] = {}
+        # Rates crowd around the peak, where one of them stands for its neighbors.
+        rows = self.logits[self.heights > cut]
+        rows = rows[np.unique((rows - rows[0]) // (np.ptp(rows) / 6 + 1e-9), return_index=True)[1]]
+        inside, limits = rows, self._limits(rows, cut)
         for _ in range(20):
-            inside = self.logits[self.heights > cut]
-            # Rates crowd around the peak, where one of them stands for all.
-            cells = (inside - inside[0]) // max(np.ptp(inside) / 8, 1e-12)
-            spaced = inside[np.unique(cells, return_index=True)[1]].tolist()
-            rows = [x for x in (inside.tolist() if limits else spaced) if x not in limits]
-            if rows:
-                found = self._limits(np.array(rows), cut).tolist()
-                limits |= dict.fromkeys(inside.tolist(), [math.inf, 0.0]) | limits
-                limits |= dict(zip(rows, found, strict=True))
-            lowest = min(limits, key=lambda x: limits[x][0])
-            highest = max(limits, key=lambda x: limits[x][1])
-            new = []
-            for x in (lowest, highest):
-                at = int(np.searchsorted(self.logits, x))
-                gaps = self.logits[max(at - 1, 0) : at + 2] - x
-                wide = np.abs(gaps) > min(np.ptp(inside) / 24, 0.1) + 1e-6
-                new += (x + gaps[wide] / 2).tolist()
-            if not new or limits[highest][1] >= MAX_INVERSE_TEMPERATURE:
+            # Halve the gaps on both sides of the two rates that set the limits.
+            tried = np.union1d(inside, self.logits[self.heights <= cut])
+            at = np.searchsorted(tried, inside[[limits[:, 0].argmin(), limits[:, 1].argmax()]])
+            gaps = [tried[max(i, 0) : i + 2] for i in {*(at - 1), *at}]
+            finest = min(np.ptp(inside) / 16, 0.15) + 1e-4
+            new = np.array([(gap[0] + gap[-1]) / 2 for gap in gaps if gap[-1] - gap[0] > finest])
+            if not len(new) or limits.max() >= MAX_INVERSE_TEMPERATURE:
                 break
-            self._add(np.unique(new))
-        return limits[lowest][0], limits[highest][1]
+            self._add(np.setdiff1d(new, self.logits))
+            if len(rows := np.intersect1d(new, self.logits[self.heights > cut])):
+                inside, limits = np.r_[inside, rows], np.r_[limits, self._limits(rows, cut)]
+        return float(limits.min()), float(limits.max())
 
 
-def fit_history(history: History, initial_value: float, bias: bool) -> LearnerFit:
+def fit_history(
+    history: History, initial_value: float, bias: bool, habit: Floats | None = None
+) -> LearnerFit:
+    """`habit` is a predictor from the subject's own choices, fitted beside the values."""
     if not 0 <= initial_value <= 1:
         raise MatchingError(f"the starting value must be between 0 and 1, not {initial_value}")
     counts = history.n, history.n_missed
     if not history.n:
         return LearnerFit(*counts, 0.0, initial_value, reason="not identified: no answered trials")
-    profile = Profile(history, initial_value, [history.sign] if bias else [])
+    others = [history.sign] * bias + ([] if habit is None else [habit])
+    profile = _Profile(history, initial_value, others)
     if profile.heights.max() - PROFILE_DROP <= profile.without_values:
         reason = "not identified: the choices do not clearly follow the learned values"
         return LearnerFit(*counts, float(profile.heights.max()), initial_value, reason=reason)

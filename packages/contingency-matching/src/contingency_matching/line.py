@@ -115,6 +115,13 @@ def _least_squares(x: Floats, y: Floats, used: Any) -> tuple[Floats, Floats]:
     return slope, y.sum(-1) / n - slope * mean_x
 
 
+def point_weights(x: Floats) -> Floats:
+    """(2, n): how log10 b and the slope move with each point's behavior ratio."""
+    mean_x = x.sum() / len(x)
+    slope = (x - mean_x) / ((x - mean_x) @ (x - mean_x))
+    return np.array([1 / len(x) - mean_x * slope, slope])
+
+
 def _robust_covariance(influence: Floats) -> tuple[Floats, int]:
     """For serially correlated points, from each one's (2, n) share in the estimates' error.
 
@@ -138,8 +145,7 @@ def _fit(points: Floats, excluded: tuple[Exclusion, ...], successive: bool) -> M
     if math.isnan(slope):
         return MatchingFit(**known, reason="no line: every point has the same reinforcer ratio")
     known |= {"sensitivity": slope, "log10_bias": intercept}
-    mean_x = x.sum() / n
-    dx, dy, residuals = x - mean_x, y - y.sum() / n, y - intercept - slope * x
+    dy, residuals = y - y.sum() / n, y - intercept - slope * x
     unexplained, total = float(residuals @ residuals), float(dy @ dy)
     if total > NO_SPREAD:
         known["r_squared"] = max(0.0, 1 - unexplained / total)
@@ -147,8 +153,7 @@ def _fit(points: Floats, excluded: tuple[Exclusion, ...], successive: bool) -> M
         known["reason"] = "no R^2: every point has the same behavior ratio"
     if n == 2:
         return MatchingFit(**known | {"reason": "no interval: two points leave no error estimate"})
-    weights = dx / (dx @ dx)
-    weights = np.array([1 / n - mean_x * weights, weights])
+    weights = point_weights(x)
     band = weights @ weights.T * (unexplained / (n - 2)), n - 2
     bias_se, se = np.sqrt(band[0].diagonal()).tolist()
     known |= {"sensitivity_se": se, "sensitivity_ci": t_interval(slope, se, n - 2)}

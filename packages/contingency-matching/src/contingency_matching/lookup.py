@@ -39,7 +39,7 @@ class BetaLookup(Result):
     beta: float | None = None
     candidates: tuple[float, ...] = ()
     reason: str | None = None
-    # (n, 2): beta and the median sensitivity there.
+    # (n, 2): beta and the typical sensitivity there.
     curve: Floats = field(default_factory=lambda: np.empty((0, 2)), repr=False, metadata=INTERNAL)
 
     def blocks(self) -> list[Block]:
@@ -57,13 +57,10 @@ def _curve(simulator: Simulator, n_participants: int, n_trials: int, seed: Seed)
     conditions = np.arange(counts.shape[2])
     summed = np.zeros((len(BETAS), N_EXPERIMENTS, len(conditions), 4))
     for _ in range(n_participants):
-        drawn = np.arange(N_EXPERIMENTS) + rng.integers(n_simulated)
-        summed += counts[
-            :,
-            rng.permutation(n_simulated)[(drawn[:, None] + 0 * conditions) % n_simulated],
-            conditions,
-        ]
+        drawn = rng.integers(n_simulated, size=(N_EXPERIMENTS, len(conditions)))
+        summed += counts[:, drawn, conditions]
     slopes, _ = lines(summed[..., :2] - summed[..., 2:], summed[..., 2:])
+    # The mean of the middle half: a lost condition can throw a slope far out.
     fitted = [row[~np.isnan(row)] for row in slopes]
     curve = [
         (beta, np.sort(row)[len(row) // 4 : len(row) - len(row) // 4].mean())
