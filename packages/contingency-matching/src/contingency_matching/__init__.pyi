@@ -8,7 +8,9 @@ from .comparison import compare_learners as compare_learners
 from .contrast import Contrast as Contrast
 from .contrast import Difference as Difference
 from .contrast import compare_analyses as compare_analyses
+from .counts import fit_table as fit_table
 from .errors import MatchingError as MatchingError
+from .groups import TableFit as TableFit
 from .learner import LearnerFit as LearnerFit
 from .learner import fit_learner as fit_learner
 from .line import Exclusion as Exclusion
@@ -20,6 +22,8 @@ from .lookup import estimate_beta_from_sensitivity as estimate_beta_from_sensiti
 from .lookup import look_up_beta as look_up_beta
 from .output import spreadsheet_safe as spreadsheet_safe
 from .participants import Sensitivity as Sensitivity
+from .plan import Plan as Plan
+from .plan import plan_experiment as plan_experiment
 from .plot import plot_matching as plot_matching
 from .rules import DEFAULT_CONDITIONS as DEFAULT_CONDITIONS
 from .rules import DEFAULT_LEARNING_RATE as DEFAULT_LEARNING_RATE
@@ -37,5 +41,7 @@ from .simulate import Sessions as Sessions
 from .simulate import simulate_sessions as simulate_sessions
 from .tables import Table as Table
 from .tables import read_table as read_table
+from .trials import TableLearners as TableLearners
+from .trials import learn_table as learn_table
 
 __version__: str

@@ -65,8 +65,10 @@ class LearnerComparison(Result):
             scores = show(model.log_likelihood, digits=2), show(model.delta_bic, digits=1)
             uses = "yes" if model.uses_reward else "no"
             table.append([model.name, uses, str(model.n_parameters), *scores])
-        beta = f"No beta: {self.reason}" if self.reason else f"beta {show(self.beta, self.beta_ci)}"
-        return [table, beta]
+        blocks: list[Block] = [table]
+        for name, fit in ((LEARNER, self.learner), (PERSEVERATING, self.with_perseveration)):
+            blocks += [f"{name}: {fit.estimates}"] if fit else []
+        return blocks
 
 
 def _best_of(candidates: Floats, others: list[Floats]) -> tuple[Floats, float]:

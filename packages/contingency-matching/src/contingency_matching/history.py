@@ -111,7 +111,9 @@ class History:
     def value_differences(self, rates: Floats, initial: float) -> Floats:
         """Q(chosen) - Q(other) as (rates, trials)."""
         values = self._rewards.values(rates, initial)
-        return values.take(self._chosen, axis=1) - values.take(self._other, axis=1)
+        differences: Floats = values.take(self._chosen, axis=1)
+        differences -= values.take(self._other, axis=1)
+        return differences
 
     def choice_traces(self, rates: Floats) -> Floats:
         """Running averages of the earlier choices; a rate of 1 keeps only the last one."""

@@ -41,16 +41,23 @@ class LearnerFit(Result):
     bias_logit: float | None = None
     reason: str | None = None
 
-    def blocks(self) -> list[Block]:
-        names = ["trials", "beta [95% CI]", "inverse temperature", "learning rate", "log L"]
+    @property
+    def estimates(self) -> str:
+        if self.beta is None:
+            return f"no beta; {self.reason}"
         rate = show(self.learning_rate) + " (at bound)" * self.learning_rate_at_bound
-        cells = [show(self.beta, self.beta_ci), show(self.inverse_temperature), rate]
-        table = [names, [str(self.n_trials), *cells, show(self.log_likelihood, digits=2)]]
-        return [table, *([f"No beta: {self.reason}"] if self.reason else [])]
+        bias = "" if self.bias_logit is None else f", bias logit {show(self.bias_logit)}"
+        return (
+            f"beta {show(self.beta, self.beta_ci)}, inverse temperature "
+            f"{show(self.inverse_temperature)}, learning rate {rate}{bias}"
+        )
+
+    def blocks(self) -> list[Block]:
+        return [self.estimates, f"{self.n_trials} trials, log L {self.log_likelihood:.2f}"]
 
 
 def _rate(logit: Floats) -> Floats:
-    return 1 / (1 + np.exp(-logit))
+    return np.reciprocal(1 + np.exp(-logit))
 
 
 class _Profile:
@@ -62,7 +69,9 @@ class _Profile:
         self.without_values = history.n * -math.log(2)
         if others:
             self.without_values = float(logistic.maximize(self._others).log_likelihood[0])
-        self.logits, self.heights, self._variances = np.empty((3, 0))
+        self.logits: Floats = np.empty(0)
+        self.heights: Floats = np.empty(0)
+        self._variances: Floats = np.empty(0)
         self.weights: Floats = np.empty((0, 1 + len(others)))
         # A rate far under one per session only counts rewards, and trades off freely with beta.
         floor = min(0.02, 1 / history.longest_session)

@@ -70,6 +70,18 @@ class MatchingFit(Result):
         return None if self.log10_bias is None else self.log10_bias * LN_10
 
     @property
+    def leading_bias_ci(self) -> Interval | None:
+        return self.log10_bias_robust_ci or self.log10_bias_ci
+
+    @property
+    def residuals_correlated(self) -> bool:
+        """Whether neighboring points miss the line alike, by three standard errors."""
+        if self.sensitivity is None or self.log10_bias is None or self.n < MIN_ROBUST_POINTS:
+            return False
+        misses = self.points[:, 1] - self.log10_bias - self.sensitivity * self.points[:, 0]
+        return bool(misses[1:] @ misses[:-1] > 3 * (misses @ misses + NO_SPREAD) / self.n**0.5)
+
+    @property
     def verdict(self) -> str | None:
         """Where the leading interval lies with respect to strict matching."""
         interval = self.sensitivity_robust_ci or self.sensitivity_ci
@@ -86,7 +98,7 @@ class MatchingFit(Result):
         estimates = [
             str(self.n),
             show(self.sensitivity, self.sensitivity_robust_ci or self.sensitivity_ci),
-            show(self.log10_bias, self.log10_bias_robust_ci or self.log10_bias_ci),
+            show(self.log10_bias, self.leading_bias_ci),
             show(self.r_squared),
         ]
         kind = "robust 95% CI" if self.sensitivity_robust_ci else "95% CI"
@@ -139,7 +151,8 @@ def _fit(points: Floats, excluded: tuple[Exclusion, ...], successive: bool) -> M
     n, (x, y) = len(points), points.T
     known: dict[str, Any] = {"n": n, "excluded": excluded, "points": points}
     if n < 2:
-        reason = f"no line: {n} of {n + len(excluded)} points can be used, and a line needs two"
+        lost = f"{len(excluded)} of {n + len(excluded)} points have a zero, blank or negative term"
+        reason = f"no line: {lost if excluded else 'it needs at least two points'}"
         return MatchingFit(**known, reason=reason)
     slope, intercept = map(float, _least_squares(x, y, np.ones(n)))
     if math.isnan(slope):
@@ -152,9 +165,10 @@ def _fit(points: Floats, excluded: tuple[Exclusion, ...], successive: bool) -> M
     else:
         known["reason"] = "no R^2: every point has the same behavior ratio"
     if n == 2:
-        return MatchingFit(**known | {"reason": "no interval: two points leave no error estimate"})
+        known["reason"] = "no interval: two points leave no error estimate"
+        return MatchingFit(**known)
     weights = point_weights(x)
-    band = weights @ weights.T * (unexplained / (n - 2)), n - 2
+    band: tuple[Floats, int] = weights @ weights.T * (unexplained / (n - 2)), n - 2
     bias_se, se = np.sqrt(band[0].diagonal()).tolist()
     known |= {"sensitivity_se": se, "sensitivity_ci": t_interval(slope, se, n - 2)}
     known |= {"log10_bias_se": bias_se, "log10_bias_ci": t_interval(intercept, bias_se, n - 2)}

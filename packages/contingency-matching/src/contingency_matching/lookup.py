@@ -25,6 +25,7 @@ from .simulate import simulate_sessions
 # Dense where the curve turns, sparse where it is nearly straight in log beta.
 BETAS = np.array([0.03, 0.05, 0.075, 0.1, 0.125, 0.16, 0.2, 0.26, 0.35, 0.5, 0.7, 1, 1.6, 3])
 N_EXPERIMENTS = 200
+MAX_PARTICIPANTS = 100_000
 
 # (betas, n_participants, n_trials, rng) -> responses and reinforcers, each of the shape
 # (betas, participants, conditions, 2).
@@ -42,6 +43,14 @@ class BetaLookup(Result):
     # (n, 2): beta and the typical sensitivity there.
     curve: Floats = field(default_factory=lambda: np.empty((0, 2)), repr=False, metadata=INTERNAL)
 
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return (self.reason,) if self.reason and self.beta else ()
+
+    def to_dict(self) -> dict[str, Any]:
+        inverse = {"inverse_temperature": self.beta and 1 / self.beta}
+        return super().to_dict() | inverse | {"warnings": list(self.warnings)}
+
     def blocks(self) -> list[Block]:
         if self.beta is None:
             return [f"No beta: {self.reason}"]
@@ -49,9 +58,10 @@ class BetaLookup(Result):
         return [found + "; ambiguous" * (self.status == "ambiguous")]
 
 
-def _curve(simulator: Simulator, n_participants: int, n_trials: int, seed: Seed) -> Floats:
+def _curve(
+    simulator: Simulator, n_simulated: int, n_participants: int, n_trials: int, seed: Seed
+) -> Floats:
     rng = generator(seed)
-    n_simulated = max(96, 2 * n_participants)
     counts = np.concatenate(simulator(BETAS, n_simulated, n_trials, rng), axis=-1)
     # Sessions are independent, so one pool of them recombines into many experiments.
     conditions = np.arange(counts.shape[2])
@@ -95,7 +105,12 @@ def look_up_beta(
         return run.responses, run.reinforcers
 
     n_participants = check_count("the number of participants", n_participants)
-    curve = _curve(simulator or baited, n_participants, n_trials, seed)
+    n_trials = check_count("the number of trials", n_trials)
+    if n_participants > MAX_PARTICIPANTS:
+        raise MatchingError(f"the lookup simulates at most {MAX_PARTICIPANTS} participants")
+    # Short sessions vary more and cost less, so the built-in schedule runs more of them.
+    n_simulated = max(96, 2 * n_participants, 0 if simulator else 24_000 // max(n_trials, 50))
+    curve = _curve(simulator or baited, n_simulated, n_participants, n_trials, seed)
     if len(curve) < 2:
         return BetaLookup("unavailable", reason="this design seldom gives the learner a line")
     log_betas, gaps = np.log(curve[:, 0]), curve[:, 1] - sensitivity

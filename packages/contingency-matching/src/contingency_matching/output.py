@@ -38,7 +38,8 @@ def plain(value: Any) -> Any:
 def to_csv(records: Sequence[Mapping[str, object]]) -> str:
     text = io.StringIO()
     names = list(dict.fromkeys(name for record in records for name in record))
-    rows = [names, *([record.get(name) for name in names] for record in records)]
+    rows: list[Sequence[object]] = [names]
+    rows += [[record.get(name) for name in names] for record in records]
     csv.writer(text, lineterminator="\n").writerows(map(spreadsheet_safe, row) for row in rows)
     return text.getvalue()
 

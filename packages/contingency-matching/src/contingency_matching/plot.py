@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -38,6 +39,25 @@ def new_figure() -> Figure:
     return Figure(layout="constrained", dpi=150)
 
 
+def check_figure_path(path: Path) -> None:
+    if path.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise MatchingError(f"cannot write {path}: end its name in .png, .svg or .pdf")
+    if not path.parent.is_dir():
+        raise MatchingError(f"cannot write {path}: there is no folder {path.parent}")
+    new_figure()
+
+
+def save_figure(figure: Figure, path: Path) -> None:
+    from matplotlib import rc_context
+
+    try:
+        # Journals refuse Type 3 fonts, which are matplotlib's default.
+        with rc_context({"pdf.fonttype": 42}):
+            figure.savefig(path, dpi=min(300, 4500 / figure.get_figwidth()))
+    except OSError as error:
+        raise MatchingError(f"cannot write {path}: {error.strerror}") from None
+
+
 def _draw_fit(ax: Axes, measure: str, fit: MatchingFit | Sensitivity) -> None:
     color, marker = STYLES[measure]
     x, y = fit.points.T
@@ -48,13 +68,14 @@ def _draw_fit(ax: Axes, measure: str, fit: MatchingFit | Sensitivity) -> None:
     label = f"{measure}: {'no line' if fit.sensitivity is None else slope}"
     ax.scatter(
         x, y, size, marker=marker, facecolors="none", edgecolors=color, lw=0.8, label=label,
+        alpha=1 if len(x) < 30 else 0.45,
         rasterized=len(x) > 5000,
     )  # fmt: skip
     if fit.sensitivity is None or fit.log10_bias is None:
         return
     grid = np.linspace(x.min(), x.max(), 50)
     fitted = fit.log10_bias + fit.sensitivity * grid
-    ax.plot(grid, fitted, color=color, lw=1.4)
+    ax.plot(grid, fitted, color=color, lw=1.4, zorder=3)
     if fit.band is not None:
         (bias, both), (_, sensitivity) = fit.band[0]
         variance = np.maximum(bias + 2 * both * grid + sensitivity * grid**2, 0)
@@ -78,7 +99,9 @@ def _draw_panel(ax: Axes, title: str, fits: Mapping[str, Any], reach: float) -> 
     if title:
         ax.set_title(printable(title)[:60], fontsize="medium", parse_math=False)
     ax.spines[["top", "right"]].set_visible(False)
-    ax.legend(loc="upper left", fontsize="x-small", frameon=False, handletextpad=0.4)
+    ax.locator_params(nbins=6, steps=[1, 2, 5, 10])
+    # Under the axes, where it can hide no point.
+    ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), fontsize="small", frameon=False)
 
 
 def _panels(result: Any) -> list[tuple[str, Mapping[str, Any]]]:
@@ -111,7 +134,7 @@ def plot_matching(result: Any, *, ax: Axes | None = None) -> Figure:
     n_columns = len(panels) if len(panels) <= 3 else math.ceil(math.sqrt(len(panels)))
     n_rows = math.ceil(len(panels) / n_columns)
     side = 4.4 if len(panels) == 1 else 3.5
-    figure.set_size_inches(side * n_columns, side * n_rows)
+    figure.set_size_inches(side * n_columns, (side + 0.8) * n_rows)
     for number, panel in enumerate(panels, 1):
         _draw_panel(figure.add_subplot(n_rows, n_columns, number), *panel, reach)
     return figure

@@ -52,7 +52,7 @@ def check_conditions(conditions: ArrayLike) -> Floats:
 def check_learner(beta: ArrayLike, learning_rate: float) -> None:
     betas = as_floats("beta", beta)
     if not (betas.size and np.isfinite(betas).all() and (betas > 0).all()):
-        raise MatchingError(f"beta is a temperature and must be a number above 0, not {beta}")
+        raise MatchingError(f"beta is a temperature and must be a number above 0, not {betas}")
     if not 0 < learning_rate <= 1:
         raise MatchingError(f"the learning rate must be above 0 and at most 1, not {learning_rate}")
 

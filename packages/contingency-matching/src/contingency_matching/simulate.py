@@ -106,7 +106,7 @@ def simulate_sessions(
     betas, pairs, rng = as_floats("beta", beta), check_probabilities(conditions), generator(seed)
     n_sessions = check_count("the number of participants", n_participants) * len(pairs)
     total = check_count("the number of trials", n_trials) * betas.size * max(n_sessions, 1000)
-    if total > MAX_TRIALS:
+    if total > MAX_TRIALS / (10 if keep_trials else 1):
         raise MatchingError("too many trials to simulate; use fewer trials or participants")
     probabilities = np.tile(pairs.T, n_participants)
     n_batches = min(n_sessions, -(-n_sessions * betas.size // BATCH))

@@ -8,7 +8,7 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -56,6 +56,9 @@ class Table:
             )
         return name if name in self.columns else alike[0]
 
+    def place(self, row: int) -> str:
+        return f"{self.source}, row {self.row_numbers[row]}"
+
     def take(self, rows: Sequence[int]) -> "Table":
         columns = {name: [cells[row] for row in rows] for name, cells in self.columns.items()}
         return Table(self.source, columns, [self.row_numbers[row] for row in rows], self.separator)
@@ -88,12 +91,24 @@ def _workbook_rows(data: bytes, source: str, sheet: str | None) -> list[list[str
     return [list(map(_text, row)) for row in sheets[tables[0]].to_python(skip_empty_area=False)]
 
 
+def _arrays(data: bytes, source: str) -> dict[str, Any]:
+    from zipfile import BadZipFile
+
+    import numpy as np
+
+    try:
+        with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
+            return {name: array.tolist() for name, array in arrays.items() if array.ndim == 1}
+    except (BadZipFile, EOFError, OSError, TypeError, ValueError):
+        raise MatchingError(f"{source} is not an .npz file of plain arrays") from None
+
+
 def _decode(data: bytes, source: str) -> str:
     from charset_normalizer import from_bytes
 
-    decoded = from_bytes(
-        data, cp_isolation=ENCODINGS, threshold=10, preemptive_behaviour=False
-    ).best()
+    readings = from_bytes(data, cp_isolation=ENCODINGS, threshold=10, preemptive_behaviour=False)
+    # The library ranks readings by how natural they look, but valid UTF-8 is never an accident.
+    decoded = next((r for r in readings if "utf_8" in r.could_be_from_charset), readings.best())
     if decoded is None or "\0" in (text := str(decoded)):
         raise MatchingError(f"{source} is not text or a workbook; save it as CSV (UTF-8)")
     return text.removeprefix("\ufeff")
@@ -108,7 +123,7 @@ def _split(text: str, separator: str, strict: bool = False) -> Any:
 
 def _separator(text: str) -> str:
     """The one that splits the most rows into the same number of cells."""
-    scores = {}
+    scores: dict[str, int] = {}
     for separator in "\t;,| ":
         sample = (row for row in _split(text[:100_000], separator) if any(row))
         rows = list(itertools.islice(sample, SAMPLE_ROWS))
@@ -125,7 +140,7 @@ def _separator(text: str) -> str:
     return max(scores, key=scores.__getitem__, default="\x1f")
 
 
-def _header_at(rows: list[list[str]]) -> int:
+def _header_at(rows: Sequence[Sequence[str]]) -> int:
     """Skip titles and notes: the header is the first row to name the columns in use."""
     filled = [{at for at, cell in enumerate(row) if cell.strip()} for row in rows[:SAMPLE_ROWS]]
     counts = Counter(at for row in filled for at in row)
@@ -139,8 +154,14 @@ def _header_at(rows: list[list[str]]) -> int:
     return next((at for at, row in enumerate(filled) if 2 * len(row) > len(usual)), 0)
 
 
-def _names(rows: list[list[str]], at: int, source: str) -> list[str]:
+def _names(rows: Sequence[Sequence[str]], at: int, source: str) -> list[str]:
     names = [" ".join(cell.split()) for cell in rows[at]]
+    if at and len(set(names)) < len(names):
+        # Two header rows: Responses over Left and Right, then Reinforcers over Left and Right.
+        upper = [*rows[at - 1], *[""] * len(names)][: len(names)]
+        if sum(map(bool, upper)) > 1:
+            spans = [next(filter(None, upper[i::-1]), "") for i in range(len(upper))]
+            names = [f"{span} {name}".strip() for span, name in zip(spans, names, strict=True)]
     repeated = [name for name, count in Counter(filter(None, names)).items() if count > 1]
     if repeated:
         raise MatchingError(
@@ -194,6 +215,8 @@ def read_table(path: str | os.PathLike[str], *, sheet: str | None = None) -> Tab
         raise MatchingError(f"cannot read {source}: {error.strerror}") from None
     if len(data) > MAX_BYTES:
         raise MatchingError(f"{source} is over {MAX_BYTES // 10**6} MB; split it by subject")
+    if source.lower().endswith(".npz"):
+        return replace(as_table(_arrays(data, source)), source=source)
     if data.startswith(WORKBOOK_MAGIC):
         return _from_rows(enumerate(_workbook_rows(data, source, sheet), 1), source, ",")
     if sheet is not None:

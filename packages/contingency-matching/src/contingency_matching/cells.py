@@ -1,0 +1,89 @@
+"""Numbers and codes from cells of text."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from .arrays import Floats
+from .errors import MatchingError
+from .output import NUMBER
+from .tables import Table
+
+BLANKS = frozenset(["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", ".", "-", "–", "—"])
+TRUTH = {"true": "1", "false": "0", "yes": "1", "no": "0"}
+# Reads as a number with either decimal mark, as 1,234 and 1.234 do.
+EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+CLOCK = re.compile(r"\d{1,6}(:[0-5]\d){1,2}(\.\d+)?")
+
+
+def _tidy(cell: str) -> str:
+    text = unicodedata.normalize("NFKC", cell).replace("−", "-").strip("$€£¥ ")
+    return re.sub(r"(?<=\d)[ '\u2019](?=\d{3}(?!\d))", "", text)
+
+
+def _number(text: str, decimal: str) -> float | None:
+    grouping = "," if decimal == "." else "."
+    whole, mark, fraction = text.partition(decimal)
+    if grouping in whole and re.fullmatch(r"[+-]?[1-9]\d{0,2}([.,]\d{3})+", whole):
+        whole = whole.replace(grouping, "")
+    if grouping not in whole and NUMBER.fullmatch(number := whole + "." * len(mark) + fraction):
+        return float(number)
+    if CLOCK.fullmatch(text):
+        return float(sum(float(part) * 60**i for i, part in enumerate(text.split(":")[::-1])))
+    return math.nan if text.casefold() in BLANKS else None
+
+
+def _decimal_mark(texts: Iterable[str], separator: str) -> str | None:
+    """The mark that these cells show to be the decimal one; None if they leave it open."""
+    open_question = False
+    for text in texts:
+        if EITHER.fullmatch(text):
+            open_question = True
+        elif len(marks := [m for m in ".," if _number(text, m) is not None]) == 1:
+            return marks[0]
+    return None if open_question and separator != "," else "."
+
+
+def read_numbers(table: Table, names: Sequence[str], decimal: str | None = None) -> Floats:
+    """These columns as (rows, columns), with NaN for a blank. Other text is an error."""
+    if decimal not in (None, ".", ","):
+        raise MatchingError(f"the decimal mark must be '.' or ',', not {decimal!r}")
+    cells = dict.fromkeys(cell for name in names for cell in table.columns[name])
+    values: dict[str, float | None] = {c: float(c) for c in cells if c.isdecimal()}
+    texts = {cell: _tidy(cell) for cell in cells if cell not in values}
+    mark = decimal or _decimal_mark(texts.values(), table.separator)
+    for cell, text in texts.items():
+        values[cell] = (
+            None if mark is None and EITHER.fullmatch(text) else _number(text, mark or ".")
+        )
+    columns = [list(map(values.__getitem__, table.columns[name])) for name in names]
+    for name, column in zip(names, columns, strict=True):
+        if None in column:
+            cell = table.columns[name][row := column.index(None)]
+            fault = "is not a number; correct it, or empty the cell to leave the row out"
+            if EITHER.fullmatch(texts[cell]):
+                fault = "may have decimals or thousands; give the decimal mark with --decimal"
+            raise MatchingError(f"{table.place(row)}, column {name}: {cell[:40]!r} {fault}")
+    return np.array(columns, dtype=float).T
+
+
+def as_number(cell: str) -> float | None:
+    """For a label or a code, where a comma can only be a decimal mark."""
+    text = cell.replace(",", ".")
+    return float(text) if NUMBER.fullmatch(text) else None
+
+
+def code(value: object) -> str:
+    """One spelling for 1, 1.0, 1,0, TRUE and yes, or for Left and left; "" for a blank."""
+    text = str(value).strip().casefold()
+    number = as_number(text)
+    if number is not None and len(text) < 16:  # Longer digit strings are identifiers.
+        return repr(number + 0.0).removesuffix(".0")
+    return "" if text in BLANKS else TRUTH.get(text, text)
+
+
+def codes(cells: Sequence[str]) -> list[str]:
+    return list(map({cell: code(cell) for cell in set(cells)}.__getitem__, cells))

@@ -1,0 +1,20 @@
+"""The contingency-matching command. Each subcommand imports the library only when it runs."""
+
+import click
+
+from .. import __version__
+from .beta import beta
+from .fit import fit
+from .learn import learn
+from .plan import plan
+from .shared import Commands
+
+
+@click.group(
+    cls=Commands,
+    commands=[fit, learn, beta, plan],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(__version__, prog_name="contingency-matching")
+def main() -> None:
+    """Fit the generalized matching law and learning models to choice data."""

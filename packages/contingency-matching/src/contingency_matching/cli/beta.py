@@ -1,0 +1,25 @@
+from typing import Any
+
+import click
+
+from .shared import given, json_option, report, simulation_options
+
+
+# Unknown options pass through, so that a negative sensitivity is not taken for one.
+@click.command(context_settings={"ignore_unknown_options": True})
+@click.argument("sensitivity", type=float)
+@click.option(
+    "--trials", "n_trials", type=int, help="Per participant and condition. [default: 100]"
+)
+@click.option("--participants", "n_participants", type=int, help="[default: 4]")
+@simulation_options
+@json_option
+def beta(sensitivity: float, as_json: bool, **options: Any) -> None:
+    """Look up the beta that gives an unreinforced SENSITIVITY.
+
+    Describe the design that was run. With trial-level data, `learn` is more precise.
+    """
+    from ..lookup import look_up_beta
+
+    result = look_up_beta(sensitivity, **given(options))
+    report(result, as_json, found=result.beta is not None)

@@ -1,0 +1,209 @@
+"""From a table of counts, or of trials, to a matching line per subject and measure."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from .arrays import Floats
+from .cells import read_numbers
+from .coding import Codes, read_trials
+from .columns import SESSIONS, find_pairs, named
+from .errors import MatchingError, check_count
+from .groups import GroupFit, TableFit, group_means
+from .line import fit_matching
+from .output import some
+from .points import Summing, each_row
+from .selection import (
+    Names,
+    as_list,
+    filtered,
+    group_rows,
+    label_rows,
+    prefix,
+    serial_numbers,
+    without_annotations,
+)
+from .tables import Table, as_table
+
+
+@dataclass(frozen=True, eq=False)
+class _Measure:
+    """`terms` is (rows, 4): behavior on each side, then reinforcers on each side."""
+
+    name: str
+    columns: Sequence[str]
+    terms: Floats
+
+
+def _from_counts(
+    table: Table,
+    given: dict[str, Any],
+    unreinforced: bool | None,
+    decimal: str | None,
+    notes: list[str],
+    warnings: list[str],
+) -> list[_Measure]:
+    pairs = find_pairs(table, given)
+    if pairs.crossed:
+        warnings.append("the behavior and reinforcer columns name their sides in opposite orders")
+    used = {"Behavior": pairs.behavior, "Time": pairs.time, "Reinforcers": pairs.reinforcers}
+    notes += [f"{kind}: {' / '.join(pair)}" for kind, pair in used.items() if pair]
+    names = [name for pair in used.values() for name in pair]
+    numbers = read_numbers(table, names, decimal)
+    if (
+        len(numbers) > 3
+        and numbers[-1].all()
+        and np.allclose(numbers[:-1].sum(0), numbers[-1], 1e-9)
+    ):
+        raise MatchingError(
+            f"{table.place(-1)} is the sum of the rows above it; delete it, or label it Total"
+        )
+    measures = []
+    for name, pair in (("total", pairs.behavior), ("time", pairs.time)):
+        if pair:
+            columns = pair + pairs.reinforcers
+            measures.append(_Measure(name, columns, numbers[:, list(map(names.index, columns))]))
+    if unreinforced and not pairs.behavior:
+        raise MatchingError("an unreinforced fit needs responses; time has none")
+    if pairs.behavior and unreinforced is None:
+        # Amounts such as yards or cents can outnumber the responses; reinforcers cannot.
+        exceed = (numbers[:, -2:] > numbers[:, :2]).any(axis=1).mean() > 0.2
+        if not (unreinforced := pairs.are_counts and not exceed):
+            notes.append("No unreinforced fit: if both pairs are counts, ask with --unreinforced")
+    if unreinforced:
+        measures.insert(1, _Measure("unreinforced", measures[0].columns, measures[0].terms))
+    return measures
+
+
+def _from_trials(
+    table: Table, coding: Sequence[Any], unreinforced: bool | None, notes: list[str]
+) -> list[_Measure]:
+    trials = read_trials(table, *coding)
+    notes.append(trials.note)
+    responses = trials.choices[:, None] == [0, 1]
+    terms = np.hstack([responses, responses * trials.rewards[:, None]]).astype(float)
+    columns = [
+        f"{kind}[{side}]" for kind in ("responses", "reinforcers") for side in trials.options
+    ]
+    names = ["total"] if unreinforced is False else ["total", "unreinforced"]
+    return [_Measure(name, columns, terms) for name in names]
+
+
+def _fit_warnings(fits: Sequence[GroupFit], successive: bool | None) -> list[str]:
+    warnings = []
+    for one in fits:
+        where = f"{prefix(one.group)}{one.measure}"
+        if one.fit.reason:
+            alone = one.group and one.fit.n + len(one.fit.excluded) == 1
+            warnings.append(
+                f"{where}: {one.fit.reason}{' (--pool fits subjects together)' * bool(alone)}"
+            )
+        elif successive is None and one.fit.residuals_correlated:
+            warnings.append(
+                f"{where}: neighboring rows are correlated; for sessions, use --successive"
+            )
+    if n_fits := sum(bool(one.fit.excluded) for one in fits):
+        warnings.append(
+            f"{n_fits} of {len(fits)} fits exclude points with a zero, blank or negative term"
+        )
+    return warnings
+
+
+def fit_table(
+    data: Any,
+    *,
+    behavior: Sequence[str] | None = None,
+    reinforcers: Sequence[str] | None = None,
+    time: Sequence[str] | None = None,
+    unreinforced: bool | None = None,
+    by: Names = (),
+    pool: bool = False,
+    where: Names = (),
+    condition: Names = (),
+    last: int | None = None,
+    sum_by: Names = (),
+    correction: float = 0.0,
+    successive: bool | None = None,
+    choice: str | None = None,
+    reward: str | None = None,
+    options: Codes = (),
+    missed: Codes = (),
+    rewarded: Codes = (),
+    sheet: str | None = None,
+    decimal: str | None = None,
+) -> TableFit:
+    """Fit the matching law to a file, a data frame or a mapping of names to columns.
+
+    The arguments are the options of `contingency-matching fit`.
+    """
+    notes: list[str] = []
+    warnings: list[str] = []
+    runs, values = as_list(condition), as_list(sum_by)
+    per_trial = choice is not None or reward is not None
+    if runs and values:
+        raise MatchingError("use --condition (consecutive rows) or --sum-by (any rows), not both")
+    if last is not None and check_count("--last", last) and not runs:
+        raise MatchingError("--last needs --condition COL, the column that names each condition")
+    if per_trial and (behavior or reinforcers or time or not (runs or values)):
+        raise MatchingError(
+            "for trials, give --choice, --reward and either --condition COL (blocks) or "
+            "--sum-by COL (interleaved), and no columns of counts"
+        )
+    table = without_annotations(as_table(data, sheet), warnings)
+    kept = filtered(table, where)
+    selected = table if kept.all() else table.take(np.flatnonzero(kept).tolist())
+    if per_trial:
+        coding = choice, reward, options, missed, rewarded
+        measures = _from_trials(selected, coding, unreinforced, notes)
+    else:
+        given = {"behavior": behavior, "time": time, "reinforcers": reinforcers}
+        measures = _from_counts(selected, given, unreinforced, decimal, notes, warnings)
+    # Filtered rows were not read, since they may hold anything; the rest return to their places.
+    measures = [replace(m, terms=m.terms[np.cumsum(kept) - 1]) for m in measures]
+    grouping = group_rows(table, by, pool, kept)
+    notes += grouping.notes
+    summing = None
+    if names := [table.find(name) for name in runs or values]:
+        # A pooled subject's run of a condition must not continue into the next subject's.
+        labels = label_rows(table, names + grouping.pooled * bool(runs), kept)
+        summing = Summing(table, names, labels, bool(runs), last)
+        notes.append(summing.note)
+    sessions = [] if per_trial else named(table, SESSIONS)
+    order = serial_numbers(table, sessions)
+    if successive is None and (sessions or summing):
+        successive = summing is None
+    if correction:
+        notes.append(f"Correction: {correction:g} added to all four terms of every point")
+
+    fits = []
+    for group, rows in grouping.groups:
+        if order is not None and len(set(order[rows].tolist())) == len(rows):
+            rows = rows[np.argsort(order[rows])]
+        points = summing.points(rows, kept) if summing else each_row(table, rows[kept[rows]])
+        if per_trial and runs and np.median(points.sizes) < 4:
+            raise MatchingError("these conditions are interleaved; use --sum-by, not --condition")
+        if last and (
+            short := [points.labels[i] for i in np.flatnonzero(points.sizes < last).tolist()]
+        ):
+            warnings.append(f"{prefix(group)}fewer than {last} rows in {some(short)}")
+        for measure in measures:
+            terms, lost = points.sums(measure.terms)
+            if len(lost):
+                warnings.append(
+                    f"{prefix(group)}the {measure.name} sums leave out row "
+                    f"{some(table.row_numbers[row] for row in lost)} (blank or negative)"
+                )
+            fit = fit_matching(
+                terms[:, :2],
+                terms[:, 2:],
+                unreinforced=measure.name == "unreinforced",
+                correction=correction,
+                successive=bool(successive),
+                labels=points.labels,
+                names=measure.columns,
+            )
+            fits.append(GroupFit(group, measure.name, fit))
+    warnings += _fit_warnings(fits, successive)
+    return TableFit(tuple(fits), group_means(fits, grouping.unit), tuple(notes), tuple(warnings))

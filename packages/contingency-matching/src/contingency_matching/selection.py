@@ -1,0 +1,161 @@
+"""Which rows count, and whose they are."""
+
+import operator
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .arrays import Bools, Floats, Ints
+from .cells import as_number, code
+from .columns import subject_columns
+from .errors import MatchingError
+from .output import some
+from .tables import Table
+
+Names = str | Sequence[str]
+SUMMARY = re.compile(
+    r"(.{0,60} )?(sub)?totals?:?|(sum|mean|average|avg|median|sd|sem|合計|平均):?", re.I
+)
+ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+
+
+def as_list(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
+def without_annotations(table: Table, warnings: list[str]) -> Table:
+    """Leave out a spreadsheet's totals, and notes written in its first column."""
+    first, *others = table.columns.values()
+    dropped: set[int] = set()
+    for cells in [first, *others[:2]]:
+        labels = {cell for cell in set(cells) if not cell.isdecimal() and SUMMARY.fullmatch(cell)}
+        rows = [row for row, cell in enumerate(cells) if cell in labels] if labels else []
+        dropped.update(rows if 2 * len(rows) < len(table) else ())
+    if others:
+        alone = {row for row, cell in enumerate(others[0]) if not cell}
+        alone = {row for row in alone if not any(cells[row] for cells in others)}
+        # A subject's name alone on a row is a missed trial or a lost session, not a note.
+        known = {cell for row, cell in enumerate(first) if row not in alone} if alone else set()
+        dropped |= {
+            row for row in alone if first[row] not in known and as_number(first[row]) is None
+        }
+    if not dropped:
+        return table
+    rows_named = some(table.row_numbers[row] for row in sorted(dropped))
+    warnings.append(f"left out as totals or notes: row {rows_named}")
+    return table.take([row for row in range(len(table)) if row not in dropped])
+
+
+def serial_number(cell: str) -> float | None:
+    """The 12 of 12, s12 or Day 12."""
+    return as_number(re.sub(r"^[^\W\d]+[ _]?", "", cell))
+
+
+def serial_numbers(table: Table, names: Iterable[str]) -> Floats | None:
+    """From the first of these columns that numbers every row."""
+    for name in names:
+        numbers = {cell: serial_number(cell) for cell in set(table.columns[name])}
+        prefixes = {cell.rstrip("0123456789.,").casefold() for cell in numbers}
+        if None not in numbers.values() and len(prefixes) == 1:
+            return np.array(list(map(numbers.__getitem__, table.columns[name])))
+    return None
+
+
+def _passes(table: Table, test: str) -> Bools:
+    parts = re.fullmatch(r"(.+?)(!=|<=|>=|==?|<|>)(.*)", test)
+    if not parts:
+        raise MatchingError(
+            f"cannot read the filter {test!r}; write COL=VALUE, or use != < <= > >="
+        )
+    name, sign, value = table.find(parts[1].strip()), parts[2], parts[3].strip()
+    cells = table.columns[name]
+    distinct = dict.fromkeys(cells)
+    if sign in ORDERINGS:
+        limit, numbers = serial_number(value), {cell: serial_number(cell) for cell in distinct}
+        odd = [cell for cell, number in numbers.items() if number is None and code(cell)]
+        if limit is None or odd:
+            raise MatchingError(f"the filter {test!r} needs numbers, not {some(odd or [value])!r}")
+        passing = {c for c, n in numbers.items() if n is not None and ORDERINGS[sign](n, limit)}
+    else:
+        present = set(map(code, distinct))
+        wanted = {code(value)} if code(value) in present else set(map(code, value.split(",")))
+        # A misspelt value would silently keep, or lose, the rows it was meant for.
+        if wanted - present:
+            raise MatchingError(
+                f"{table.source}: the filter {test!r} names a value that column {name} does not "
+                f"have; it has {some(distinct)}"
+            )
+        passing = {cell for cell in distinct if (code(cell) in wanted) != (sign == "!=")}
+    return np.array([cell in passing for cell in cells], dtype=bool)
+
+
+def filtered(table: Table, where: Names) -> Bools:
+    """The rows that pass every test, such as "phase=baseline" or "session>=20"."""
+    kept = np.ones(len(table), dtype=bool)
+    for test in as_list(where):
+        kept &= _passes(table, test)
+    if not kept.any():
+        raise MatchingError(f"{table.source}: no row is left to fit; check the filters")
+    return kept
+
+
+def label_rows(table: Table, names: Iterable[str], needed: Bools) -> Ints:
+    """A number per row, the same where these columns agree, whatever their letter case."""
+    labels: Ints = np.zeros(len(table), dtype=int)
+    for name in names:
+        cells = table.columns[name]
+        numbers = {"": 0}
+        spelt = {c: numbers.setdefault(c.casefold(), len(numbers)) for c in dict.fromkeys(cells)}
+        column = np.array(list(map(spelt.__getitem__, cells)))
+        if (blank := (column == 0) & needed).any():
+            raise MatchingError(
+                f"{table.place(int(blank.argmax()))}: {name} is blank; fill it in on every row"
+            )
+        labels = np.unique(labels * len(numbers) + column, return_inverse=True)[1]
+    return labels
+
+
+def split(labels: Ints) -> list[Ints]:
+    """The positions of each label, in order of first appearance."""
+    order = np.argsort(labels, kind="stable")
+    parts = np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
+    return sorted(parts, key=lambda part: int(part[0]))
+
+
+def title(group: dict[str, str]) -> str:
+    return ", ".join(f"{name} {value}" for name, value in group.items())
+
+
+def prefix(group: dict[str, str]) -> str:
+    return f"{title(group)}: " if group else ""
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """`rows` include the filtered ones. `unit` is the column that a group estimate runs over."""
+
+    names: list[str]
+    unit: str | None
+    pooled: list[str]
+    groups: list[tuple[dict[str, str], Ints]]
+
+    @property
+    def notes(self) -> list[str]:
+        fitted = [f"One fit per {', '.join(self.names)}"] if self.names else []
+        return fitted + ([f"Pooled over {', '.join(self.pooled)}"] if self.pooled else [])
+
+
+def group_rows(table: Table, by: Names, pool: bool, kept: Bools) -> Grouping:
+    """Group by the named columns and, unless asked to pool, by any evident subject column."""
+    asked, subjects = [table.find(name) for name in as_list(by)], subject_columns(table)
+    names = list(dict.fromkeys(asked if pool else asked + subjects))
+    groups = [
+        ({name: table.columns[name][rows[0]] for name in names}, rows)
+        for rows in split(label_rows(table, names, kept))
+        if kept[rows].any()
+    ]
+    units = [name for name in subjects if name in names] or names
+    pooled = [name for name in subjects if name not in names]
+    return Grouping(names, units[-1] if units else None, pooled, groups)
