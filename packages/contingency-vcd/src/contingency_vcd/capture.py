@@ -1,7 +1,7 @@
 """What every format is read into: one-bit signals as integer ticks."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 from typing import TypeAlias
@@ -17,7 +17,6 @@ Floats: TypeAlias = NDArray[np.float64]
 Flags: TypeAlias = NDArray[np.bool_]
 
 UNKNOWN = 2  # x, z and the like
-MAX_CHANGES = 500_000_000  # 4.5 GB in memory, which a .sr file of a few megabytes can ask for
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,43 +133,3 @@ def select(
     if wanted is None:
         return offered
     return {full: offered[full] for full in (resolve(name, offered, not_logic) for name in wanted)}
-
-
-@dataclass
-class Recorder:
-    """Gathers changes piece by piece. A bytearray grows in place, so nothing is held twice."""
-
-    n_changes: int = 0
-    _kept: dict[int, tuple[bytearray, bytearray]] = field(default_factory=dict)
-
-    def add(self, carrier: int, ticks: Ints, levels: Bytes) -> None:
-        """Append changes whose neighbouring levels differ; the first may repeat the last kept."""
-        self.n_changes += len(ticks)
-        if self.n_changes > MAX_CHANGES:
-            raise VcdError(f"more than {MAX_CHANGES:,} changes; read fewer signals at a time")
-        if carrier not in self._kept:
-            self._kept[carrier] = bytearray(), bytearray()
-        kept_ticks, kept_levels = self._kept[carrier]
-        if kept_levels and len(levels) and kept_levels[-1] == levels[0]:
-            ticks, levels = ticks[1:], levels[1:]
-        kept_ticks += ticks.data
-        kept_levels += levels.data
-
-    def add_samples(self, carrier: int, ticks: Ints, levels: Bytes) -> None:
-        """Append levels that may repeat."""
-        changed = np.flatnonzero(differs_from_previous(levels))
-        self.add(carrier, ticks.take(changed), levels.take(changed))
-
-    def signals(self, carriers: Mapping[str, int]) -> dict[str, Signal]:
-        made = {}
-        for carrier in set(carriers.values()):
-            ticks, levels = self._kept.get(carrier, (bytearray(), bytearray()))
-            made[carrier] = Signal(np.frombuffer(ticks, np.int64), np.frombuffer(levels, np.uint8))
-        return {name: made[carrier] for name, carrier in carriers.items()}
-
-
-def differs_from_previous(values: NDArray[np.generic]) -> Flags:
-    """True for the first value and for each that is not its predecessor."""
-    differs = np.ones(len(values), np.bool_)
-    np.not_equal(values[1:], values[:-1], out=differs[1:])
-    return differs

@@ -8,10 +8,11 @@ from fractions import Fraction
 
 import numpy as np
 
-from .capture import UNKNOWN, Bytes, Capture, Ints, Recorder, select
+from .capture import UNKNOWN, Bytes, Capture, Ints, select
 from .csv_header import Layout, read_layout
 from .digits import MARGIN, MAX_DIGITS, decimals, padded
 from .errors import VcdError, quote
+from .recorder import Recorder
 from .source import ANALOG_LINE, ANALOG_WARNING, HEAD_BYTES, peek
 
 _PICOSECOND = Fraction(1, 10**12)
@@ -118,7 +119,7 @@ class _Rows:
         n_whole, n_decimals = points - starts - negative, np.maximum(ends - points - 1, 0)
         values, odd = decimals(buffer, points, n_whole)
         is_odd = (n_whole + places > MAX_DIGITS) | (False if odd is None else odd)
-        values = values * 10**places
+        values *= 10**places
         if n_decimals.any():
             part, odd = decimals(buffer, ends, n_decimals)
             is_odd |= (n_decimals > 0) & (not places or (False if odd is None else odd))

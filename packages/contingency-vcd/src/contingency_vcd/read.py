@@ -7,7 +7,7 @@ from fractions import Fraction
 from . import units
 from .capture import Capture
 from .errors import VcdError
-from .source import HEAD_BYTES, Source, opened, peek, read_chunks, text_blocks
+from .source import HEAD_BYTES, Source, opened, peek, read_chunks, size_of, text_blocks
 from .vcd import read_vcd
 from .vcd_header import FIRST_KEYWORD
 
@@ -40,7 +40,7 @@ def read_capture(
             if not head.strip():
                 raise VcdError("the file is empty; check that the analyzer recorded anything")
             if FIRST_KEYWORD.search(head, 0, HEAD_BYTES) or head.lstrip().startswith(b"$"):
-                capture = read_vcd(blocks, wanted)
+                capture = read_vcd(blocks, wanted, size_of(stream))
             elif b"\0" in head[:HEAD_BYTES]:
                 raise VcdError("this is binary data; export the recording as VCD, .sr or CSV")
             else:
@@ -55,7 +55,8 @@ def parse_vcd(path: Source, signals: Iterable[str] | None = None) -> Capture:
     warnings: list[str] = []
     with opened(path) as stream:
         blocks = text_blocks(read_chunks(stream, warnings))
-        capture = read_vcd(blocks, [signals] if isinstance(signals, str) else signals)
+        wanted = [signals] if isinstance(signals, str) else signals
+        capture = read_vcd(blocks, wanted, size_of(stream))
     return _completed(capture, None, None, warnings)
 
 

@@ -11,8 +11,9 @@ from typing import IO
 import numpy as np
 
 from . import source, units
-from .capture import Capture, Recorder, differs_from_previous, select
+from .capture import Capture, select
 from .errors import VcdError
+from .recorder import Recorder, differs_from_previous
 
 MAX_SAMPLE_BYTES = 64
 # A member's own header: signature, flags, method, CRC, both sizes, lengths of name and extra.

@@ -50,6 +50,14 @@ def name_of(source: Source) -> str:
     return str(getattr(source, "name", "the stream"))
 
 
+def size_of(stream: IO[Any]) -> int:
+    """The length in bytes, or 0 where it is not known, as for a pipe."""
+    try:
+        return os.fstat(stream.fileno()).st_size
+    except (OSError, AttributeError):
+        return 0
+
+
 def peek(chunks: Iterator[bytes], size: int) -> tuple[bytes, Iterator[bytes]]:
     """Give at least the first `size` bytes, if there are so many, and all the chunks again."""
     head = b""

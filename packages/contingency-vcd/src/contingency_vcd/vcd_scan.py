@@ -5,68 +5,28 @@ being several times as fast as a boolean mask.
 """
 
 import re
-from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .capture import UNKNOWN, Bytes, Flags, Ints, differs_from_previous
-from .digits import MARGIN, decimals, padded, windows
+from .capture import UNKNOWN, Bytes, Flags, Ints
+from .digits import MARGIN, decimals, padded
 from .errors import quote
+from .recorder import differs_from_previous
 from .source import ANALOG_LINE
+from .vcd_identifiers import SPACES, Identifiers
 
-_SPACES = range(9, 33)  # tab to space; NUL is left out, since a run of it means lost data
-_NO_LEVEL = 3
-_LEVELS = np.full(256, _NO_LEVEL, np.uint8)
+_NOT_A_BIT, _NO_VALUE = 3, 4
+_LEVELS = np.full(256, _NO_VALUE, np.uint8)
 _LEVELS[list(b"01")] = 0, 1
 _LEVELS[list(b"xXzZuUwWlLhH-")] = UNKNOWN
+_LEVELS[ord("r")] = _NOT_A_BIT
+# What stands for a vector's value: its last digit, which on a one-bit variable is the level.
+_AS_SCALAR = np.where(_LEVELS <= UNKNOWN, np.arange(256), ord("r")).astype(np.uint8)
 _DUMP_KEYWORDS = {b"$dumpvars", b"$dumpall", b"$dumpon", b"$dumpoff", b"$end"}
 _WHOLE_TICK = re.compile(rb"#0*(\d{1,19})(?:\.0*)?")
-
-
-class Identifiers:
-    """Looks up many identifiers at once, giving each one's slot.
-
-    Wanted identifiers have the slots below `ignored`; one never declared gets `ignored + 1`.
-    """
-
-    def __init__(self, codes: dict[bytes, int], wanted: Collection[int]) -> None:
-        self.numbers = sorted(set(wanted))
-        self.ignored = len(self.numbers)
-        slot_of = {number: slot for slot, number in enumerate(self.numbers)}
-        slots = {code: slot_of.get(number, self.ignored) for code, number in sorted(codes.items())}
-        dtype = np.min_scalar_type(4 * self.ignored + 7)  # leaves two bits for a level
-        # Indexed by an identifier's first two bytes, the second a space if it has only one.
-        self._short = np.full(1 << 16, self.ignored + 1, dtype)
-        for code, slot in slots.items():
-            if len(code) <= 2:
-                self._short[[code[0] | byte << 8 for byte in code[1:] or _SPACES]] = slot
-        self._width = max([8, *map(len, slots)])
-        self._keys = self._sortable(np.array([b"", *slots], f"S{self._width}"))
-        self._slots = np.array([self.ignored + 1, *slots.values()], dtype)
-        self.prefixes = {code[:n] for code in codes for n in range(1, len(code))}
-
-    def _sortable(self, names: NDArray[Any]) -> NDArray[Any]:
-        if self._width == 8:
-            return names.view(">u8").astype(np.uint64).ravel()
-        return names.view(f"S{self._width}").ravel()
-
-    def slots(self, buffer: Bytes, starts: Ints, ends: Ints) -> NDArray[Any]:
-        pairs = buffer[1:].take(starts).astype(np.uint16)
-        pairs <<= 8
-        pairs |= buffer.take(starts)
-        slots = self._short.take(pairs)
-        lengths = ends - starts
-        if len(long := np.flatnonzero(lengths > 2)):
-            names = windows(buffer, starts.take(long), self._width)
-            names *= np.arange(self._width) < lengths.take(long)[:, None]
-            keys = self._sortable(names)
-            at = self._keys.searchsorted(keys, "right") - 1
-            known = (self._keys.take(at) == keys) & (lengths.take(long) <= self._width)
-            slots[long] = self._slots.take(at * known)
-        return slots
 
 
 @dataclass
@@ -114,14 +74,15 @@ def scan(text: bytes, identifiers: Identifiers, now: int = 0) -> Scan:
 class _Tokens:
     def __init__(self, text: bytes) -> None:
         self.size = len(text)
-        self.is_closed = not text or text[-1] in _SPACES
+        self.is_closed = not text or text[-1] in SPACES
         self.buffer = padded(text, b" ", b"" if self.is_closed else b" ")
         gaps = np.flatnonzero(_is_space(self.buffer))
         # A token lies strictly between `before` and `ends`.
         self.before, self.ends = gaps[:-1], gaps[1:]
         self.first = self.buffer[1:].take(self.before)
-        if self.first.min(0, initial=255) <= _SPACES[-1]:
+        if self.first.min(0, initial=255) <= SPACES[-1]:
             self._keep(~_is_space(self.first))
+        self._folded = gaps[:0], gaps[:0]  # where vector changes end, and where they begin
         self.last_end = self.ends[-1] if len(self.ends) else 0
 
     def _keep(self, flags: Flags) -> None:
@@ -129,12 +90,18 @@ class _Tokens:
         self.before, self.ends = self.before.take(kept), self.ends.take(kept)
         self.first = self.first.take(kept)
 
+    def _start(self, token: int) -> int:
+        ends, before = self._folded
+        at = ends.searchsorted(self.ends[token])
+        is_folded = at < len(ends) and ends[at] == self.ends[token]
+        return int(before[at] if is_folded else self.before[token]) + 1
+
     def _word(self, token: int) -> bytes:
-        return self.buffer[self.before[token] + 1 : self.ends[token]].tobytes()
+        return self.buffer[self._start(token) : self.ends[token]].tobytes()
 
     def _fault(self, token: int, message: str, *, if_cut_after: int | None = None) -> _Fault:
         unfinished = if_cut_after is not None and self.ends[if_cut_after] == self.last_end
-        return _Fault(int(self.before[token]) + 1 - MARGIN, message, bool(unfinished))
+        return _Fault(self._start(token) - MARGIN, message, bool(unfinished))
 
     def _vector_values(self) -> Flags:
         """Flag `b1010`, `r2.5` and `sidle`, whose identifier is the next token."""
@@ -164,7 +131,8 @@ class _Tokens:
         if opened is not None:
             raise self._fault(opened, f"{quote(self._word(opened))} has no $end", if_cut_after=-1)
         self._keep(keep)
-        return is_vector[keep]
+        remaining: Flags = is_vector[keep]
+        return remaining
 
     def _timestamps(self, tokens: Ints, now: int) -> Ints:
         """The ticks of these tokens, after a -1 that stands for whatever came before."""
@@ -186,60 +154,53 @@ class _Tokens:
         ticks[0] = -1
         return ticks
 
-    def _changes(
-        self, tokens: Ints, is_vector: Flags | None, identifiers: Identifiers
-    ) -> tuple[NDArray[Any], Bytes]:
-        """The slot and the level of the change that each of these tokens begins."""
-        if is_vector is None:
-            named_by, starts = tokens, self.before.take(tokens)
-            starts += 2
-            ends, values = self.ends.take(tokens), self.first.take(tokens)
+    def _fold_vectors(self, is_vector: Flags) -> None:
+        """Make each `b10 !` one token that reads like `0!`."""
+        if not len(values := np.flatnonzero(is_vector)):
+            return
+        if is_vector[-1]:
+            raise self._fault(-1, f"{quote(self._word(-1))} has no identifier", if_cut_after=-1)
+        self._folded = self.ends[1:].take(values), self.before.take(values)
+        self.first[1:][values] = _AS_SCALAR.take(self.buffer.take(self.ends.take(values) - 1))
+        self._keep(~is_vector)
+        self.before[values - np.arange(len(values))] -= 1
+
+    def _changes(self, tokens: Ints, identifiers: Identifiers) -> tuple[NDArray[Any], Bytes]:
+        """The slot and the level of each of these tokens."""
+        slots = identifiers.slots(self.buffer, self.before, self.ends, tokens)
+        values = self.first.take(tokens)
+        if (levels := values - np.uint8(ord("0"))).max(0, initial=0) > 1:
+            levels = _LEVELS.take(values)
+        is_bad = (slots > identifiers.ignored) | (levels == _NO_VALUE)
+        is_bad |= (levels == _NOT_A_BIT) & (slots < identifiers.ignored)
+        if not is_bad.any() and (self.is_closed or not len(tokens)):
+            return slots, levels
+        at = int(is_bad.argmax(0)) if is_bad.any() else -1
+        token = tokens[at]
+        code = self.buffer[self.before[token] + 2 : self.ends[token]].tobytes()
+        if not is_bad[at]:
+            if self.ends[token] < self.last_end or code not in identifiers.prefixes:
+                return slots, levels
+            message = f"{quote(code)} may be the start of a longer identifier"
+        elif code and slots[at] > identifiers.ignored and levels[at] != _NO_VALUE:
+            message = f"identifier {quote(code)} changes, but no $var declares it"
         else:
-            is_pair = is_vector.take(tokens)
-            named_by = tokens + is_pair
-            starts, ends = self.before.take(named_by) + 2 - is_pair, self.ends.take(named_by)
-            # On a one-bit variable, a vector's last digit is the level.
-            last_digits = self.buffer.take(self.ends.take(tokens) - 1)
-            values = last_digits * is_pair + self.first.take(tokens) * ~is_pair
-        slots, levels = identifiers.slots(self.buffer, starts, ends), _LEVELS.take(values)
-        is_bad = levels == _NO_LEVEL
-        if is_vector is not None:
-            is_bad &= ~is_pair | (slots < identifiers.ignored)
-        is_bad |= slots > identifiers.ignored
-        if is_bad.any():
-            at = int(is_bad.argmax(0))
-            token, code = tokens[at], self.buffer[starts[at] : ends[at]].tobytes()
-            if code and slots[at] > identifiers.ignored:
-                if named_by[at] > token or levels[at] != _NO_LEVEL:
-                    message = f"identifier {quote(code)} changes, but no $var declares it"
-                    raise self._fault(token, message, if_cut_after=named_by[at])
-            message = f"{quote(self._word(token))} is neither a value change nor a timestamp"
-            raise self._fault(token, message, if_cut_after=named_by[at])
-        if not self.is_closed and len(tokens) and ends[-1] == self.last_end:
-            code = self.buffer[starts[-1] : ends[-1]].tobytes()
-            if code in identifiers.prefixes:
-                message = f"{quote(code)} may be the start of a longer identifier"
-                raise self._fault(tokens[-1], message, if_cut_after=-1)
-        return slots, levels
+            message = f"{quote(self._word(token))} is neither a bit's change nor a timestamp"
+        raise self._fault(token, message, if_cut_after=token)
 
     def scan(self, identifiers: Identifiers, now: int) -> Scan:
-        is_vector = self._drop_keywords(self._vector_values())
+        # A logic analyzer writes nothing but timestamps, 0 and 1.
+        if self.first.max(0, initial=0) > ord("1") or (self.first == ord("$")).any():
+            self._fold_vectors(self._drop_keywords(self._vector_values()))
         is_time = self.first == ord("#")
-        is_change = ~is_time
-        if has_vectors := is_vector.any():
-            if is_vector[-1]:
-                message = f"the value {quote(self._word(-1))} has no identifier"
-                raise self._fault(-1, message, if_cut_after=-1)
-            is_time[1:] &= ~is_vector[:-1]
-            is_change[1:] &= ~is_vector[:-1]
         times = self._timestamps(np.flatnonzero(is_time), now)
-        tokens = np.flatnonzero(is_change)
-        slots, levels = self._changes(tokens, is_vector if has_vectors else None, identifiers)
-        # How many timestamps precede a change: its place, less the changes before it.
-        n_times = np.flatnonzero(is_change[is_change | is_time]) if has_vectors else tokens
-        n_times -= np.arange(len(tokens))
+        tokens = np.flatnonzero(~is_time)
+        slots, levels = self._changes(tokens, identifiers)
 
-        order = slots.argsort(kind="stable")
+        # numpy sorts small integers by radix, with a pass for each byte.
+        order = slots.astype(np.min_scalar_type(identifiers.ignored), copy=False).argsort(
+            kind="stable"
+        )
         keys = (slots * 4 + levels).take(order)
         n_wanted = keys.searchsorted(keys.dtype.type(4 * identifiers.ignored))
         order, keys = order[:n_wanted], keys[:n_wanted]
@@ -252,7 +213,8 @@ class _Tokens:
         result = Scan(
             stop=self.size,
             n_lines=int(np.count_nonzero(self.buffer == ord("\n"))),
-            ticks=times.take(n_times.take(order)),
+            # The timestamps before a change are the tokens before it, less the changes.
+            ticks=times.take(tokens.take(order) - order),
             levels=(keys & 3).astype(np.uint8, copy=False),
             groups=list(zip((keys.take(starts) >> 2).tolist(), bounds, bounds[1:], strict=False)),
         )
@@ -265,5 +227,5 @@ class _Tokens:
 
 
 def _is_space(characters: Bytes) -> Flags:
-    shifted = characters - np.uint8(_SPACES[0])
-    return np.less(shifted, len(_SPACES), out=shifted.view(np.bool_))
+    shifted = characters - np.uint8(SPACES[0])
+    return np.less(shifted, len(SPACES), out=shifted.view(np.bool_))

@@ -1,0 +1,227 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from vcd_examples import HEADER, PERIOD, read, rig, session
+
+from contingency_vcd import VcdError, analyze, read_report
+from contingency_vcd.stats import summarize
+
+
+def latencies(result):
+    return result.to_dict()["latencies_us"]
+
+
+def at(*periods):
+    return [round(each * PERIOD) for each in periods]
+
+
+def warned(result, text):
+    return any(text in warning for warning in result.warnings)
+
+
+@given(st.lists(st.integers(0, 10**6), min_size=1, max_size=300))
+def test_statistics_agree_with_numpy(values):
+    stats = summarize(np.array(values, float))
+    assert stats.median == np.median(values)
+    assert [stats.p95, stats.p99] == np.percentile(values, [95, 99], method="higher").tolist()
+
+
+@pytest.mark.parametrize(("n", "too_few"), [(100, True), (101, False)])
+def test_too_few_for_a_p99_is_a_note(n, too_few):
+    responses = at(*range(1, n + 1))
+    result = analyze(rig(responses, [each + 1 + i for i, each in enumerate(responses)]))
+    assert (result.latency_us.p99 == result.latency_us.maximum) == too_few == bool(result.notes)
+    assert result.warnings == []
+
+
+def test_the_resolution_is_a_sample_and_not_a_tick():
+    text = HEADER.replace("1 MHz", "4 MHz").replace("1 us", "10 ns") + '0! 0" #100 1" #125 1! #999'
+    result = analyze(read(text))
+    assert (result.resolution_us, latencies(result)) == (0.25, [0.25])
+    assert analyze(read(text.partition("\n")[2])).resolution_us is None
+
+
+def test_an_edge_in_the_same_sample_is_a_latency_of_zero():
+    assert latencies(analyze(rig(at(1, 2), at(1, 2)))) == [0, 0]
+
+
+def test_fr5_is_quiet_with_the_summary_and_doubtful_without():
+    responses, pulses, true, summary = session(52, every=5)
+    result = analyze(rig(responses, pulses), device_report=summary)
+    assert (result.warnings, result.n_unreinforced) == ([], 42)
+    assert result.latencies_us[4::5].tolist() == true.tolist()
+    assert set(result.device_diffs_us[4::5]) == {3}
+    alone = analyze(rig(responses, pulses))
+    assert (alone.latency_us, alone.n_doubtful, alone.n_unanswered) == (None, 10, 42)
+    assert alone.doubtful_us == result.latency_us
+
+
+@pytest.mark.parametrize(
+    ("pulses", "reinforced", "with_summary", "without"),
+    [
+        # The third response comes during the reinforcer's pause, and earns nothing.
+        ([1.01, 3.01, 4.01], [1, 1, 0, 1], [3000, 303_000, None, 3000], [3000, None, None, 3000]),
+        # The host catches up, with one pulse for each.
+        ([1.01, 3.01, 3.3, 4.01], [1] * 4, [3000, 303_000, 90_000, 3000], [3000, None, None, 3000]),
+        ([1.01, 3.01, 4.01, 4.3], [1] * 4, [3000, 303_000, 303_000, 90_000], [3000, *[None] * 3]),
+        # A command is lost, or two fell within one pulse: even the summary cannot tell.
+        ([1.01, 3.01, 4.01], [1] * 4, [3000, None, None, 3000], [3000, None, None, 3000]),
+    ],
+)
+def test_a_stall_never_passes_as_a_short_latency(pulses, reinforced, with_summary, without):
+    capture = rig(at(1, 2, 3, 4), at(*pulses))
+    result, alone = analyze(capture, device_report={"reinforced": reinforced}), analyze(capture)
+    assert (latencies(result), latencies(alone)) == (with_summary, without)
+    assert warned(result, "stalled") or warned(result, "doubtful")
+    assert warned(alone, "doubtful")
+
+
+@pytest.mark.parametrize("known", [{"dsl": "CRF"}, {"reinforced": [True] * 4}])
+def test_the_hosts_receipt_times_tell_a_stall_from_a_lost_command(known):
+    capture = rig(at(1, 2, 3, 4), at(1.01, 3.01, 4.01))
+    for delays, want in (([7, 308, 9, 7], 303_000), ([7, 8, 9, 7], None)):
+        summary = known | {"host_minus_device_ms": delays, "device": None}
+        assert latencies(analyze(capture, device_report=summary)) == [3000, want, None, 3000]
+
+
+def test_a_lost_command_and_a_stray_pulse_do_not_shift_the_pairs_between():
+    responses, pulses, true, summary = session(30)
+    result = analyze(rig(responses, pulses[:5] + pulses[6:] + at(20.5)), device_report=summary)
+    kept = ~np.isnan(result.latencies_us)
+    assert kept.sum() == 15 and (result.latencies_us[kept] == true[kept]).all()
+    assert (result.n_unanswered, result.n_extra_pulses) == (1, 1)
+
+
+@given(st.lists(st.tuples(st.booleans(), st.sampled_from([0, 0, 0, 1, 2, 5])), min_size=1))
+def test_any_queueing_host_gets_its_true_latencies_or_none(script):
+    responses, pulses, true = at(*range(1, len(script) + 1)), [0], []
+    for response, (reinforced, stall) in zip(responses, script, strict=True):
+        if reinforced:
+            pulses.append(max(response + 2000 + stall * PERIOD, pulses[-1] + 20_000))
+        true.append(pulses[-1] - response if reinforced else None)
+    capture = rig(responses, pulses[1:], width=10_000)
+    result = analyze(capture, device_report={"reinforced": [each for each, _ in script]})
+    assert all(got in (want, None) for got, want in zip(latencies(result), true, strict=True))
+    assert result.n_latencies == len(pulses) - 1 or result.n_doubtful
+    if all(reinforced for reinforced, _ in script):
+        alone = latencies(analyze(capture))
+        assert all(got in (want, None) for got, want in zip(alone, true, strict=True))
+
+
+@given(st.sampled_from([1, 5]), st.integers(0, 40), st.integers(60, 100), st.integers(0, 99))
+def test_a_late_start_or_an_early_end_is_aligned(every, first, last, seed):
+    responses, pulses, _, summary = session(100, every, seed)
+    responses = responses[first:last]
+    pulses = [each for each in pulses if responses[0] < each < responses[-1] + PERIOD]
+    result = analyze(rig(responses, pulses), device_report=summary)
+    assert (result.device_diff_us.minimum, result.device_diff_us.maximum) == (3, 3)
+    assert (result.n_latencies, result.n_unanswered) == (len(pulses), 0)
+    assert bool(result.warnings) == (len(responses) < 100)
+
+
+def test_a_late_start_is_aligned_with_a_full_log_even_at_the_same_length():
+    responses, pulses, _, summary = session(2010)
+    report = summary["device"]["lat_us"][:2000]
+    result = analyze(rig(responses[10:], pulses[10:]), device_report=report)
+    assert (result.device_diff_us.count, result.device_diff_us.maximum) == (1990, 3)
+    assert warned(result, "log is full")
+
+
+def test_a_difference_that_could_be_out_of_step_is_refused():
+    responses, pulses, _, summary = session(60)
+    steady = [each + 2000 for each in responses]
+    for capture, report in [
+        (rig(responses, pulses), session(60, seed=1)[3]["device"]),
+        (rig(responses[:56] + responses[57:], pulses[:56] + pulses[57:]), summary["device"]),
+        (rig(responses[5:], steady[5:]), [1997] * 60),
+    ]:
+        result = analyze(capture, device_report=report)
+        assert result.device_diff_us is None and warned(result, "could not be aligned")
+
+
+def test_a_steady_offset_and_a_stray_disagreement_are_shown():
+    responses, pulses, true, _ = session(60)
+    offset = analyze(rig(responses, pulses), device_report=true - 500)
+    assert (offset.device_diff_us.median, offset.warnings) == (500, [])
+    true[7] -= 400
+    assert analyze(rig(responses, pulses), device_report=true).device_diff_us.maximum == 400
+
+
+def test_each_operandum_takes_its_part_of_a_concurrent_summary():
+    summary = {"reinforced": [1, 1, 0, 1], "operandum": [0, 1, 0, 0], "lat_us": [2999, 77, 5999]}
+    result = analyze(rig(at(1, 3, 4), at(1.01, 4.02)), device_report=summary)
+    assert (latencies(result), result.warnings) == ([3000, None, 6000], [])
+    assert read_report(summary, operandum=1).latencies_us.tolist() == [77]
+
+
+def test_lost_lines_are_findings_and_timed_reinforcers_are_not():
+    summary = {"reinforced": [False, False], "n_reinforcers": 1, "lat_us": [150_000]}
+    capture = rig(at(1, 2), at(2.5))
+    result = analyze(capture, device_report=summary)
+    assert (result.warnings, result.n_extra_pulses, result.n_latencies) == ([], 1, 0)
+    assert warned(analyze(capture, device_report=summary | {"lost_seq": [1]}), "never reached")
+
+
+def test_pulses_with_no_response_are_counted():
+    result = analyze(rig(at(1, 2), at(0.5, 1.01, 1.5, 2.01)))
+    assert (latencies(result), result.n_extra_pulses) == ([3000, 3000], 2)
+    assert warned(result, "2 feeder pulses (first at 0.150000 s) with no response")
+
+
+def test_bounce_is_found_and_debouncing_times_from_the_first_contact():
+    presses = [(0, 200), (500, 80_000), (80_400, 80_600)]
+    responses = [(t + a, t + b) for t in at(1, 2, 3) for a, b in presses]
+    pulses = [(t + a, t + b) for t in at(1, 2, 3) for a, b in [(2000, 2100), (2300, 52_000)]]
+    bouncing = analyze(rig(responses, pulses))
+    assert bouncing.n_bounces == 9 and warned(bouncing, "--debounce 1ms")
+    assert 1500 not in latencies(bouncing)
+    clean = analyze(rig(responses, pulses), debounce_s=0.001, expected_width_s=0.05)
+    assert (latencies(clean), clean.warnings) == ([2000] * 3, [])
+
+
+def test_a_fast_subject_and_a_feeder_that_restarts_are_not_bounce():
+    responses = list(range(2000, 40_000, 2000))
+    capture = rig(responses, [each + 100 for each in responses], width=1900)
+    for debounce_s in (0, 0.0005):
+        result = analyze(capture, debounce_s=debounce_s)
+        assert (result.warnings, result.n_latencies) == ([], 19)
+
+
+def test_active_low_lines():
+    capture = rig(at(1, 2), at(1.01, 2.01), inverted='"')
+    assert warned(analyze(capture), "give --active-low response")
+    for name in ("response", "D1"):
+        result = analyze(capture, active_low=[name])
+        assert (latencies(result), result.warnings) == ([3000, 3000], [])
+    assert warned(analyze(capture, active_low=["D1", "D0"]), "leave out --active-low feeder")
+
+
+def test_widths_are_checked_and_an_open_pulse_has_none():
+    pulses = [
+        (t, t + w) for t, w in zip(at(1, 2, 3, 4), [50_100, 49_899, 50_000, 9e9], strict=True)
+    ]
+    result = analyze(rig(at(1, 2, 3, 4), pulses, end=5 * PERIOD), expected_width_s=0.05)
+    assert (result.width_mismatches, result.width_us.count, result.n_feeder_pulses) == (1, 3, 4)
+    assert warned(result, "the worst 49.899 ms")
+
+
+def test_a_silent_or_unknown_line_is_a_finding():
+    result = analyze(read(HEADER + '0! 0" #5 x" #9 1" #99'), budgets_us={"p99": 5})
+    assert [warned(result, text) for text in ("no response", "unknown", "budget")] == [True] * 3
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"feeder_signal": "D1"},
+        {"debounce_s": 5},
+        {"expected_width_s": float("nan")},
+        {"budgets_us": {"p90": 1}},
+        {"active_low": ["D7"]},
+        {"device_report": {"format_version": 2, "device": None}},
+    ],
+)
+def test_unusable_options(options):
+    with pytest.raises(VcdError):
+        analyze(rig(at(1), at(1.01)), **options)
