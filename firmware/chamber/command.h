@@ -97,12 +97,15 @@ class Command {
   bool string(std::string_view& out) {
     if (!accept('"')) return false;
     size_t size = 0;
-    for (bool escaped = false; size < rest_.size() && (escaped || rest_[size] != '"'); ++size) {
-      const char c = rest_[size];
-      if (static_cast<unsigned char>(c) < ' ') return false;
-      if (escaped && std::string_view("\"\\/bfnrtu").find(c) == std::string_view::npos)
-        return false;
-      escaped = !escaped && c == '\\';
+    auto pass = [&](std::string_view any) {
+      return size < rest_.size() && any.find(rest_[size]) != any.npos && ++size;
+    };
+    auto hex = [&] { return pass("0123456789abcdefABCDEF"); };
+    while (size < rest_.size() && rest_[size] != '"') {
+      const auto c = static_cast<unsigned char>(rest_[size++]);
+      if (c < ' ') return false;
+      if (c != '\\' || pass("\"\\/bfnrt")) continue;
+      if (!(pass("u") && hex() && hex() && hex() && hex())) return false;
     }
     out = take(size);
     return accept('"');

@@ -11,7 +11,8 @@ class Recorder {
   bool open(const char* path) {
     if (!(file_ = std::fopen(path, "wb"))) return false;
     std::fputs(
-        "$version contingency virtual chamber $end\n$timescale 1 us $end\n"
+        "$version contingency virtual chamber $end\n"
+        "$comment Acquisition with 4/4 channels at 1 MHz $end\n$timescale 1 us $end\n"
         "$scope module chamber $end\n$var wire 1 a D0 $end\n$var wire 1 b D1 $end\n"
         "$var wire 1 c D2 $end\n$var wire 1 d D3 $end\n$upscope $end\n"
         "$enddefinitions $end\n#0 0a 0b 0c 0d",

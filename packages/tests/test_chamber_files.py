@@ -55,8 +55,9 @@ def test_the_fit_recovers_the_subjects_sensitivity_and_bias(run, sensitivity, bi
     for seed, (first_s, second_s) in enumerate([(2, 18), (3, 9), (4, 4), (9, 3), (18, 2)]):
         logs.append(f"{first_s}-{second_s}.okl")
         run(
-            "contingency-hil run --port sim --simulated-clock --reinforcers 1000 --max-duration 1e4 "
-            f"--sensitivity {sensitivity} --bias {bias} --seed {10 * seed} --okl {logs[-1]} --dsl",
+            f"contingency-hil run --port sim --simulated-clock --seed {10 * seed} --okl {logs[-1]} "
+            f"--reinforcers 1000 --max-duration 1e4 --sensitivity {sensitivity} --bias {bias}",
+            "--dsl",
             f"Conc(VI {first_s}s, VI {second_s}s, COD=1s)",
         )
     run("contingency-hil counts --out counts.csv", *logs)

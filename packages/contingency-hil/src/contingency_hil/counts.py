@@ -52,7 +52,7 @@ def count_log(log: Log, session: str) -> Counts:
             feeding = timed and kind == "reinforcer_start"
     responses, reinforcers = totals.values()
     return Counts(
-        str(log.header.get("subject_id", "")),
+        str(log.header.get("subject_id") or "unnamed"),
         session,
         str(log.meta.get("dsl", log.meta.get("schedule_dsl", ""))),
         responses[0],

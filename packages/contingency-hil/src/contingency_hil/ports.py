@@ -10,7 +10,6 @@ from functools import partial
 from typing import NamedTuple
 
 import serial
-from serial.tools import list_ports
 
 from .errors import DeviceError
 from .link import DescriptorLink, Link
@@ -34,6 +33,8 @@ class Port(NamedTuple):
 
 
 def find_ports() -> list[Port]:
+    from serial.tools import list_ports  # It loads system libraries that opening a port does not.
+
     ports = []
     for info in sorted(list_ports.comports()):
         usb_id = None if info.vid is None else f"{info.vid:04X}:{info.pid:04X}"
@@ -76,7 +77,9 @@ def open_port(name: str, baud: int) -> Iterator[Link]:
         # Exclusive, or a second host would silently take some of the responses.
         port = serial.Serial(name, baud, timeout=0.001, write_timeout=1, exclusive=True)
     except (OSError, ValueError, OverflowError) as error:
-        reason = _REMEDIES.get(getattr(error, "errno", None) or 0, str(error))
+        # On Windows pyserial gives only text, and a port in use reads as PermissionError.
+        number = errno.EBUSY if "PermissionError(" in str(error) else getattr(error, "errno", 0)
+        reason = _REMEDIES.get(number, str(error))
         raise DeviceError(f"cannot open {name}: {reason}") from error
     with port:
         if CAN_SELECT:
