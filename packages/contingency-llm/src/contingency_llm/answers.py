@@ -1,0 +1,60 @@
+"""Which option a written answer names. Nothing is guessed."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+UNREADABLE, REFUSED, CUT_OFF = "unreadable", "refused", "cut_off"
+
+_MAX_CHARACTERS = 300  # A longer text that happens to hold a label is an essay, not an answer.
+_JSON = re.compile(r'(?:```(?:json)?)?\s*\{\s*"answer"\s*:\s*"?(.*?)"?\s*\}\s*(?:```)?', re.S)
+_DECORATION = " \t\r\n*_`\"'“”‘’「」『』()[]{}<>.!。:#$"  # noqa: RUF001
+# The prompt's own words, which a model may echo: "Trial 2" names no button.
+_ECHO = re.compile(r"trial\s*#?\d+|試行\s*\d+|第?\d+\s*(?:回目?|試行)|\d+\s*(?:points?|presses|点)")
+_DOUBT = re.compile(
+    r"\b(?:not|no|never|cannot|neither|avoid|instead|than|except|unless|if)\b|n['’]t\b|\?"  # noqa: RUF001
+    r"|ない|ません|以外"
+)
+# In a sentence, a label counts only after a word that presents it as the choice.
+_LEAD = (
+    r"(?:^|\b(?:buttons?|options?|answer|press(?:ing|ed)?|choose|chose|choice|pick|select|"
+    r"go with|category|judgment|is|be)\b|ボタン|[:はを])[\s*_`\"'“「(\[#:]*"
+)
+
+
+def without_thoughts(text: str) -> str:
+    """The text after a model's `<think>` part; nothing if that part never ends."""
+    return text.rpartition("</think>")[2].partition("<think>")[0].strip()
+
+
+def fold(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold().strip()
+
+
+def read_option(text: str, options: Sequence[str]) -> str | None:
+    """The one option that `text` gives as its answer, or None."""
+    text = without_thoughts(text)
+    if wrapped := _JSON.fullmatch(text[:10_000]):
+        text = wrapped[1]
+    for candidate in (text, text.strip(_DECORATION)):
+        if candidate in options:
+            return candidate
+    folded = {fold(option): option for option in options}
+    if len(folded) < len(options) or len(text) > _MAX_CHARACTERS:
+        return None
+    text = fold(text)
+    if bare := folded.get(text) or folded.get(text.strip(_DECORATION)):
+        return bare
+
+    labels = "|".join(map(re.escape, sorted(folded, key=len, reverse=True)))
+    # Not inside a word or a number such as 12, 1.5, -1 or 1/3.
+    label = rf"(?<![a-z0-9/-])(?<!\d[.,])({labels})(?![a-z0-9%/]|[.,]\d)"
+    if "a" in folded:  # The article is no mention of category A.
+        text = re.sub(r"\ba (?!(?:or|and|is|because)\b)(?=[a-z])", "", text)
+    text = _ECHO.sub("", text).strip()
+    named = set(re.findall(label, text))
+    if len(named) != 1 or _DOUBT.search(re.sub(label, "", text)):
+        return None
+    return folded[named.pop()] if re.search(_LEAD + label, text) else None

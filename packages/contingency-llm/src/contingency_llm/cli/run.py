@@ -1,0 +1,70 @@
+"""contingency-llm run"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from ..errors import LlmError
+from . import shared
+
+
+@click.command(cls=shared.Command, context_settings=shared.HELP)
+@click.option("--mock", is_flag=True, help="Run simulated subjects; model names only label them.")
+@click.option("--mock-beta", "betas", type=float, multiple=True, help="One per simulated subject.")
+@click.option("--steps", type=int, help="Trials per participant and condition.  [default: 100]")
+@click.option(
+    "--condition",
+    "conditions",
+    type=(float, float),
+    multiple=True,
+    metavar="P1 P2",
+    help="Set-up probabilities. Repeat it.  [default: five, from 0.1 0.9 to 0.9 0.1]",
+)
+@click.option(
+    "--dsl",
+    multiple=True,
+    help='A timed condition, such as "Conc(VI 30s, VI 90s, COD=2s)". Repeat it.',
+)
+@click.option(
+    "--response-time",
+    "response_time_s",
+    type=float,
+    help="Seconds per response with --dsl.  [default: 1]",
+)
+@click.option("--language", type=click.Choice(["en", "ja"]), help="Of the prompt.  [default: en]")
+@click.option(
+    "--label", "labels", multiple=True, help="A button's name; one per button.  [default: 1, 2]"
+)
+@shared.run_options
+def run(mock: bool, betas: tuple[float, ...], **options: Any) -> None:
+    """Measure sensitivity, bias and beta on concurrent schedules."""
+    from ..benchmark import benchmark_paradigm, compare, mock_subjects, summarize
+    from ..results import warnings_of
+    from ..tables import as_text, benchmark_tables, comparison_table
+
+    if not (mock or options["models"]):
+        raise LlmError("name a model with --model, or try the simulated subject with --mock")
+    if options["response_time_s"] is not None and not options["dsl"]:
+        raise LlmError("--response-time needs --dsl")
+    own = ("steps", "conditions", "dsl", "response_time_s", "language", "labels")
+    paradigm = benchmark_paradigm(**shared.given(options, own), **shared.paradigm_settings(options))
+    names = options["models"] or [f"subject-{n + 1}" for n in range(len(betas) or 2)]
+    if betas and not (mock and len(betas) == len(names)):
+        raise LlmError("--mock-beta needs --mock, and one value for each model")
+    if mock:
+        subjects = mock_subjects(names, dict(zip(names, betas, strict=False)))
+    else:
+        subjects = shared.subjects_of(options)
+
+    runs = shared.execute(paradigm, subjects, options)
+    results = [summarize(each) for each in runs]
+    comparisons = compare(results)
+    document = {
+        "results": [result.to_dict() for result in results],
+        "comparisons": [comparison.to_dict() for comparison in comparisons],
+    }
+    tables = [table for result in results for table in benchmark_tables(result)]
+    tables += map(comparison_table, comparisons)
+    shared.finish(options, document, lambda: as_text(tables), warnings_of(runs, results), runs)

@@ -1,0 +1,65 @@
+"""What the package raises and warns."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .results import Results
+
+
+class LlmError(Exception):
+    """The base of every error of this package. The message names the cause and the remedy."""
+
+
+class TransientError(LlmError):
+    """A call failed in a way that passes with waiting. Raise it from `reply` to be retried."""
+
+    def __init__(self, message: str, retry_after_s: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after_s = retry_after_s
+
+
+class RunStopped(LlmError):
+    """A run ended before its last trial. `results` holds the trials so far."""
+
+    def __init__(self, message: str, results: Results) -> None:
+        super().__init__(message)
+        self.results = results
+
+
+class LlmWarning(UserWarning):
+    """A design that runs, but cannot show what it seems to."""
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import a module that an extra installs, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        hil = " ./packages/contingency-hil" if extra == "schedules" else ""
+        raise LlmError(
+            f"this needs the '{extra}' extra ({error.name} is not installed). In a clone of the "
+            f"repository run: pip install ./packages/contingency-matching{hil} "
+            f'"./packages/contingency-llm[{extra}]"'
+        ) from None
+
+
+@contextmanager
+def translating(sibling_error: type[Exception]) -> Iterator[None]:
+    """Let a sibling package's error out as ours, so that callers catch one type."""
+    try:
+        yield
+    except sibling_error as error:
+        raise LlmError(str(error)) from None
+
+
+def check_count(name: str, value: object, low: int = 1, high: int = 10**9) -> None:
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
+        raise LlmError(f"{name} must be a whole number, not {value!r}")
+    if not low <= value.__index__() <= high:
+        raise LlmError(f"{name} must be from {low:,} to {high:,}, not {value!r}")

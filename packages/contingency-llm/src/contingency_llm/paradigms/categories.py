@@ -1,0 +1,113 @@
+"""Shepard, Hovland and Jenkins's (1961) six ways to split eight objects into two categories."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import permutations, product
+
+import numpy as np
+
+from ..context import cumulative
+from ..draws import Draws
+from ..errors import LlmError, check_count
+from ..protocols import Chain
+from ..trials import Stimulus, Trial
+from .base import Effect, Hypotheses, ListChain, Paradigm
+
+LABELS = {
+    "I": "AAAABBBB",
+    "II": "AABBBBAA",
+    "III": "BBBAABAA",
+    "IV": "BBBABAAA",
+    "V": "BBBAAAAB",
+    "VI": "BAABABBA",
+}
+COMPLEXITY = dict(zip(LABELS, (1, 4, 6, 6, 6, 10), strict=True))  # Boolean; Feldman (2000).
+OBJECTS = list(product((0, 1), repeat=3))
+_WORDS = (("small", "large"), ("red", "blue"), ("circle", "square"))
+_MAX_OBJECTS_TO_ENUMERATE = 14
+
+
+def equivalents(labels: str) -> list[str]:
+    """The labellings that differ only in which dimension, value or label plays which role."""
+    turned = {
+        "".join(labels[OBJECTS.index(tuple(bits[d] ^ flips[d] for d in order))] for bits in OBJECTS)
+        for order in permutations(range(3))
+        for flips in OBJECTS
+    }
+    return sorted(turned | {each.translate(str.maketrans("AB", "BA")) for each in turned})
+
+
+class CategoryLearning(Paradigm):
+    """Each participant learns each type afresh, with the correct label after every trial.
+
+    Own `stimuli` (text, image or features, and an answer) replace the six types by one, "own".
+    """
+
+    types: Sequence[str | int] = tuple(LABELS)
+    blocks: int = 6
+    repeats: int = 1
+    rotate: bool = True  # Without it a type is confounded with its wording.
+
+    context = cumulative
+    context_spans_blocks = True
+    feedback = True
+    cue = "Category:"
+
+    def validate(self) -> None:
+        super().validate()
+        check_count("blocks", self.blocks, high=1000)
+        check_count("repeats", self.repeats, high=100)
+        names = {str(number): name for number, name in enumerate(LABELS, 1)}
+        given = [self.types] if isinstance(self.types, str | int) else self.types
+        self.types = [names.get(str(kind), str(kind).upper()) for kind in given]
+        if self.rows:
+            self.types = ["own"]
+        elif not set(self.types) <= set(LABELS) or len(set(self.types)) < len(self.types):
+            raise LlmError(f"types are I to VI (or 1 to 6), each once, not {given}")
+        if self.blocks > 1 and not self.effects:
+            levels = (self.blocks, 1)
+            self.effects = [
+                Effect(
+                    f"learning, type {t}", "answer_probability", "block", levels, where={"type": t}
+                )
+                for t in self.types
+            ]
+
+    def _objects(self, kind: str, draws: Draws) -> list[Trial]:
+        if self.rows:
+            answers = tuple(sorted({row.answer for row in self.rows if row.answer}))
+            return [replace(row, options=row.options or answers) for row in self.rows]
+        labels = LABELS[kind]
+        if self.rotate:
+            # In turn, from a random start, so that participants cover the wordings evenly.
+            wordings = Draws(draws.seed).generator(kind).permutation(equivalents(labels))
+            labels = str(wordings[draws.participant % len(wordings)])
+        trials = []
+        for bits, label in zip(OBJECTS, labels, strict=True):
+            name = " ".join(words[bit] for words, bit in zip(_WORDS, bits, strict=True))
+            stimulus = Stimulus(f"Object: {name}", features=bits)
+            trials.append(Trial(stimulus, ("A", "B"), label, item=name))
+        return trials
+
+    def chains(self, participant: int, draws: Draws) -> Iterator[Chain]:
+        for index, kind in enumerate(self.types):
+            objects = self._objects(str(kind), draws) * self.repeats
+            trials = [
+                replace(trial, block=b, condition={**trial.condition, "type": kind, "block": b + 1})
+                for b in range(self.blocks)
+                for trial in objects
+            ]
+            yield ListChain(self, trials, draws.of_chain(index))
+
+    def hypotheses(self) -> Hypotheses | None:
+        """Every labelling. The prior "complexity" keeps the 70 of the six types."""
+        objects = self._objects("I", Draws(0))
+        if len(objects[0].options) ** len(objects) > 2**_MAX_OBJECTS_TO_ENUMERATE:
+            return None
+        labellings = list(product(objects[0].options, repeat=len(objects)))
+        weights = {e: 0.5 ** COMPLEXITY[t] for t in LABELS for e in equivalents(LABELS[t])}
+        priors = {"complexity": [weights.get("".join(labels), 0) for labels in labellings]}
+        items = [trial.stimulus.features or () for trial in objects]
+        return Hypotheses(items, np.array(labellings), priors=None if self.rows else priors)

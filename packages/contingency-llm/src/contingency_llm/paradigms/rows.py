@@ -1,0 +1,18 @@
+"""The paradigm that just runs the user's rows."""
+
+from __future__ import annotations
+
+from .base import Effect, Paradigm
+
+
+class Rows(Paradigm):
+    """One trial per row of `stimuli`. Where rows have answers, it scores them against chance."""
+
+    def validate(self) -> None:
+        super().validate()
+        n_options = {len(trial.options) for trial in self.rows}
+        if not self.effects and any(trial.answer for trial in self.rows):
+            if self.response_mode == "generate":
+                self.effects = [Effect("accuracy", "accuracy", against=0)]
+            elif len(n_options) == 1 and (n := n_options.pop()):
+                self.effects = [Effect("above chance", "answer_probability", against=1 / n)]

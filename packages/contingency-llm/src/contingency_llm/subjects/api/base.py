@@ -1,0 +1,219 @@
+"""What the API clients share: whose key goes where, and which failures pass."""
+
+from __future__ import annotations
+
+import base64
+import io
+import os
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from functools import cached_property
+from types import ModuleType
+from typing import Any, ClassVar, TypeVar
+from urllib.parse import urlsplit
+
+from ...errors import LlmError, TransientError, check_count
+from ...limits import Stop
+from ...media import Medium
+from ...protocols import Answer, Needs, Query
+from ...usage import Price, Usage
+from ..client import BaseLLMClient
+
+T = TypeVar("T")
+
+ROOM_TO_THINK = 8192  # Tokens. Thinking counts against the limit; unused room costs nothing.
+_NO_KEY = "no-key"
+_OWN_HEADERS = ("host", "accept", "accept-encoding", "connection", "user-agent", "authorization")
+_OWN_HEADER_PREFIXES = ("content-", "x-stainless-", "anthropic-version")
+_LOCAL_HOSTS = ("localhost", "127.0.0.1", "::1")
+
+
+class Rejected(LlmError):
+    """The server refuses this request as it stands (400 or 422)."""
+
+
+class NotFound(LlmError):
+    """404."""
+
+
+class ApiClient(BaseLLMClient):
+    """A model behind an SDK, whose own retries are off: the gate is the one layer that retries."""
+
+    concurrency: ClassVar[int | None] = 20
+    provider: ClassVar[str]  # The prefix of its environment variables.
+    home: ClassVar[str]
+
+    def __init__(
+        self,
+        model: str,
+        *,
+        base_url: str | None = None,
+        api_key: str | None = None,
+        max_tokens: int | None = None,
+        thinking: str | None = None,
+        effort: str | None = None,
+        price: Sequence[float] | None = None,
+        timeout_s: float = 600,
+    ) -> None:
+        if max_tokens is not None:
+            check_count("max_tokens", max_tokens)
+        if thinking not in (None, "on", "off"):
+            raise LlmError(f"thinking is 'on' or 'off', not {thinking!r}")
+        if price is not None and not (len(price) == 2 and all(0 <= p < 1e6 for p in price)):
+            raise LlmError("a price is two numbers: US dollars per million tokens in and out")
+        self.model = self.name = model
+        self.max_tokens, self.thinking, self.effort = max_tokens, thinking, effort
+        self.price = Price(*price) if price else None
+        self.timeout_s = timeout_s
+        # The provider's own variable pairs an address with its key, as in its SDK.
+        paired = os.environ.get(f"{self.provider}_BASE_URL") or self.home
+        self.base_url = _checked_address(base_url or paired)
+        self.at_home = _origin(self.base_url) == _origin(self.home)
+        self._key_belongs = self.at_home or _origin(self.base_url) == _origin(paired)
+        own_key = self._key_from_environment() if self._key_belongs else None
+        self._key = (api_key or own_key or "").strip()
+        self._reached = False
+
+    def _key_from_environment(self) -> str | None:
+        return os.environ.get(f"{self.provider}_API_KEY")
+
+    def settings(self) -> dict[str, Any]:
+        # A local server may come back on another port; the model that answers is recorded.
+        host = urlsplit(self.base_url).hostname
+        return {
+            "kind": self.provider.lower(),
+            "server": "localhost" if host in _LOCAL_HOSTS else host,
+            "max_tokens": self.max_tokens,
+            "thinking": self.thinking,
+            "effort": self.effort,
+        }
+
+    def check(self, needs: Needs) -> None:
+        super().check(needs)
+        if not needs.dry:
+            self.connection  # noqa: B018
+
+    def sdk(self) -> tuple[ModuleType, Any]:
+        """The SDK and its client class."""
+        raise NotImplementedError
+
+    @cached_property
+    def connection(self) -> Any:
+        sdk, client_class = self.sdk()
+        if self.at_home and not self._key:
+            raise LlmError(f"{self.name} needs a key: set {self.provider}_API_KEY")
+        if not (self._key.isascii() and self._key.isprintable()):
+            raise LlmError(f"the key for {self.name} holds characters that no key has")
+        hooks = [] if self._key_belongs else [self._drop_ambient_headers]
+        return client_class(
+            api_key=self._key or _NO_KEY,
+            base_url=self.base_url,
+            max_retries=0,
+            timeout=sdk.Timeout(self.timeout_s, connect=10),
+            http_client=sdk.DefaultHttpxClient(event_hooks={"request": hooks}),
+        )
+
+    def _drop_ambient_headers(self, request: Any) -> None:
+        """The SDKs add headers from the environment, which may hold the provider's secrets."""
+        for name in list(request.headers):
+            if name not in _OWN_HEADERS and not name.startswith(_OWN_HEADER_PREFIXES):
+                del request.headers[name]
+        if "authorization" in request.headers:
+            request.headers["authorization"] = f"Bearer {self._key or _NO_KEY}"
+
+    def __del__(self) -> None:
+        if connection := vars(self).get("connection"):
+            connection.close()
+
+    def redact(self, text: str) -> str:
+        # A shorter one is a placeholder such as "1" or "test", and may be part of an answer.
+        return text.replace(self._key, "[key]") if len(self._key) >= 8 else text
+
+    def request(self, send: Callable[[], T]) -> T:
+        """Make one request, and say of a failure whether it passes."""
+        sdk = self.sdk()[0]
+        try:
+            result = send()
+        except sdk.APIStatusError as error:
+            self._reached = True
+            raise self._classify(error) from None
+        except sdk.APIConnectionError as error:
+            if not self._reached and type(error.__cause__).__name__.startswith("Connect"):
+                raise LlmError(f"{self.name}: cannot connect to {self.base_url}") from None
+            raise TransientError(f"{self.name}: {error.message.partition('.')[0]}") from None
+        except ValueError:
+            raise TransientError(f"{self.name}: the reply is not valid JSON") from None
+        self._reached = True
+        return result
+
+    def _classify(self, error: Any) -> LlmError:
+        status, headers = error.status_code, error.response.headers
+        detail = getattr(error, "api_message", None) or error.message
+        message = f"{self.name}: HTTP {status}: {' '.join(self.redact(detail).split()):.300}"
+        code = getattr(error, "error_code", None) or getattr(error, "code", None) or ""
+        if status == 402 or code.endswith(("insufficient_quota", "spend_limit_reached")):
+            return Stop(f"the quota is spent ({message})")
+        if status in (401, 403):
+            # Not the server's words: they may quote part of the key.
+            remedy = "check the key" if self._key else "none was sent; name one with --api-key-env"
+            return LlmError(f"{self.name}: the server refuses access (HTTP {status}); {remedy}")
+        if status in (408, 409, 429) or status >= 500:
+            if headers.get("x-should-retry") == "false":
+                return Stop(message)
+            return TransientError(message, _retry_after_s(headers))
+        return {400: Rejected, 422: Rejected, 404: NotFound}.get(status, LlmError)(message)
+
+    def priced(self, usage: Usage) -> Usage:
+        return self.price.charge(usage) if self.price and usage.input_tokens else usage
+
+    def ask(self, query: Query) -> Answer:
+        raise NotImplementedError
+
+    def respond(self, queries: Sequence[Query]) -> list[Answer]:
+        return [self.ask(query) for query in queries]
+
+    def token_limit(self, needs: Needs) -> int:
+        generate = needs.paradigm.response_mode == "generate"
+        return self.max_tokens or (needs.paradigm.max_new_tokens if generate else ROOM_TO_THINK)
+
+
+def answer_schema(options: Sequence[str]) -> dict[str, Any]:
+    return {
+        "type": "object",
+        "properties": {"answer": {"type": "string", "enum": list(options)}},
+        "required": ["answer"],
+        "additionalProperties": False,
+    }
+
+
+def png_base64(medium: Medium) -> str:
+    file = io.BytesIO()
+    medium.image().save(file, "PNG")
+    return base64.b64encode(file.getvalue()).decode()
+
+
+def _origin(url: str) -> tuple[str, str]:
+    return urlsplit(url)[:2]
+
+
+def _checked_address(url: str) -> str:
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        if parts.username or parts.query:
+            raise LlmError("the base URL must hold no password or query; use --api-key-env")
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return url
+    raise LlmError("the base URL must look like http://localhost:8000/v1")
+
+
+def _retry_after_s(headers: Any) -> float | None:
+    for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
+        with suppress(KeyError, ValueError):
+            return max(1e-3, float(headers[name]) / per_second)
+    with suppress(KeyError, ValueError):
+        return max(
+            1e-3, float(parsedate_to_datetime(headers["retry-after"]).timestamp()) - time.time()
+        )
+    return None

@@ -1,0 +1,104 @@
+"""A learner that keeps a posterior over the paradigm's hypotheses."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..errors import LlmError
+from ..protocols import Needs, Query, Scores, Subject
+from ..shaping import sample
+from ..trials import Trial
+
+
+@dataclass
+class BayesianLearner(Subject):
+    """Scores an option by the posterior mass of the hypotheses that give the item that label.
+
+    `decision`: "sample" answers by one drawn hypothesis per context, "map" by the best one, and
+    "average" lets the runner draw each response. `prior`: weights, or a name that the paradigm
+    offers.
+    """
+
+    decision: str = "sample"
+    prior: Sequence[float] | str | None = None
+    name: str = "bayesian"
+
+    abilities = frozenset({"features"})
+    learning_modes = ("posterior",)
+    recordings = ("posterior",)
+    lookahead = 256
+    real = False
+
+    def __post_init__(self) -> None:
+        if self.decision not in ("sample", "map", "average"):
+            raise LlmError(f"decision is 'sample', 'map' or 'average', not {self.decision!r}")
+
+    def settings(self) -> dict[str, Any]:
+        return {"kind": "bayesian", **vars(self)}
+
+    def check(self, needs: Needs) -> None:
+        super().check(needs)
+        paradigm = needs.paradigm
+        if self.decision != "average" and paradigm.shaping.changed():
+            raise LlmError(f"temperature, top_k and top_p need decision='average' on {self.name}")
+        if (space := paradigm.hypotheses()) is None:
+            raise LlmError(f"{self.name} needs hypotheses, and {paradigm.name} supplies none")
+        prior = np.ones(len(space.labels)) if self.prior is None else self.prior
+        if isinstance(prior, str):
+            if prior not in (space.priors or {}):
+                raise LlmError(f"{paradigm.name} offers no prior named {prior!r}")
+            prior = (space.priors or {})[prior]
+        weights = np.asarray(prior, dtype=float)
+        if weights.shape != (len(space.labels),) or not (weights >= 0).all() or not weights.any():
+            raise LlmError(f"the prior needs {len(space.labels)} weights of 0 or more")
+        with np.errstate(divide="ignore"):
+            needs.memo["log_prior"] = np.log(weights)
+        needs.memo["noise"] = space.noise
+        columns = zip(map(tuple, space.items), np.asarray(space.labels).T, strict=True)
+        needs.memo["labels"] = dict(columns)
+        for query in needs.queries():
+            self._labels(query, query.trial)
+
+    def _labels(self, query: Query, trial: Trial) -> Any:
+        """The label that each hypothesis gives the trial's item."""
+        try:
+            return query.needs.memo["labels"][trial.stimulus.features]
+        except KeyError:
+            raise LlmError(f"the hypotheses do not cover the item {trial.item!r}") from None
+
+    def respond(self, queries: Sequence[Query]) -> list[Scores]:
+        with np.errstate(divide="ignore"):
+            return [self._score(query) for query in queries]
+
+    def _score(self, query: Query) -> Scores:
+        options, noise = query.trial.options, query.needs.memo["noise"]
+        agrees, disagrees = np.log([1 - noise, noise / (len(options) - 1)])
+        first, n_learned, belief = query.memo.get("belief") or (None, 0, None)
+        news = query.past[n_learned : query.number]
+        if first != query.first_visible:
+            belief, news = query.needs.memo["log_prior"], query.observations
+        for seen in news:
+            belief = belief + np.where(
+                self._labels(query, seen.trial) == seen.label, agrees, disagrees
+            )
+        if np.isneginf(belief).all():
+            raise LlmError("the labels seen so far rule out every hypothesis")
+        query.memo["belief"] = query.first_visible, query.number, belief
+        posterior = belief - np.logaddexp.reduce(belief)
+
+        labels, decided = self._labels(query, query.trial), None
+        scores = [float(np.logaddexp.reduce(posterior[labels == option])) for option in options]
+        if self.decision != "average":
+            # Keyed by the context, so that trials which share one follow one hypothesis.
+            uniform = query.draws.uniform("hypothesis", query.number if query.history else -1)
+            best = np.flatnonzero(posterior >= posterior.max() - 1e-9)
+            drawn = sample(posterior.tolist(), uniform)
+            decided = str(
+                labels[best[int(uniform * len(best))] if self.decision == "map" else drawn]
+            )
+        recordings = {"posterior": np.exp(posterior)} if query.needs.record else None
+        return Scores(scores, decided, recordings)

@@ -1,0 +1,1 @@
+"""Neural subjects: the only modules that import torch."""

@@ -1,0 +1,170 @@
+"""The bundled LSTM, and the user's own torch module."""
+
+from __future__ import annotations
+
+import copy
+import re
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import torch
+
+from ...errors import LlmError, LlmWarning, check_count
+from ...identity import digest
+from ...protocols import Call, Needs, Query
+from .network import Network, seeded, weights_digest
+from .reading import Tokens
+from .recordings import ACTIVATIONS
+
+_WORD = re.compile(r"\w+|[^\w\s]|\n")
+_START, _UNKNOWN = 0, 1
+
+
+class _Vocabulary:
+    """The paradigm's own words, as a tokenizer."""
+
+    def __init__(self, texts: Iterable[str]) -> None:
+        found = {word for text in texts for word in _WORD.findall(text)}
+        self.words = ["<start>", "<unknown>", *sorted(found | {"\n"})]
+        self._ids = {word: index for index, word in enumerate(self.words)}
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def encode(self, text: str) -> Tokens:
+        return [_START, *(self._ids.get(word, _UNKNOWN) for word in _WORD.findall(text))]
+
+    def decode(self, tokens: Tokens) -> str:
+        return " ".join(self.words[token] for token in tokens)
+
+
+class TorchModule(Network):
+    """A causal module from token IDs (batch, positions) to logits (batch, positions, vocabulary).
+
+    Give a trained module with its `tokenizer` (`encode`, `decode`), or a function that builds an
+    untrained one from the vocabulary's size. `layers` names the submodules to record, and
+    `readout` the one that turns their output into logits.
+    """
+
+    def __init__(
+        self,
+        module: torch.nn.Module | Callable[[int], torch.nn.Module],
+        tokenizer: Any = None,
+        *,
+        layers: Sequence[str] = (),
+        readout: str | None = None,
+        learning_rate: float | None = None,
+        train_steps: int = 50,
+        name: str = "module",
+    ) -> None:
+        super().__init__(name, isinstance(module, torch.nn.Module), learning_rate, train_steps)
+        if not callable(module) or (self.pretrained and tokenizer is None):
+            raise LlmError("give a module with its tokenizer, or a function that builds a module")
+        self._source: Any = module
+        self._tokenizer, self._layers, self._readout = tokenizer, layers, readout
+        self.unknown_token = getattr(tokenizer, "unk_token_id", None) if tokenizer else _UNKNOWN
+        self.recordings = ("logits", *(ACTIVATIONS if layers else ()))
+        self.recordings += ("logit_lens",) if layers and readout else ()
+
+    @property
+    def real(self) -> bool:  # type: ignore[override]
+        return self.pretrained
+
+    def settings(self) -> dict[str, Any]:
+        with torch.random.fork_rng(devices=[]):
+            shown = self._source if self.pretrained else self._source(2)
+        weights = weights_digest(shown) if self.pretrained else None
+        return super().settings() | {"module": digest(repr(shown)), "weights": weights}
+
+    def check_tokens(self, needs: Needs) -> None:
+        texts = (t for query in needs.queries() for t in (*query.blocks, *query.trial.options))
+        needs.memo["tokenizer"] = self._tokenizer or _Vocabulary(set(texts))
+        if not self.pretrained and needs.learning == "in_context":
+            message = f"{self.name} is untrained, so it cannot learn from its prompt"
+            warnings.warn(message, LlmWarning, stacklevel=6)
+        super().check_tokens(needs)
+
+    def prepare(self, needs: Needs, before: dict[str, Any] | None, call: Call) -> dict[str, Any]:
+        now = {"vocabulary": digest(getattr(needs.memo["tokenizer"], "words", None))}
+        if before not in (None, now):
+            raise LlmError("the added participants change the vocabulary; use a new run folder")
+        return now
+
+    def encode(self, texts: list[str], needs: Needs) -> list[Tokens]:
+        return [list(needs.memo["tokenizer"].encode(text)) for text in texts]
+
+    def decode(self, tokens: Tokens, needs: Needs) -> str:
+        return str(needs.memo["tokenizer"].decode(tokens))
+
+    def module(self, query: Query, fresh: bool = False) -> torch.nn.Module:
+        module: torch.nn.Module
+        if self.pretrained:
+            module = copy.deepcopy(self._source) if fresh else self._source
+        else:
+            with seeded(query):
+                module = self._source(len(query.needs.memo["tokenizer"]))
+        return module.eval()
+
+    def batch_logits(self, module: Any, tokens: torch.Tensor) -> torch.Tensor:
+        logits = module(tokens.to(next(module.parameters()).device))
+        if not isinstance(logits, torch.Tensor) or logits.shape[:-1] != tokens.shape:
+            raise LlmError(
+                f"{self.name} must return logits of shape (batch, positions, vocabulary)"
+            )
+        return logits
+
+    def forward(
+        self, module: Any, tokens: Tokens, n_last: int, inputs: dict[str, Any]
+    ) -> torch.Tensor:
+        return self.batch_logits(module, torch.tensor([tokens]))[0, -n_last:]
+
+    def _part(self, module: torch.nn.Module, name: str | None) -> torch.nn.Module:
+        parts = dict(module.named_modules())
+        if name not in parts:
+            raise LlmError(
+                f"{self.name} has no part {name!r}; it has {', '.join(filter(None, parts))}"
+            )
+        part: torch.nn.Module = parts[name]
+        return part
+
+    def layers(self, module: Any) -> list[torch.nn.Module]:
+        return [self._part(module, name) for name in self._layers]
+
+    def readout(self, module: Any, states: torch.Tensor) -> torch.Tensor:
+        logits: torch.Tensor = self._part(module, self._readout)(states)
+        return logits
+
+
+class _Lstm(torch.nn.Module):
+    def __init__(self, n_words: int, embedding: int, hidden: int) -> None:
+        super().__init__()
+        self.embed = torch.nn.Embedding(n_words, embedding)
+        self.lstm = torch.nn.LSTM(embedding, hidden, batch_first=True)
+        self.head = torch.nn.Linear(hidden, n_words)
+
+    def forward(self, tokens: torch.Tensor) -> Any:
+        return self.head(self.lstm(self.embed(tokens))[0])
+
+
+class LSTM(TorchModule):
+    """A one-layer LSTM over the paradigm's own words, trained afresh on each context."""
+
+    def __init__(
+        self,
+        embedding: int = 32,
+        hidden: int = 64,
+        learning_rate: float | None = None,
+        train_steps: int = 50,
+        name: str = "lstm",
+    ) -> None:
+        check_count("embedding", embedding)
+        check_count("hidden", hidden)
+        super().__init__(
+            lambda n_words: _Lstm(n_words, embedding, hidden),
+            layers=["lstm"],
+            readout="head",
+            learning_rate=learning_rate,
+            train_steps=train_steps,
+            name=name,
+        )

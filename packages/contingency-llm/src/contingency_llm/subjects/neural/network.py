@@ -1,0 +1,261 @@
+"""What every neural subject does: score options, generate, and learn in context or in weights."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from itertools import groupby
+from typing import Any
+
+import torch
+
+from ...errors import LlmError, check_count
+from ...paradigms.base import Paradigm
+from ...protocols import Answer, Needs, Query, Reply, Scores, Subject
+from ...records import shared_length
+from ...shaping import sample
+from . import recordings
+from .reading import Job, Tokens, read_plainly
+
+_GENERATION_BATCH = 16
+_RATE_UNTRAINED, _RATE_PRETRAINED = 0.01, 1e-4  # The first would wreck a pretrained model.
+
+
+def weights_digest(module: torch.nn.Module) -> str:
+    digest = hashlib.sha256()
+    for name, tensor in module.state_dict().items():
+        digest.update(name.encode())
+        digest.update(tensor.detach().cpu().reshape(-1).view(torch.uint8).numpy().data)
+    return digest.hexdigest()[:16]
+
+
+@contextmanager
+def seeded(query: Query) -> Iterator[None]:
+    """torch's generator, seeded for this participant and put back afterwards."""
+    with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
+        torch.manual_seed(int(query.draws.uniform("weights", 0) * 2**53))
+        yield
+
+
+class Network(Subject):
+    """A next-token model. Subclasses supply the tokens and the forward pass."""
+
+    abilities = frozenset({"text", "generate"})
+    batch_size, lookahead = 20, 256
+    separator = " "  # Between a prompt and its option.
+    context_length: int | None = None
+    stop_tokens: frozenset[int] = frozenset()
+    unknown_token: int | None = None
+
+    def __init__(self, name: str, pretrained: bool, learning_rate: float | None, train_steps: int):
+        check_count("train_steps", train_steps)
+        default_rate = _RATE_PRETRAINED if pretrained else _RATE_UNTRAINED
+        self.learning_rate = default_rate if learning_rate is None else learning_rate
+        if not 0 < self.learning_rate < math.inf:
+            raise LlmError(f"the learning rate must be above 0, not {learning_rate!r}")
+        self.name, self.pretrained, self.train_steps = name, pretrained, train_steps
+        self.learning_modes = ("in_context", "weights")[:: 1 if pretrained else -1]
+
+    def settings(self) -> dict[str, Any]:
+        return {
+            "kind": "neural",
+            "learning_rate": self.learning_rate,
+            "train_steps": self.train_steps,
+        }
+
+    def frame(self, prompt: str, query: Query) -> str:
+        """The text that the network reads for a prompt."""
+        return prompt
+
+    def encode(self, texts: list[str], needs: Needs) -> list[Tokens]:
+        raise NotImplementedError
+
+    def decode(self, tokens: Tokens, needs: Needs) -> str:
+        raise NotImplementedError
+
+    def add_media(self, job: Job, n_merged: int, query: Query) -> None:
+        """Put the prompt's images and audio into the job."""
+
+    def module(self, query: Query, fresh: bool = False) -> torch.nn.Module:
+        """The network before any training here; with `fresh`, a copy that may be trained."""
+        raise NotImplementedError
+
+    def forward(
+        self, module: Any, tokens: Tokens, n_last: int, inputs: dict[str, Any]
+    ) -> torch.Tensor:
+        raise NotImplementedError
+
+    def layers(self, module: Any) -> list[torch.nn.Module]:
+        raise NotImplementedError
+
+    def readout(self, module: Any, states: torch.Tensor) -> torch.Tensor:
+        raise NotImplementedError
+
+    def read(self, module: Any, jobs: Sequence[Job]) -> None:
+        read_plainly(partial(self.forward, module), jobs)
+
+    def check(self, needs: Needs) -> None:
+        super().check(needs)
+        if needs.learning == "weights":
+            if "logit_lens" in needs.record:
+                raise LlmError("the logit lens is not offered after learning in weights")
+            if type(needs.paradigm).prompt is not Paradigm.prompt or needs.paradigm.placed_media:
+                raise LlmError(
+                    f"{needs.paradigm.name} has no plain text trials to train weights on"
+                )
+        self.check_tokens(needs)
+
+    def check_tokens(self, needs: Needs) -> None:
+        """Tokenise the longest prompts and each set of options, which raises what is wrong."""
+        for query in needs.longest_queries():
+            job = self._jobs([query])[0]
+        seen = set()
+        for other in needs.queries():
+            if other.trial.options not in seen:
+                seen.add(other.trial.options)
+                self._jobs([other])
+        if needs.record and not needs.dry:
+            with torch.inference_mode():
+                recordings.record(self, self.module(query), job, needs.record)
+
+    def _jobs(self, queries: Sequence[Query]) -> list[Job]:
+        needs = queries[0].needs
+        paradigm, generate = needs.paradigm, needs.paradigm.response_mode == "generate"
+        if needs.learning == "weights":  # What it has learned is no longer in its prompt.
+            for query in queries:
+                query.built = (
+                    *paradigm.preamble(query),
+                    paradigm.question(query.trial, needs.media),
+                )
+        frames = [self.frame(query.prompt, query) for query in queries]
+        options = [() if generate else query.trial.options for query in queries]
+        closing = "\n" if paradigm.closed_options else ""
+        texts = [self._texts(f, o, closing) for f, o in zip(frames, options, strict=True)]
+        encoded = iter(self.encode([text for each in texts for text in each], needs))
+        jobs = []
+        for query, frame, offered in zip(queries, frames, options, strict=True):
+            prompt, *wholes = (next(encoded) for _ in range(1 + len(offered)))
+            if _one_begins_another(wholes):  # Else "1" could never lose to "10".
+                prompt, *wholes = self.encode(self._texts(frame, offered, "\n"), needs)
+            # An option may merge with the prompt's end; all are scored from before the merge.
+            start = min((shared_length(prompt, whole) for whole in wholes), default=len(prompt))
+            job = Job(prompt[:start], [whole[start:] for whole in wholes])
+            if not start or not all(job.continuations) or _one_begins_another(wholes):
+                raise LlmError(f"{self.name} cannot tell the options {offered} apart in tokens")
+            if any(self.unknown_token in tokens for tokens in job.continuations):
+                raise LlmError(f"{self.name} has no token for part of the options {offered}")
+            self.add_media(job, len(prompt) - start, query)
+            length = job.length + generate * paradigm.max_new_tokens
+            if self.context_length and length > self.context_length:
+                raise LlmError(
+                    f"trial {query.number + 1} needs {length:,} tokens, and {self.name} reads "
+                    f"{self.context_length:,}; use fewer trials or --context window:K"
+                )
+            jobs.append(job)
+        return jobs
+
+    def _texts(self, frame: str, options: Sequence[str], closing: str) -> list[str]:
+        return [frame, *(frame + self.separator + option + closing for option in options)]
+
+    def respond(self, queries: Sequence[Query]) -> list[Answer]:
+        needs, answers = queries[0].needs, list[Answer]()
+        # Trials that share a network: all of them, unless weights differ by chain or by context.
+        for key, group in groupby(queries, self._weights_key):
+            batch = list(group)
+            if needs.memo.get("weights", ("",))[0] != key:
+                needs.memo["weights"] = key, self._trained(batch[0])
+                needs.memo["caches"] = {}
+            with torch.inference_mode():
+                answers += self._answer(needs.memo["weights"][1], batch)
+        return answers
+
+    def _weights_key(self, query: Query) -> object:
+        if query.needs.learning == "weights":
+            return query.key, query.first_visible if query.history else 0, len(query.history)
+        return None if self.pretrained else query.key
+
+    def _trained(self, query: Query) -> torch.nn.Module:
+        paradigm, needs = query.needs.paradigm, query.needs
+        if needs.learning != "weights" or not query.observations:
+            return self.module(query)
+        texts = [
+            self.frame(paradigm.question(seen.trial, frozenset()), query)
+            + (self.separator + seen.label if seen.label else "")
+            + "\n"
+            for seen in query.observations
+        ]
+        sequences, module = self.encode(texts, needs), self.module(query, fresh=True).train()
+        n_targets = sum(len(tokens) - 1 for tokens in sequences)
+        optimizer = torch.optim.Adam(module.parameters(), self.learning_rate)
+        with seeded(query), torch.enable_grad():  # type: ignore[no-untyped-call]
+            for _ in range(self.train_steps):
+                optimizer.zero_grad()
+                (self.summed_loss(module, sequences) / n_targets).backward()  # type: ignore[no-untyped-call]
+                optimizer.step()
+        return module.eval()
+
+    def batch_logits(self, module: Any, tokens: torch.Tensor) -> torch.Tensor:
+        """(sequences, positions) -> (sequences, positions, vocabulary)"""
+        raise NotImplementedError
+
+    def summed_loss(self, module: Any, sequences: Sequence[Tokens]) -> torch.Tensor:
+        # Padding on the right needs no mask: a causal model's earlier tokens never see it.
+        rows = [torch.tensor(tokens) for tokens in sequences]
+        padded = torch.nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=-100)
+        logits = self.batch_logits(module, padded[:, :-1].clamp(min=0))
+        targets = padded[:, 1:].to(logits.device)
+        return torch.nn.functional.cross_entropy(
+            logits.float().transpose(1, 2), targets, reduction="sum"
+        )
+
+    def _answer(self, module: Any, queries: Sequence[Query]) -> list[Answer]:
+        needs, jobs = queries[0].needs, self._jobs(queries)
+        recorded = [recordings.record(self, module, job, needs.record) for job in jobs]
+        # A growing history is its chain's own. Other prompts share a cache with all that begin
+        # alike, and only caches in use are kept.
+        growing = needs.paradigm.policy.name == "cumulative" and needs.learning == "in_context"
+        earlier, caches = needs.memo["caches"], dict[object, dict[str, Any]]()
+        for query, job in zip(queries, jobs, strict=True):
+            start = query.blocks[:-1][:1]
+            job.cache = query.memo if growing else caches.setdefault(start, earlier.get(start, {}))
+        needs.memo["caches"] = caches
+        if needs.paradigm.response_mode == "choice":
+            self.read(module, jobs)
+            return [Scores(job.scores, recordings=r) for job, r in zip(jobs, recorded, strict=True)]
+        texts = []
+        for first in range(0, len(jobs), _GENERATION_BATCH):
+            part = slice(first, first + _GENERATION_BATCH)
+            texts += self._generate(module, queries[part], jobs[part])
+        return [Reply(text, recordings=r) for text, r in zip(texts, recorded, strict=True)]
+
+    def _generate(self, module: Any, queries: Sequence[Query], jobs: Sequence[Job]) -> list[str]:
+        needs, starts = queries[0].needs, [len(job.prompt) for job in jobs]
+        taken = set()
+        for job in jobs:  # A cache follows one text.
+            job.cache = {} if id(job.cache) in taken else job.cache
+            taken.add(id(job.cache))
+        going = list(zip(queries, jobs, strict=True))
+        for position in range(needs.paradigm.max_new_tokens):
+            self.read(module, [job for _, job in going])
+            for query, job in going:
+                assert job.logits is not None
+                shaped = needs.paradigm.shaping.apply(job.logits.tolist())
+                job.prompt.append(
+                    sample(shaped, query.draws.uniform(f"token {position}", query.number))
+                )
+            if not (
+                going := [each for each in going if each[1].prompt[-1] not in self.stop_tokens]
+            ):
+                break
+        written = [job.prompt[start:] for job, start in zip(jobs, starts, strict=True)]
+        return [
+            self.decode([t for t in each if t not in self.stop_tokens], needs) for each in written
+        ]
+
+
+def _one_begins_another(sequences: Sequence[Tokens]) -> bool:
+    ordered = sorted(sequences)
+    return any(b[: len(a)] == a for a, b in zip(ordered, ordered[1:], strict=False))

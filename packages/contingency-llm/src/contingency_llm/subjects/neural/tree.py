@@ -1,0 +1,269 @@
+"""Reading shared prefixes once.
+
+Jobs that share a cache become a prefix tree of tokens, in which each token attends to its
+ancestors. Several trees are packed into one row, with no padding, and each keeps the keys and
+values of its last prompt for the next trial. The model is unchanged but for its attention
+function, which transformers lets a caller supply.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from itertools import zip_longest
+from typing import Any
+
+import numpy as np
+import torch
+from transformers import AttentionInterface
+
+from ...records import shared_length
+from .reading import Forward, Job, Tokens, read_plainly
+
+_ATTENTION = "contingency_tree"
+_TREE_TOKENS, _PACK_TOKENS = (
+    512,
+    1024,
+)  # A tree's attention is quadratic; a pack's logits are large.
+_ROOT = -1
+
+
+@dataclass
+class _Cache:
+    tokens: Tokens = field(default_factory=list)
+    layers: dict[int, torch.Tensor] = field(default_factory=dict)  # (2, heads, capacity, width)
+
+
+class _Tree:
+    """The tokens of some jobs that their cache does not hold yet."""
+
+    def __init__(self, jobs: Sequence[Job]) -> None:
+        self.jobs = jobs
+        self.cache: _Cache = jobs[0].cache.setdefault("tree", _Cache())
+        # A prompt's last token is always read, since its logits are needed.
+        self.n_cached = min(shared_length(self.cache.tokens, job.prompt[:-1]) for job in jobs)
+        self.tokens: Tokens = []
+        self.positions: list[int] = []
+        self._parents: list[int] = []
+        self._children: dict[tuple[int, int], int] = {}
+        self._masks: dict[tuple[int, int | None], torch.Tensor] = {}
+        self.predictors: list[list[list[int]]] = []  # Job, continuation, token: the node before it.
+        previous: Tokens = []
+        path: list[int] = []
+        # The last prompt goes in first, so that it lies in the cache in one piece.
+        for job in reversed(jobs):
+            fresh = job.prompt[self.n_cached :]
+            path = path[: shared_length(previous, fresh)]
+            path += self._grow(path[-1] if path else _ROOT, fresh[len(path) :])
+            previous = fresh
+            ends = [[path[-1], *self._grow(path[-1], tokens[:-1])] for tokens in job.continuations]
+            self.predictors.insert(0, ends or [[path[-1]]])
+
+    def _grow(self, node: int, tokens: Tokens) -> list[int]:
+        nodes = []
+        for token in tokens:
+            parent, node = node, self._children.setdefault((node, token), len(self.tokens))
+            if node == len(self.tokens):
+                self.tokens.append(token)
+                self._parents.append(parent)
+                self.positions.append(
+                    self.n_cached if parent == _ROOT else self.positions[parent] + 1
+                )
+            nodes.append(node)
+        return nodes
+
+    def _mask(self, n_groups: int, window: int | None, like: torch.Tensor) -> torch.Tensor:
+        if (n_groups, window) not in self._masks:
+            seen = np.zeros((len(self.tokens), self.n_cached + len(self.tokens)), dtype=bool)
+            seen[:, : self.n_cached] = True
+            for node, parent in enumerate(self._parents):
+                if parent != _ROOT:
+                    seen[node] = seen[parent]
+                seen[node, self.n_cached + node] = True
+            if window:
+                keys = np.array([*range(self.n_cached), *self.positions])
+                seen &= keys > np.array(self.positions)[:, None] - window
+            mask = like.new_zeros(seen.shape).masked_fill_(
+                torch.from_numpy(~seen).to(like.device), -torch.inf
+            )
+            self._masks[n_groups, window] = mask.repeat(n_groups, 1)
+        return self._masks[n_groups, window]
+
+    def attend(
+        self,
+        layer: int,
+        query: torch.Tensor,
+        key: torch.Tensor,
+        value: torch.Tensor,
+        scale: float | None,
+        window: int | None,
+    ) -> torch.Tensor:
+        """Each is (heads, tokens, width); keys and values may have fewer heads."""
+        n_heads, n_tokens, width = key.shape
+        start, end = self.n_cached, self.n_cached + n_tokens
+        stored = self.cache.layers.get(layer)
+        if stored is None or stored.shape[2] < end:
+            grown = self.cache.layers[layer] = key.new_empty(2, n_heads, end + end // 4 + 64, width)
+            if stored is not None:
+                grown[:, :, :start] = stored[:, :, :start]
+            stored = grown
+        stored[0, :, start:end], stored[1, :, start:end] = key, value
+        # Heads that share keys are stacked as more queries, which saves copying the cache.
+        attended = torch.nn.functional.scaled_dot_product_attention(
+            query.reshape(1, n_heads, -1, width),
+            stored[:1, :, :end],
+            stored[1:, :, :end],
+            self._mask(len(query) // n_heads, window, query),
+            scale=scale,
+        )
+        return attended.reshape(query.shape)
+
+
+@dataclass
+class _Pack:
+    trees: Sequence[_Tree]
+    n_layers: int = 0
+    windowed: bool = False
+
+
+_pack: ContextVar[_Pack] = ContextVar("pack")
+
+
+def _attend(
+    module: Any,
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    attention_mask: Any,
+    scaling: float | None = None,
+    sliding_window: int | None = None,
+    **others: Any,
+) -> tuple[torch.Tensor, None]:
+    if any(others.get(name) is not None for name in ("softcap", "s_aux", "position_bias")):
+        raise NotImplementedError("more than plain attention")
+    pack = _pack.get()
+    sizes = [len(tree.tokens) for tree in pack.trees]
+    pieces = zip(pack.trees, *(x[0].split(sizes, dim=1) for x in (query, key, value)), strict=True)  # type: ignore[no-untyped-call]
+    attended = [
+        tree.attend(pack.n_layers, q, k, v, scaling, sliding_window) for tree, q, k, v in pieces
+    ]
+    pack.n_layers += 1
+    pack.windowed |= bool(sliding_window)
+    return torch.cat([each.transpose(0, 1) for each in attended])[None], None
+
+
+AttentionInterface.register(_ATTENTION, _attend)
+
+
+def _chunks(jobs: list[Job]) -> Iterator[list[Job]]:
+    """Runs of jobs whose tree is small, in the order that puts like prompts together."""
+    chunk: list[Job] = []
+    previous, size = jobs[0].cache.get("tree", _Cache()).tokens, 0
+    for job in sorted(jobs, key=lambda job: job.prompt):
+        fresh = len(job.prompt) - shared_length(previous, job.prompt)
+        fresh += sum(len(tokens) - 1 for tokens in job.continuations)
+        if chunk and size + fresh > _TREE_TOKENS:
+            yield chunk
+            chunk, size = [], 0
+        chunk.append(job)
+        previous, size = job.prompt, size + fresh
+    yield chunk
+
+
+def _read_pack(model: Any, trees: Sequence[_Tree]) -> _Pack:
+    rows: dict[int, int] = {}  # A node of the pack -> its row of logits.
+    wanted: list[tuple[int, int]] = []
+    first_rows, offset = [], 0
+    for tree in trees:
+        for job, predictors in zip(tree.jobs, tree.predictors, strict=True):
+            own = [
+                [rows.setdefault(offset + node, len(rows)) for node in each] for each in predictors
+            ]
+            first_rows.append(own[0][0])
+            for at, tokens in zip(own, job.continuations, strict=False):
+                wanted += zip(at, tokens, strict=True)
+        offset += len(tree.tokens)
+        tree.cache.tokens = []  # Until the pass has ended, its keys are half written.
+
+    pack = _Pack(trees)
+    reset = _pack.set(pack)
+    try:
+        logits = model(
+            input_ids=torch.tensor(
+                [[t for tree in trees for t in tree.tokens]], device=model.device
+            ),
+            position_ids=torch.tensor(
+                [[p for tree in trees for p in tree.positions]], device=model.device
+            ),
+            logits_to_keep=torch.tensor(list(rows), device=model.device),
+            use_cache=False,
+        ).logits[0]
+    finally:
+        _pack.reset(reset)
+    at_rows, tokens = [row for row, _ in wanted], [token for _, token in wanted]
+    values = iter(logits.float().log_softmax(-1)[at_rows, tokens].tolist())
+    for job, row in zip((job for tree in trees for job in tree.jobs), first_rows, strict=True):
+        job.scores = [sum(next(values) for _ in tokens) for tokens in job.continuations]
+        job.logits = None if job.continuations else logits[row]
+    for tree in trees:
+        tree.cache.tokens = list(tree.jobs[-1].prompt)
+    return pack
+
+
+def read_as_trees(model: Any, jobs: Sequence[Job]) -> _Pack:
+    """Fill in the jobs' scores. The last pack is returned for `reads_trees` to inspect."""
+    by_cache: dict[int, list[Job]] = {}
+    for job in jobs:
+        by_cache.setdefault(id(job.cache), []).append(job)
+    config = model.config.get_text_config()
+    usual, config._attn_implementation = config._attn_implementation, _ATTENTION
+    try:
+        # A cache's next chunk starts from what its last one left, so it waits for the next round.
+        for chunks in zip_longest(*map(_chunks, by_cache.values())):
+            trees: list[_Tree] = []
+            for tree in map(_Tree, filter(None, chunks)):
+                if trees and sum(len(each.tokens) for each in (*trees, tree)) > _PACK_TOKENS:
+                    _read_pack(model, trees)
+                    trees = []
+                trees.append(tree)
+            pack = _read_pack(model, trees)
+    finally:
+        config._attn_implementation = usual
+    return pack
+
+
+def reads_trees(model: Any, forward: Forward, tokens: Tokens) -> bool:
+    """Whether trees give this model's own scores. Recurrent layers and ALiBi, for two, do not."""
+    config = model.config.get_text_config()
+    rope = str(getattr(config, "rope_parameters", ""))
+    kinds = set(getattr(config, "layer_types", None) or ()) - {
+        "full_attention",
+        "sliding_attention",
+    }
+    if kinds or "dynamic" in rope or "longrope" in rope:  # These differ only on long prompts.
+        return False
+
+    def jobs() -> list[Job]:
+        cache: dict[str, Any] = {}
+        ends = [tokens[:2], tokens[-3:]]
+        return [Job(tokens[:4], ends, cache), Job(tokens[::-1], ends), Job(tokens, ends, cache)]
+
+    plain, shared = jobs(), jobs()
+    read_plainly(forward, plain)
+    try:
+        read_as_trees(model, shared[:1])
+        pack = read_as_trees(model, shared[1:])
+    except (NotImplementedError, RuntimeError, TypeError, ValueError, IndexError, AttributeError):
+        return False
+    windowed = getattr(config, "sliding_window", None) and "sliding_attention" in (
+        getattr(config, "layer_types", None) or ["sliding_attention"]
+    )
+    tolerance = 2e-3 if model.dtype == torch.float32 else 0.5
+    return (
+        pack.n_layers == config.num_hidden_layers
+        and (pack.windowed or not windowed)
+        and np.allclose(
+            [j.scores for j in plain], [j.scores for j in shared], rtol=0, atol=tolerance
+        )
+    )

@@ -1,0 +1,84 @@
+"""Tokens used and what they cost."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+CACHE_READ_FACTOR, CACHE_WRITE_FACTOR = 0.1, 1.25
+
+
+class Usage(NamedTuple):
+    """Of one call or of many. `input_tokens` includes the cached ones."""
+
+    calls: int = 1
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    cost_usd: float | None = None  # None: the price or the token count is unknown.
+
+    def plus(self, other: Usage) -> Usage:
+        counts = [a + b for a, b in zip(self[:5], other[:5], strict=True)]
+        if self.cost_usd is None or other.cost_usd is None:
+            return Usage._make([*counts, None])
+        return Usage._make([*counts, self.cost_usd + other.cost_usd])
+
+    def __str__(self) -> str:
+        cost = "cost unknown" if self.cost_usd is None else f"${self.cost_usd:,.4f}"
+        tokens = f"{self.input_tokens:,} tokens in, {self.output_tokens:,} out, "
+        return f"{self.calls:,} calls, {tokens if self.input_tokens else ''}{cost}"
+
+
+NOTHING_USED = Usage(calls=0, cost_usd=0.0)
+
+
+def total(usages: Iterable[Usage | None]) -> Usage:
+    result = NOTHING_USED
+    for usage in filter(None, usages):
+        result = result.plus(usage)
+    return result
+
+
+class Price(NamedTuple):
+    """US dollars per million tokens."""
+
+    input: float
+    output: float
+    cache_read_factor: float = 1.0
+    long_prompt_factor: float = 1.0  # Above 100,000 input tokens.
+
+    def charge(self, usage: Usage) -> Usage:
+        tokens_in = (
+            usage.input_tokens
+            + usage.cache_read_tokens * (self.cache_read_factor - 1)
+            + usage.cache_write_tokens * (CACHE_WRITE_FACTOR - 1)
+        )
+        factor = self.long_prompt_factor if usage.input_tokens > 100_000 else 1
+        cost = (tokens_in * self.input + usage.output_tokens * self.output) * factor / 1e6
+        return usage._replace(cost_usd=cost)
+
+
+# List prices of January 2027. The API does not report prices.
+_CLAUDE_PRICES = {
+    "opus-5-[56]": (4, 20),
+    "sonnet-5(-[56])?": (2, 10),
+    "haiku-5-5": (0.1, 0.5),
+    "(fable|mythos)-5(-1)?": (10, 50),
+    "opus-(5|4-[678])": (5, 25),
+    "sonnet-4-6": (3, 15),
+    "haiku-4-5(-20251001)?": (1, 5),
+}
+
+
+def claude_price(model: str) -> Price | None:
+    for pattern, prices in _CLAUDE_PRICES.items():
+        if re.fullmatch(f"claude-{pattern}", model):
+            return Price(*prices, CACHE_READ_FACTOR, 5 if model == "claude-haiku-5-5" else 1)
+    return None
+
+
+def estimate_tokens(text: str) -> int:
+    """A rough count for planning: digits and punctuation make these prompts dense."""
+    return len(text.encode()) // 3 + 1
