@@ -32,7 +32,7 @@ struct Traits {
     const bool valid = read("period", traits.period_us, 0, kLongest, kMicro) &&
                        read("jitter", traits.jitter_us, 0, kLongest, kMicro) &&
                        read("operanda", traits.operanda, kUnit, 2 * kUnit, kUnit) &&
-                       read("visit", traits.visit, kUnit, kUnit * kUnit, kUnit) &&
+                       read("visit", traits.visit, kUnit, 10'000'000 * kUnit, kUnit) &&
                        read("seed", traits.seed, 0, UINT32_MAX * kUnit, kUnit) &&
                        read("sensitivity", traits.sensitivity, 0, 3 * kUnit, 1e9) &&
                        read("bias", traits.bias, kUnit / 100, 100 * kUnit, 1e9);
@@ -71,7 +71,10 @@ class Subject {
     const double obtained = (reinforcers_[0] + 1) / (reinforcers_[1] + 1);
     const double ratio = traits_.bias * std::pow(obtained, traits_.sensitivity);
     const double wanted = here_ == 0 ? responses_[1] * ratio : responses_[0] / ratio;
-    const double length = std::clamp<double>(wanted - responses_[here_] + 0.5, traits_.visit, 1e9);
+    // Without a limit, and with a above 1, an early lead would feed on itself.
+    const double longest = 100.0 * traits_.visit;
+    const double length =
+        std::clamp<double>(wanted - responses_[here_] + 0.5, traits_.visit, longest);
     visit_left_ = static_cast<uint32_t>(length) - 1;
   }
 

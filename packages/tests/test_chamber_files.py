@@ -52,12 +52,12 @@ def test_a_recording_and_its_summary_pass_the_latency_analysis(run, tmp_path, ds
 @pytest.mark.parametrize(("sensitivity", "bias"), [(0.6, 1.5), (1.0, 1.0)])
 def test_the_fit_recovers_the_subjects_sensitivity_and_bias(run, sensitivity, bias):
     logs = []
-    for seed, (first_s, second_s) in enumerate([(2, 18), (3, 9), (4, 4), (9, 3), (18, 2)]):
+    for seed, (first_s, second_s) in enumerate([(10, 90), (12, 36), (18, 18), (36, 12), (90, 10)]):
         logs.append(f"{first_s}-{second_s}.okl")
         run(
             f"contingency-hil run --port sim --simulated-clock --seed {10 * seed} --okl {logs[-1]} "
-            f"--reinforcers 1000 --max-duration 1e4 --sensitivity {sensitivity} --bias {bias}",
-            "--dsl",
+            f"--reinforcers 1000 --max-duration 1e5 --sensitivity {sensitivity} --bias {bias}",
+            *("--period", "1", "--dsl"),
             f"Conc(VI {first_s}s, VI {second_s}s, COD=1s)",
         )
     run("contingency-hil counts --out counts.csv", *logs)

@@ -53,7 +53,7 @@ def ours(**options):
         summary = run_crf(
             port, reinforcers=RESPONSES, duration=DURATION_S, **PACE, **log, **options
         )
-        assert summary["finished"] and not summary["warnings"], summary["warnings"]
+        assert summary["finished"] and not summary["findings"], summary["findings"]
 
     return host
 

@@ -97,10 +97,15 @@ def running(port, folder, *options, code="from contingency_hil.cli import main; 
             host.kill()
 
 
+def says_only(host, message):
+    """Exit 1 and one line, apart from the stalls that a busy machine may add."""
+    lines = [line for line in host.communicate(timeout=30)[1].splitlines() if "stalled" not in line]
+    assert host.returncode == 1 and len(lines) == 1 and message in lines[0], lines
+
+
 def ended(host, folder, message):
-    """One line says why, and the log and the summary agree. Gives the summary."""
-    errors = host.communicate(timeout=30)[1]
-    assert host.returncode == 1 and errors.count("\n") == 1 and message in errors, errors
+    """The log and the summary agree. Gives the summary."""
+    says_only(host, message)
     summary = json.loads((folder / "a.json").read_bytes())
     kinds = [event.type for event in read_okl(folder / "a.okl").events]
     assert not summary["finished"] and message in summary["stopped"]
@@ -152,6 +157,14 @@ def test_after_kill_9_the_log_opens_and_the_chamber_ends(tmp_path):
     wait_for(lambda: (tmp_path / "a.vcd").read_bytes().endswith(b"\n"))
 
 
+@pytest.mark.usefixtures("chamber")
+def test_a_stall_that_the_boards_report_hides_is_pointed_out():
+    summary = run_crf(
+        "sim", reinforcers=5, period=0.02, duration=0.001, progress=lambda _: time.sleep(0.5)
+    )
+    assert "understates" in summary["warnings"][0] and summary["lost_seq"] == []
+
+
 def test_unplugging(cable, tmp_path):
     with running(cable.port, tmp_path) as host:
         cable.plugged = False
@@ -187,8 +200,7 @@ def test_a_disk_that_fills(cable, tmp_path):
     code = "import resource; from contingency_hil.cli import main; "
     code += "resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000)); main()"
     with running(cable.port, tmp_path, code=code) as host:
-        errors = host.communicate(timeout=30)[1]
-    assert host.returncode == 1 and errors.count("\n") == 1 and "cannot write" in errors
+        says_only(host, "cannot write")
     assert len(read_okl(tmp_path / "a.okl").events) > 50
     assert json.loads((tmp_path / "a.json").read_bytes())["device"]["n"] >= 1
     stopped(cable)

@@ -112,6 +112,13 @@ def test_a_session_longer_than_the_wrap_with_a_full_latency_log():
     assert "full" in summary["warnings"][0]
 
 
+@pytest.mark.parametrize(("dsl", "shown"), [("CRF", True), ("FT 0.1s", False)])
+def test_a_latency_is_shown_only_where_responses_earn_the_reinforcers(dsl, shown):
+    options = ["--port", "sim", "--period", "0.02", "--duration", "0.001", "--reinforcers", "2"]
+    result = CliRunner().invoke(main, ["run", *options, "--dsl", dsl])
+    assert result.exit_code == 0 and ("Latency" in result.output) == shown
+
+
 def test_the_time_limit_is_exit_1_and_the_log_just_ends(tmp_path):
     options = "run --port sim --simulated-clock --dsl EXT --max-duration 1 --okl".split()  # noqa: SIM905
     result = CliRunner().invoke(main, [*options, str(tmp_path / "a.okl")])

@@ -114,7 +114,9 @@ def _describe(summary: dict[str, Any]) -> str:
         "Responses": summary["n_responses"],
         "Elapsed": f"{summary['elapsed_s']:.3f} s" + (" (simulated)" if simulated else ""),
     }
-    if not simulated and (latencies_us := (summary["device"] or {}).get("lat_us")):
+    # The board also times a reinforcer that time alone brought, and that is no latency.
+    all_earned = summary["n_reinforced_responses"] == summary["n_reinforcers"]
+    if all_earned and not simulated and (latencies_us := (summary["device"] or {}).get("lat_us")):
         lines["Latency"] = (
             f"median {statistics.median(latencies_us):.0f} us, maximum {max(latencies_us)} us "
             f"(response to command, as the board timed {len(latencies_us)})"

@@ -20,8 +20,12 @@ class Ledger:
         self._seqs, self._operanda, self._reinforced = array("q"), array("b"), array("b")
         self._delays_ms = array("d")
         self._numbered = False
+        self.n_overtaken = 0  # Reinforced responses that arrived together with the next one.
+        self._reinforced_at_s: float | None = None
 
     def add(self, response: Response, now_s: float, reinforced: bool) -> None:
+        self.n_overtaken += now_s == self._reinforced_at_s
+        self._reinforced_at_s = now_s if reinforced else None
         self._numbered = response.seq is not None
         self.last_seq = self.last_seq + 1 if response.seq is None else response.seq
         self._seqs.append(self.last_seq)
@@ -33,6 +37,7 @@ class Ledger:
     def summary(self, n_made: int | None, n_bad_lines: int, concurrent: bool) -> dict[str, Any]:
         """`n_made` is the board's own count, where it gave one."""
         summary: dict[str, Any] = dict.fromkeys(("reinforced", "lost_seq", "operandum"))
+        summary["n_reinforced_responses"] = sum(self._reinforced)
         summary["host_minus_device_ms"] = self._delays_ms.tolist()
         total = self.last_seq + 1 if n_made is None else n_made
         if self._numbered or not self._seqs:

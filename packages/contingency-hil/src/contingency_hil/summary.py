@@ -42,6 +42,11 @@ def summarise(
     result["findings"] = findings + failures
     if n_bad_lines and not runner.stopped:
         warnings.append(f"{n_bad_lines} unreadable or repeated line(s) were skipped")
+    if runner.ledger.n_overtaken:
+        warnings.append(
+            f"the host stalled past the next response {runner.ledger.n_overtaken} time(s); the "
+            "board times from the latest response, so its report understates those latencies"
+        )
     if runner.n_other_operandum:
         warnings.append(f"{runner.n_other_operandum} response(s) on other operanda were skipped")
     if result["realtime"] and not result["realtime"]["applied"]:
