@@ -1,5 +1,6 @@
 """The whole command: its start-up, and a sigrok session against sigrok-cli converting it."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -18,6 +19,9 @@ def job(*command):
 
 
 with tempfile.TemporaryDirectory() as folder:
+    # Both sides get cached bytecode, as they have after `pip install`.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    os.environ["PYTHONPYCACHEPREFIX"] = folder
     if REAL.exists():
         small = [REAL / "crf200.vcd", "--device-report", REAL / "crf200_host.json"]
     else:
@@ -34,7 +38,7 @@ with tempfile.TemporaryDirectory() as folder:
     if not shutil.which("sigrok-cli"):
         sys.exit("sigrok-cli is not installed, so there is nothing to compare .sr files with")
     session = Path(folder, "rig.sr")
-    for seconds, rounds in ((3, 3), (30, 1)):
+    for seconds, rounds in ((3, 3), (30, 2)):
         sigrok_session(session, seconds)
         convert = job("sigrok-cli", "-i", session, "-O", "vcd", "-o", Path(folder, "rig.vcd"))
         ours_s, sigrok_s = fastest(job(*LATENCY, session), convert, rounds=rounds)

@@ -69,6 +69,7 @@ def test_a_finding_exits_with_1(line, warning):
         ("latency crf.vcd --feeder-signal D7", "offers 'rig.D0', 'rig.D1'"),
         ("latency crf.vcd --device-report crf.vcd", "crf.vcd: the device report is not JSON"),
         ("latency crf.vcd fr5.vcd --device-report crf.json", "one --device-report for each"),
+        ("latency crf.vcd --device-report gone.json", "no such device report"),
         ("latency crf.vcd --max-p99 soon", "--max-p99"),
         ("latency crf.vcd --plot crf.vcd", "must end in"),
         ("latency crf.vcd --plot no/such.png", "no such folder"),

@@ -51,6 +51,7 @@ def test_unusable_sessions():
     [
         lambda text: text,
         lambda text: text.rstrip(),
+        lambda text: text.replace(",0", ",0.0").replace(",1", ",1.0"),
         lambda text: text.replace("Time [s]", "Time[s]").replace(",", ", "),
         lambda text: text.replace("132001", "132000999999999"),
         lambda text: text.replace("1.471132001", "1471.132001E-3").replace("2.000000000", "2"),
@@ -98,13 +99,13 @@ def test_a_cut_last_row_is_dropped_with_a_warning(tail):
         ("name,type,start_time,duration,data\nSPI,result,0.1,0.2,0x01\n", "decoder's table"),
         ("Time [s],a\n0.0,3.3\n", "no column holds 0 or 1"),
         ("Time,a\n0.5,0\n", "name the time's unit"),
-        ("Time,a\n0,0\n0.5,1\n", "line 3: name the time's unit"),
+        ("Time,a\n0,0\n0.5,1\n", "line 3: '0.5' is not whole"),
         ("Time [s],a\n", "no rows"),
         ("; Samplerate: 1 MHz\nmicroseconds,logic\n7,0\n", "not one sample period"),
         (SALEAE + "1.9,0,0\n", "line 6: time runs backwards"),
         (SALEAE + "\n3,0,2\n", "line 7: '2' in column 3"),
         (SALEAE + "3,0\n4,0,0\n", "line 6: '3,0' does not have 3 cells"),
-        (SALEAE + "soon,0,0\n", "line 6: 'soon' is not a time"),
+        (SALEAE + "#VALUE!,0,0\n", "line 6: '#VALUE!' is not a time"),
     ],
 )
 def test_unusable_tables(text, message):

@@ -96,7 +96,11 @@ def analyze(
         warnings.append(
             f"no response on {response_signal!r}; `contingency-vcd signals` shows which lines moved"
         )
-    hint = "" if evidence.sure.any() else "; give the host's summary as --device-report"
+    hint = (
+        ""
+        if evidence.sure.any()
+        else "; give --device-report a host summary that lists `reinforced`"
+    )
     warn(
         response_times_s[unanswered],
         "response",

@@ -6,6 +6,7 @@ import json
 import sys
 from collections.abc import Callable
 from fractions import Fraction
+from pathlib import Path
 from typing import Any
 
 import click
@@ -151,10 +152,15 @@ def latency(
     if operandum is None:
         operandum = int(response_signal.upper().rpartition(".")[2] == "D3")
 
+    if "-" not in files:
+        # A recording piped in live ends only after the host has written its summary.
+        for path in reports:
+            if path != "-" and not Path(path).exists():
+                raise VcdError(f"{path}: there is no such device report")
+
     results, lines = {}, [response_signal, feeder_signal]
     for index, file in enumerate(files):
         capture = read_capture(file, lines, timescale=timescale, sample_rate=sample_rate)
-        # Read second: a recording piped in live ends after the host has written its summary.
         report = read_report(reports[index], operandum) if reports else None
         try:
             results[name_of(file)] = analyze(

@@ -18,7 +18,7 @@ _RATE = re.compile(r"sample ?rate: *([\d.]+ *[kmg]?hz)", re.I)
 _CHANNELS = re.compile(r"Channels \(\d+/\d+\): (.*)")
 _WALL_CLOCK = re.compile(r"\d:\d\d|\d{4}-\d\d-\d\d")
 _DECODER_LABELS = {"start_time", "duration", "packet id"}
-_LEVELS = {"0", "1", "x", "X"}
+_LEVELS = {"0", "1", "x", "X", "0.0", "1.0"}
 
 
 @dataclass
@@ -64,7 +64,7 @@ def read_layout(lines: list[bytes]) -> Layout:
             names = [name for part in re.split(r"[,;\t]", listed[1]) if (name := part.strip(' "'))]
         elif ANALOG_LINE.match(raw):
             analog = True
-        elif line.strip(' \t,;|"') and not re.match(r'"?(#|; ?[A-Za-z]+ [^;\[(])', line):
+        elif line.strip(' \t,;|"') and not re.match(r'"?(# |; ?[A-Za-z]+ [^;\[(])', line):
             separator = _separator(line)
             cells = _cells(line, separator)
             filled = [cell for cell in cells if cell]
@@ -78,9 +78,9 @@ def read_layout(lines: list[bytes]) -> Layout:
                     f"line {number + 1}: this is a protocol decoder's table, not the lines' levels;"
                     " export the raw digital data"
                 )
-            labels = cells
+            labels = ["logic" if cell.casefold() == "logic" else cell for cell in cells]
             has_time = len(filled) > 1 and any(map(_is_time, filled))
-            labels_are_sure = has_time or "logic" in filled or filled == names
+            labels_are_sure = has_time or "logic" in labels or filled == names
     if labels_are_sure:
         raise VcdError("the CSV export has no rows of data")
     raise VcdError(
@@ -123,5 +123,8 @@ def _columns(
         else:
             not_logic.append(name)
     if not logic:
-        raise VcdError(f"line {number + 1}: no column holds 0 or 1; export the raw digital data")
+        raise VcdError(
+            f"line {number + 1}: no column holds 0 or 1 in the first row, {cells[:4]};"
+            " export the raw digital data"
+        )
     return logic, not_logic, time_column, unit, sigrok_time

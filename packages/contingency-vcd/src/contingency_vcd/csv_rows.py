@@ -31,21 +31,22 @@ class _Clock:
         self.places, self.cut_period = 0, 0
         if layout.time_column is None:
             return
-        unit, first = layout.time_unit_s, layout.first_row[layout.time_column]
+        unit, text = layout.time_unit_s, layout.first_row[layout.time_column]
         if unit and not layout.sigrok_time:
             self.tick_s, self.places = _PICOSECOND, len(str(unit // _PICOSECOND)) - 1
             return
-        if not re.fullmatch("[0-9]{1,18}", first):
-            raise VcdError(f"line {layout.n_lines + 1}: name the time's unit, as in `Time [s]`")
+        if not _NUMBER.fullmatch(text.encode()) or not 0 <= float(text) < 2**53:
+            raise VcdError(f"line {layout.n_lines + 1}: {quote(text.encode())} is not a time")
+        first = round(float(text))
         if self.rate_hz and not unit:
             # sigrok takes the largest unit that is no longer than a sample.
             units = (Fraction(1, 1000**power) for power in itertools.count())
             unit = next(size for size in units if size * self.rate_hz <= 1)
-        if not int(first):
+        if not first:
             self.tick_s = unit
             return
         # Release 0.5.2 starts at one period and adds a period cut to whole units, 41 ns at 24 MHz.
-        self.cut_period = int(first)
+        self.cut_period = first
         if unit and self.rate_hz and self.cut_period != 1 // (self.rate_hz * unit):
             raise VcdError(
                 f"line {layout.n_lines + 1}: the first time, {first}, is not one sample period;"
@@ -92,7 +93,7 @@ class _Rows:
             for number in np.flatnonzero(is_row).tolist():
                 if ANALOG_LINE.match(line := lines[number]):
                     is_row[number], self.skipped_analog = False, True
-                elif re.match(rb'"?(#|; ?[A-Za-z])', line):
+                elif re.match(rb'"?(# |; ?[A-Za-z])', line):
                     is_row[number] = False
                 elif n_cells[number] != expected:
                     raise self._fail(number, f"{quote(line)} does not have {expected} cells")
@@ -103,7 +104,11 @@ class _Rows:
     def _levels(self, column: int) -> Bytes:
         starts, ends = self._cell(column)
         levels = _LEVELS.take(self._buffer.take(starts))
-        if (is_bad := (levels > UNKNOWN) | (ends - starts != 1)).any():
+        if (is_bad := ends - starts != 1).any():
+            # pandas writes 1.0 once a column has had a gap.
+            point, zero = self._buffer[1:].take(starts), self._buffer[2:].take(starts)
+            is_bad &= (ends - starts != 3) | (point != ord(".")) | (zero != ord("0"))
+        if (is_bad := is_bad | (levels > UNKNOWN)).any():
             row = int(is_bad.argmax(0))
             cell = quote(self._buffer[starts[row] : ends[row]].tobytes())
             raise self._fail(row, f"{cell} in column {column + 1} is not a level (0, 1 or X)")
@@ -134,7 +139,9 @@ class _Rows:
             if abs(value) >= 2**62:
                 raise self._fail(row, f"{quote(cell)} is too late; is it a wall-clock time?")
             if not places and value != round(value):
-                raise self._fail(row, "name the time's unit, as in `Time [s]`")
+                raise self._fail(
+                    row, f"{quote(cell)} is not whole; name the time's unit, as in `Time [s]`"
+                )
             values[row] = round(value)
         return values
 

@@ -4,6 +4,7 @@ import contextlib
 import io
 import re
 import struct
+import tempfile
 import zipfile
 from collections.abc import Iterable, Iterator
 from typing import IO
@@ -11,11 +12,13 @@ from typing import IO
 import numpy as np
 
 from . import source, units
-from .capture import Capture, select
+from .capture import Bytes, Capture, Ints, select
 from .errors import VcdError
 from .recorder import Recorder, differs_from_previous
+from .threads import map_ahead
 
 MAX_SAMPLE_BYTES = 64
+_MAX_PART_BYTES = 4 << 20  # sigrok's own size for a part
 # A member's own header: signature, flags, method, CRC, both sizes, lengths of name and extra.
 _MEMBER = struct.Struct("<4s2xHH4xIIIHH")
 
@@ -55,12 +58,15 @@ class _Archive:
                     return
                 yield member
 
-    def open(self, name: str) -> zipfile.ZipExtFile:
+    def open(self, name: str, *, detached: bool = False) -> zipfile.ZipExtFile:
         member = self.members[name]
         if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise zipfile.BadZipFile(f"{name!r} is packed in a way that sigrok does not use")
         self._stream.seek(self._header(member.header_offset)[1])
-        return zipfile.ZipExtFile(self._stream, "r", member)
+        packed = self._stream
+        if detached:
+            packed = io.BytesIO(packed.read(min(member.compress_size, 2 * _MAX_PART_BYTES)))
+        return zipfile.ZipExtFile(packed, "r", member)
 
 
 def _settings(archive: _Archive) -> dict[str, str]:
@@ -90,6 +96,35 @@ def _sample_members(archive: _Archive, stem: str) -> list[str]:
     return names
 
 
+def _parts(archive: _Archive, names: list[str], width: int) -> Iterator[io.BufferedIOBase]:
+    """Streams of whole samples, which threads can read independently."""
+    members = [archive.members[name] for name in names]
+    if all(each.file_size <= _MAX_PART_BYTES and each.file_size % width == 0 for each in members):
+        yield from (archive.open(name, detached=True) for name in names)
+        return
+    rest = b""
+    for member in map(archive.open, names):
+        while piece := member.read(source.CHUNK_BYTES):
+            piece = rest + piece
+            rest = piece[len(piece) // width * width :]
+            yield io.BytesIO(piece[: len(piece) - len(rest)])
+
+
+def _changes(
+    part: io.BufferedIOBase, width: int, masks: dict[int, int]
+) -> list[tuple[int, dict[int, tuple[Ints, Bytes]]]]:
+    """For each piece: its number of samples, and where each masked byte changes, and to what."""
+    pieces = []
+    while piece := part.read(-(-source.CHUNK_BYTES // width) * width):
+        samples, changes = np.frombuffer(piece, np.uint8), {}
+        for byte, mask in masks.items():
+            column = samples[byte::width] & mask
+            changed = np.flatnonzero(differs_from_previous(column))
+            changes[byte] = changed, column.take(changed)
+        pieces.append((len(piece) // width, changes))
+    return pieces
+
+
 def _read(archive: _Archive, wanted: Iterable[str] | None) -> Capture:
     settings = _settings(archive)
     probes = [
@@ -109,28 +144,23 @@ def _read(archive: _Archive, wanted: Iterable[str] | None) -> Capture:
     for bit in bits.values():
         by_byte.setdefault(bit // 8, []).append(bit)
 
-    recorder, n_samples, rest = Recorder(), 0, b""
-    for name in _sample_members(archive, settings["capturefile"]):
-        member = archive.open(name)
-        while piece := member.read(source.CHUNK_BYTES):
-            piece = rest + piece
-            count = len(piece) // width
-            samples, rest = np.frombuffer(piece, np.uint8, count * width), piece[count * width :]
-            for byte, its_bits in by_byte.items():
-                column = samples[byte::width] & sum(1 << bit % 8 for bit in its_bits)
-                changed = np.flatnonzero(differs_from_previous(column))
-                values, ticks = column.take(changed), changed + n_samples
-                for bit in its_bits:
-                    recorder.add_samples(bit, ticks, (values >> bit % 8) & 1)
+    masks = {byte: sum(1 << bit % 8 for bit in its_bits) for byte, its_bits in by_byte.items()}
+
+    names = _sample_members(archive, settings["capturefile"])
+    recorder, n_samples = Recorder(), 0
+    for part in map_ahead(lambda part: _changes(part, width, masks), _parts(archive, names, width)):
+        for count, changes in part:
+            for byte, (ticks, values) in changes.items():
+                for bit in by_byte[byte]:
+                    recorder.add_samples(bit, ticks + n_samples, (values >> bit % 8) & 1)
             n_samples += count
-    cut = ("the session is cut off; its whole parts were read",) if archive.is_cut or rest else ()
+    is_cut = archive.is_cut or sum(archive.members[name].file_size for name in names) % width
+    cut = ("the session is cut off; its whole parts were read",) if is_cut else ()
     tick_s = 1 / rate if rate else None
     return Capture(recorder.signals(bits), tick_s, rate, 0, n_samples, "sr", analog, cut)
 
 
 def read_session(chunks: Iterable[bytes], wanted: Iterable[str] | None) -> Capture:
-    import tempfile
-
     # ZIP is read from its end, which a pipe cannot do. Copying is quick beside unpacking.
     with tempfile.SpooledTemporaryFile(32 << 20) as copy:
         for chunk in chunks:

@@ -1,8 +1,6 @@
 """Read a value change dump as a stream: scan blocks side by side, then join them in order."""
 
 import itertools
-import os
-from collections import deque
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -11,39 +9,12 @@ from .capture import Capture, select
 from .errors import VcdError
 from .recorder import Recorder
 from .source import ANALOG_WARNING, MAX_PIECE_BYTES
+from .threads import map_ahead
 from .vcd_header import read_header
 from .vcd_identifiers import Identifiers
-from .vcd_scan import Scan, scan
+from .vcd_scan import scan
 
-MAX_THREADS = 4
 _MANY_SIGNALS = 64
-
-
-def _scanned(blocks: Iterator[bytes], identifiers: Identifiers) -> Iterator[tuple[bytes, Scan]]:
-    """Scan each block as if nothing were left over from the one before, as is nearly always so."""
-    # A small file ends here, and is spared the threads and their import.
-    for block in itertools.islice(blocks, 1):
-        yield block, scan(block, identifiers)
-    if identifiers.ignored > _MANY_SIGNALS:
-        # Joining costs the same for each signal in each block, so have half as many blocks.
-        blocks = map(b"".join, itertools.zip_longest(blocks, blocks, fillvalue=b""))
-    if (second := next(blocks, None)) is None:
-        return
-    from concurrent.futures import Future, ThreadPoolExecutor
-
-    # Once glibc has freed a block this large, it keeps the scans' scratch memory for reuse, and
-    # does not fetch it from the kernel page by page for each one. Untouched, it costs nothing.
-    np.empty(24 << 20, np.uint8)
-    n_threads = min(os.cpu_count() or 1, MAX_THREADS)
-    pending: deque[tuple[bytes, Future[Scan]]] = deque()
-    with ThreadPoolExecutor(n_threads) as pool:
-        for block in itertools.chain([second], blocks):
-            pending.append((block, pool.submit(scan, block, identifiers)))
-            if len(pending) > n_threads + 1:
-                block, future = pending.popleft()
-                yield block, future.result()
-        for block, future in pending:
-            yield block, future.result()
 
 
 def read_vcd(blocks: Iterator[bytes], wanted: Iterable[str] | None, size: int) -> Capture:
@@ -54,7 +25,12 @@ def read_vcd(blocks: Iterator[bytes], wanted: Iterable[str] | None, size: int) -
     recorder = Recorder()
     line, now, start_tick = header.n_lines + 1, 0, None
     leftover, fault, closed, analog = b"", None, False, False
-    for block, found in _scanned(body, identifiers):
+    if identifiers.ignored > _MANY_SIGNALS:
+        # Joining costs the same for each signal in each block, so have half as many blocks.
+        body = map(b"".join, itertools.zip_longest(body, body, fillvalue=b""))
+    # Each block is scanned as if nothing were left over from the one before. Where something is,
+    # or time runs backwards between the two, the block is scanned again.
+    for block, found in map_ahead(lambda block: (block, scan(block, identifiers)), body):
         recorder.share_read += len(block) / size if size else 0
         if leftover or (found.first_tick is not None and found.first_tick < now):
             block = leftover + block

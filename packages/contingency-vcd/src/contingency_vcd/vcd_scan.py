@@ -137,7 +137,8 @@ class _Tokens:
     def _timestamps(self, tokens: Ints, now: int) -> Ints:
         """The ticks of these tokens, after a -1 that stands for whatever came before."""
         ends = self.ends.take(tokens)
-        lengths = ends - self.before.take(tokens)
+        lengths = self.before.take(tokens)
+        np.subtract(ends, lengths, out=lengths)
         lengths -= 2
         values, odd = decimals(self.buffer, ends, lengths)
         for at in [] if odd is None else np.flatnonzero(odd).tolist():
@@ -171,6 +172,8 @@ class _Tokens:
         values = self.first.take(tokens)
         if (levels := values - np.uint8(ord("0"))).max(0, initial=0) > 1:
             levels = _LEVELS.take(values)
+        elif self.is_closed and slots.max(0, initial=0) <= identifiers.ignored:
+            return slots, levels
         is_bad = (slots > identifiers.ignored) | (levels == _NO_VALUE)
         is_bad |= (levels == _NOT_A_BIT) & (slots < identifiers.ignored)
         if not is_bad.any() and (self.is_closed or not len(tokens)):
@@ -197,24 +200,21 @@ class _Tokens:
         tokens = np.flatnonzero(~is_time)
         slots, levels = self._changes(tokens, identifiers)
 
-        # numpy sorts small integers by radix, with a pass for each byte.
-        order = slots.astype(np.min_scalar_type(identifiers.ignored), copy=False).argsort(
-            kind="stable"
-        )
+        order = _by_slot(slots, identifiers.ignored)
         keys = (slots * 4 + levels).take(order)
-        n_wanted = keys.searchsorted(keys.dtype.type(4 * identifiers.ignored))
-        order, keys = order[:n_wanted], keys[:n_wanted]
         if not (is_new := differs_from_previous(keys)).all():
             kept = np.flatnonzero(is_new)
             order, keys = order.take(kept), keys.take(kept)
         starts = np.flatnonzero(differs_from_previous(keys >> 2))
         bounds = [*starts.tolist(), len(keys)]
 
+        # The timestamps before a change are the tokens before it, less the changes.
+        n_times = tokens.take(order)
+        n_times -= order
         result = Scan(
             stop=self.size,
             n_lines=int(np.count_nonzero(self.buffer == ord("\n"))),
-            # The timestamps before a change are the tokens before it, less the changes.
-            ticks=times.take(tokens.take(order) - order),
+            ticks=times.take(n_times),
             levels=(keys & 3).astype(np.uint8, copy=False),
             groups=list(zip((keys.take(starts) >> 2).tolist(), bounds, bounds[1:], strict=False)),
         )
@@ -224,6 +224,15 @@ class _Tokens:
             result.starts_with_change = not is_time[0]
             result.ends_with_timestamp = bool(is_time[-1])
         return result
+
+
+def _by_slot(slots: NDArray[Any], n_wanted: int) -> Ints:
+    """The indexes of the wanted slots' changes, slot by slot and otherwise in order."""
+    if 0 < n_wanted <= 3:
+        return np.concatenate([np.flatnonzero(slots == slot) for slot in range(n_wanted)])
+    # numpy sorts small integers by radix, with a pass for each byte.
+    order = slots.astype(np.min_scalar_type(n_wanted), copy=False).argsort(kind="stable")
+    return order[: np.count_nonzero(slots < n_wanted)]
 
 
 def _is_space(characters: Bytes) -> Flags:
