@@ -2,7 +2,6 @@
 
 import math
 import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from .arrays import Floats
 from .errors import MatchingError
 from .output import NUMBER
-from .tables import Table
+from .tables import Table, caseless
 
 BLANKS = frozenset(["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", ".", "-", "–", "—"])
 TRUTH = {"true": "1", "false": "0", "yes": "1", "no": "0"}
@@ -20,7 +19,7 @@ CLOCK = re.compile(r"\d{1,6}(:[0-5]\d){1,2}(\.\d+)?")
 
 
 def _tidy(cell: str) -> str:
-    text = unicodedata.normalize("NFKC", cell).replace("−", "-").strip("$€£¥ ")
+    text = caseless(cell).replace("−", "-").strip("$€£¥ ")
     return re.sub(r"(?<=\d)[ '\u2019](?=\d{3}(?!\d))", "", text)
 
 
@@ -33,7 +32,7 @@ def _number(text: str, decimal: str) -> float | None:
         return float(number)
     if CLOCK.fullmatch(text):
         return float(sum(float(part) * 60**i for i, part in enumerate(text.split(":")[::-1])))
-    return math.nan if text.casefold() in BLANKS else None
+    return math.nan if text in BLANKS else None
 
 
 def _decimal_mark(texts: Iterable[str], separator: str) -> str | None:
@@ -72,13 +71,13 @@ def read_numbers(table: Table, names: Sequence[str], decimal: str | None = None)
 
 def as_number(cell: str) -> float | None:
     """For a label or a code, where a comma can only be a decimal mark."""
-    text = cell.replace(",", ".")
+    text = caseless(cell).replace(",", ".")
     return float(text) if NUMBER.fullmatch(text) else None
 
 
 def code(value: object) -> str:
     """One spelling for 1, 1.0, 1,0, TRUE and yes, or for Left and left; "" for a blank."""
-    text = str(value).strip().casefold()
+    text = caseless(str(value)).strip()
     number = as_number(text)
     if number is not None and len(text) < 16:  # Longer digit strings are identifiers.
         return repr(number + 0.0).removesuffix(".0")

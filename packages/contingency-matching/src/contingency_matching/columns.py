@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from .errors import MatchingError
 from .output import some
-from .tables import Table, fold
+from .tables import Table, caseless, fold
 
 
 def _words(text: str) -> frozenset[str]:
@@ -59,8 +59,9 @@ class _Reading:
 
 
 def _read(name: str) -> _Reading | None:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
-    words = re.findall(r"[^\W\d_]+|\d+", spaced.casefold())
+    # Splits pressesLeft, and the journals' BL, BR, RL, RR, TL and TR.
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?i:(?<=^[brt])(?=[lr]$))", " ", name)
+    words = re.findall(r"[^\W\d_]+|\d+", caseless(spaced))
     readings = []
     for at in reversed(range(len(words))):
         if words[at] not in SIDES:

@@ -162,6 +162,7 @@ def fit_table(
         measures = _from_counts(selected, given, unreinforced, decimal, notes, warnings)
     # Filtered rows were not read, since they may hold anything; the rest return to their places.
     measures = [replace(m, terms=m.terms[np.cumsum(kept) - 1]) for m in measures]
+    observed = kept & measures[0].terms.any(axis=1) if per_trial else kept
     grouping = group_rows(table, by, pool, kept)
     notes += grouping.notes
     summing = None
@@ -181,7 +182,9 @@ def fit_table(
     for group, rows in grouping.groups:
         if order is not None and len(set(order[rows].tolist())) == len(rows):
             rows = rows[np.argsort(order[rows])]
-        points = summing.points(rows, kept) if summing else each_row(table, rows[kept[rows]])
+        # A block of nothing but missed trials is no condition, unless the subject has no other.
+        used = observed if observed[rows].any() else kept
+        points = summing.points(rows, used) if summing else each_row(table, rows[used[rows]])
         if per_trial and runs and np.median(points.sizes) < 4:
             raise MatchingError("these conditions are interleaved; use --sum-by, not --condition")
         if last and (

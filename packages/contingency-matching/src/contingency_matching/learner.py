@@ -57,7 +57,8 @@ class LearnerFit(Result):
 
 
 def _rate(logit: Floats) -> Floats:
-    return np.reciprocal(1 + np.exp(-logit))
+    rate: Floats = 1 / (1 + np.exp(-logit))
+    return rate
 
 
 class _Profile:

@@ -12,7 +12,7 @@ from .cells import as_number, code
 from .columns import subject_columns
 from .errors import MatchingError
 from .output import some
-from .tables import Table
+from .tables import Table, caseless
 
 Names = str | Sequence[str]
 SUMMARY = re.compile(
@@ -57,7 +57,7 @@ def serial_numbers(table: Table, names: Iterable[str]) -> Floats | None:
     """From the first of these columns that numbers every row."""
     for name in names:
         numbers = {cell: serial_number(cell) for cell in set(table.columns[name])}
-        prefixes = {cell.rstrip("0123456789.,").casefold() for cell in numbers}
+        prefixes = {caseless(cell).rstrip("0123456789.,") for cell in numbers}
         if None not in numbers.values() and len(prefixes) == 1:
             return np.array(list(map(numbers.__getitem__, table.columns[name])))
     return None
@@ -107,7 +107,7 @@ def label_rows(table: Table, names: Iterable[str], needed: Bools) -> Ints:
     for name in names:
         cells = table.columns[name]
         numbers = {"": 0}
-        spelt = {c: numbers.setdefault(c.casefold(), len(numbers)) for c in dict.fromkeys(cells)}
+        spelt = {c: numbers.setdefault(caseless(c), len(numbers)) for c in dict.fromkeys(cells)}
         column = np.array(list(map(spelt.__getitem__, cells)))
         if (blank := (column == 0) & needed).any():
             raise MatchingError(

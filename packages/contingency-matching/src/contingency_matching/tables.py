@@ -6,6 +6,7 @@ import itertools
 import os
 import re
 import sys
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -22,9 +23,14 @@ ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "cp932"]
 WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
+def caseless(text: str) -> str:
+    """One spelling whatever the letter case, the character width or how accents are stored."""
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
 def fold(name: str) -> str:
     """A name without its letter case, spaces and punctuation."""
-    return re.sub(r"[\W_]+", "", name.casefold())
+    return re.sub(r"[\W_]+", "", caseless(name))
 
 
 @dataclass(frozen=True)
@@ -76,7 +82,7 @@ def _workbook_rows(data: bytes, source: str, sheet: str | None) -> list[list[str
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         names = [n for n in book.sheet_names if sheet is None or n.casefold() == sheet.casefold()]
-        sheets = {name: book.get_sheet_by_name(name) for name in names}
+        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
     except CalamineError as error:
         raise MatchingError(
             f"{source} is not a readable workbook ({error}); save it as CSV"
@@ -133,7 +139,7 @@ def _separator(text: str) -> str:
         ):
             continue
         cells = [cell for row in rows for cell in row]
-        if separator == " " and (scores or 2 * sum(c[:1].isdigit() for c in cells) < len(cells)):
+        if separator == " " and (scores or 4 * sum(c[:1].isdigit() for c in cells) < len(cells)):
             continue  # Spaces separate numbers, not the words of sentences.
         if widths:
             scores[separator] = max(widths.values())

@@ -11,7 +11,7 @@ from .columns import SESSIONS, named
 from .comparison import LearnerComparison, compare_learners
 from .errors import MatchingError
 from .groups import flat
-from .output import Block, Result, plain, to_csv
+from .output import Block, Result, plain, some, to_csv
 from .selection import (
     Names,
     as_list,
@@ -121,6 +121,9 @@ def learn_table(
     for group, rows in grouping.groups:
         if numbers is not None:
             rows = _in_trial_order(table, rows, sessions, numbers, not (session or continuous))
+        _, first, sizes = np.unique(sessions[rows], return_index=True, return_counts=True)
+        if lone := [table.row_numbers[row] for row in rows[first[sizes == 1]].tolist()]:
+            warnings.append(f"{prefix(group)}row {some(lone)} is a session of only one trial")
         comparison = compare_learners(
             trials.choices[rows],
             trials.rewards[rows],

@@ -1,0 +1,135 @@
+import csv
+import io
+import json
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+
+import contingency_matching as cm
+
+ROWS = ["900,300,60,20", "610,590,40,41", "250,980,15,66", "1100,190,72,0"]
+NAMES = ["=1+1", "<b>$x_$", "ハト"]
+
+
+def counts(names=("a", "b")):
+    return "subject,B1,B2,R1,R2\n" + "".join(f"{name},{row}\n" for name in names for row in ROWS)
+
+
+def test_fit_reads_standard_input_and_prints_the_documented_json(run):
+    result = run("fit", "-", "--json", stdin=counts())
+    fit = json.loads(result.stdout)["fits"][0]
+    assert (fit["group"], fit["measure"], fit["n"]) == ({"subject": "a"}, "total", 3)
+    assert fit["excluded"] == [{"index": 3, "label": "row 5", "reason": "R2 is 0"}]
+    assert fit.keys() >= {
+        "sensitivity",
+        "sensitivity_ci",
+        "log10_bias",
+        "log10_bias_ci",
+        "r_squared",
+    }
+    assert result.stderr.startswith("Warning: 4 of 4 fits exclude")
+
+
+def test_names_stay_text_in_csv_html_and_the_terminal(run, write):
+    path = write(counts([*NAMES, "\x1b[2J"]))
+    rows = list(csv.DictReader(io.StringIO(run("fit", path, "--csv").stdout)))
+    assert (rows[0]["subject"], rows[-1]["subject"]) == ("'=1+1", "(mean)")
+    assert float(rows[0]["log10_bias_ci_low"]) == cm.fit_table(path).fits[0].fit.log10_bias_ci[0]
+    assert "<b>" not in cm.fit_table(path)._repr_html_()
+    assert "\x1b" not in str(cm.fit_table(path))
+    assert [cm.spreadsheet_safe(c) for c in ("-1.5", -2, " @x", "-1+2")] == [
+        "-1.5",
+        -2,
+        "' @x",
+        "'-1+2",
+    ]
+
+
+def test_an_ascii_console_does_not_crash(write):
+    command = [sys.executable, "-m", "contingency_matching", "fit", write(counts(NAMES))]
+    done = subprocess.run(
+        command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "cp1252"}
+    )
+    assert done.returncode == 0 and rb"\u30cf" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("suffix", "start"), [("png", b"\x89PNG"), ("svg", b"<?xml"), ("PDF", b"%PDF")]
+)
+def test_figures_are_written(run, write, tmp_path, suffix, start):
+    run("fit", write(counts(NAMES[:2])), "--plot", tmp_path / f"figure.{suffix}")
+    assert (tmp_path / f"figure.{suffix}").read_bytes().startswith(start)
+
+
+def test_the_figure_shows_the_points_the_fit_and_chance(write):
+    panels = cm.plot_matching(cm.fit_table(write(counts()))).axes
+    assert [ax.get_title() for ax in panels] == ["subject a", "subject b"]
+    assert list(panels[0].collections[0].get_offsets()[0]) == pytest.approx([np.log10(3)] * 2)
+    run = cm.simulate_sessions(0.3, n_participants=4)
+    analysis, ax = cm.analyze_choices(run.choices, run.rewards), Figure().add_subplot()
+    assert cm.plot_matching(analysis, ax=ax) is ax.figure
+    slopes = [np.polyfit(*line.get_data(), 1)[0] for line in ax.lines[2:]]
+    fits = analysis.unreinforced, analysis.total
+    assert slopes == pytest.approx([*(a for f in fits for a in (f.sensitivity, f.chance.level)), 1])
+
+
+def test_learn_prints_the_comparison(run):
+    session = cm.simulate_sessions(0.2, [(0.3, 0.4)], 600)
+    rows = zip(session.choices.flat, session.rewards.flat, strict=True)
+    text = "key,food\n" + "".join(f"{choice},{reward}\n" for choice, reward in rows)
+    command = "learn", "-", "--choice", "key", "--reward", "food"
+    (fit,) = json.loads(run(*command, "--json", stdin=text).stdout)["fits"]
+    assert fit["beta"] == cm.fit_learner(session.choices, session.rewards).beta
+    assert len(fit["models"]) == 6 and "win-stay lose-shift" in run(*command, stdin=text).stdout
+
+
+def test_beta_and_plan(run):
+    found = json.loads(run("beta", "-0.4", "--trials", 200, "--participants", 2, "--json").stdout)
+    assert found["beta"] == cm.look_up_beta(-0.4, n_trials=200, n_participants=2).beta
+    assert "out of range" in run("beta", 2, status=1).stdout
+    design = "--condition", 0.2, 0.8, "--condition", 0.8, 0.2, "--trials", 80, "--participants", 6
+    assert (
+        "6 participants x 80 trials per condition (960"
+        in run("plan", "--precision", 1, *design).stdout
+    )
+    assert "no design" in run("plan", "--precision", 0.001, *design, status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["fit", "absent.csv"], "cannot read absent.csv"),
+        (["fit", "absent.csv", "--plot", "figure.doc"], ".png, .svg or .pdf"),
+        (["fit", "absent.csv", "--plot", "absent/figure.png"], "no folder"),
+        (["fit", "x", "--last", "five"], "not a valid integer"),
+        (["beta", "nan"], "must be a number"),
+        (["beta", 0.2, "--condition", 0.1, 9], "between 0 and 1"),
+        (["plan", "--trials", 0], "at least 1"),
+        (["plan", "--precision", 0], "above 0"),
+    ],
+)
+def test_an_error_is_one_line_and_status_2(run, arguments, message):
+    result = run(*arguments, status=2)
+    assert result.stderr.startswith("Error: ") and result.stderr.count("\n") == 1
+    assert message in result.stderr and not result.stdout
+
+
+@pytest.mark.parametrize(
+    ("code", "unwanted"),
+    [
+        ("import contingency_matching.cli", {"numpy", "scipy"}),
+        (
+            "from contingency_matching import *",
+            {"matplotlib", "pandas", "scipy.stats", "scipy.optimize"},
+        ),
+    ],
+)
+def test_imports_stay_light(code, unwanted):
+    loaded = subprocess.check_output(
+        [sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"], text=True
+    )
+    assert not unwanted & set(loaded.split())

@@ -1,0 +1,150 @@
+import numpy as np
+import pytest
+
+import contingency_matching as cm
+
+COUNTS = np.array([(900, 300, 60, 20), (610, 590, 40, 41), (250, 980, 15, 66), (1100, 190, 72, 8)])
+LINE = cm.fit_matching(COUNTS[:, :2], COUNTS[:, 2:])
+
+
+def table(names="B1,B2,R1,R2", counts=COUNTS, **others):
+    return dict(zip(names.split(","), np.transpose(counts), strict=True)) | others
+
+
+def measures(result):
+    return [one.measure for one in result.fits]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "B1,B2,R1,R2",
+        "responses_1,responses_2,reinforcers_1,reinforcers_2",
+        "Left Pecks,Right Pecks,Left Rfts,Right Rfts",
+        "pressesL,pressesR,rewardsL,rewardsR",
+        "BL,BR,RL,RR",
+        "Resp (key A),Resp (key B),SR A,SR B",
+    ],
+)
+def test_obvious_names_are_recognized(names):
+    result = cm.fit_table(dict(reversed(table(names).items())))
+    assert measures(result) == ["total", "unreinforced"]
+    assert result.fits[0].fit.log10_bias == LINE.log10_bias
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "w,x,y,z",
+        "resp_1,resp_2,programmed_reinf_1,programmed_reinf_2",
+        "resp_1,resp_2,reinf_left,reinf_right",
+        "response_time_1,response_time_2,reinf_1,reinf_2",
+    ],
+)
+def test_other_names_get_the_columns_and_the_flags(names):
+    with pytest.raises(cm.MatchingError, match=f"{names.replace(',', ', ')}. .*--behavior"):
+        cm.fit_table(table(names))
+
+
+def test_naming_one_pair_backwards_turns_the_other_too():
+    fit = cm.fit_table(table(), behavior=["b2", "b1"]).fits[0].fit
+    assert (fit.sensitivity, -fit.log10_bias) == pytest.approx((LINE.sensitivity, LINE.log10_bias))
+    crossed = cm.fit_table(table(), behavior=["B2", "B1"], reinforcers=["R1", "R2"])
+    assert "opposite orders" in crossed.warnings[0]
+
+
+def test_each_measure_appears_only_where_it_means_something():
+    timed = table(time_1_s=COUNTS[:, 0], time_2_s=COUNTS[:, 1])
+    assert measures(cm.fit_table(timed)) == ["total", "unreinforced", "time"]
+    assert measures(cm.fit_table(timed, behavior=["time_1_s", "time_2_s"])) == ["time"]
+    assert measures(cm.fit_table(table("resp_per_min_1,resp_per_min_2,rft_1,rft_2"))) == ["total"]
+    assert measures(cm.fit_table(table(counts=COUNTS[:, ::-1]))) == ["total"]
+    football = table("pass,rush,pass_yards,rush_yards")
+    pairs = {"behavior": ["pass", "rush"], "reinforcers": ["pass_yards", "rush_yards"]}
+    assert measures(cm.fit_table(football, **pairs)) == ["total"]
+    assert measures(cm.fit_table(football, **pairs, unreinforced=True)) == ["total", "unreinforced"]
+
+
+def test_subjects_are_pooled_only_on_request_and_models_are_averaged_apart():
+    counts = np.vstack([COUNTS + np.array([50 * i, 0, 0, 0]) for i in range(4)])
+    both = table(
+        counts=counts, model=np.repeat(["a", "b"], 8), participant=np.repeat([1, 2, 1, 2], 4)
+    )
+    result = cm.fit_table(both, by="model", unreinforced=False)
+    slopes = [one.fit.sensitivity for one in result.fits]
+    assert [(mean.group, mean.over, mean.n) for mean in result.means] == [
+        ({"model": name}, "participant", 2) for name in "ab"
+    ]
+    assert result.means[1].sensitivity == pytest.approx(np.mean(slopes[2:]))
+    summed = cm.fit_table(both | {"c": [1, 2, 3, 4] * 4}, by="model", pool=True, sum_by="c").fits[0]
+    sums = counts[:4] + counts[4:8]
+    assert summed.fit.sensitivity == cm.fit_matching(sums[:, :2], sums[:, 2:]).sensitivity
+
+
+def sessions():
+    counts = np.random.default_rng(0).integers((200, 200, 5, 5), (900, 900, 90, 90), (12, 4))
+    return counts, table(
+        counts=counts, phase=list("AAAABBBBAAAA"), session=[f"s{n}" for n in range(1, 13)]
+    )
+
+
+def assert_points(fit, sums):
+    assert 10 ** fit.points[:, ::-1] == pytest.approx(sums[:, ::2] / sums[:, 1::2])
+
+
+def test_a_b_a_stays_three_conditions_in_session_order():
+    counts, data = sessions()
+    last_two = counts.reshape(3, 4, 4)[:, 2:].sum(axis=1)
+    backwards = {name: list(cells)[::-1] for name, cells in data.items()}
+    for rows in (data, backwards):
+        assert_points(cm.fit_table(rows, condition="phase", last=2).fits[0].fit, last_two)
+    without_b = cm.fit_table(data, condition="phase", last=2, where="phase!=b")
+    assert_points(without_b.fits[0].fit, last_two[::2])
+    assert "fewer than 5 rows" in cm.fit_table(data, condition="phase", last=5).warnings[0]
+
+
+def test_a_blank_row_is_named_and_left_out_of_its_sum():
+    counts, data = sessions()
+    data["B1"] = [*data["B1"][:11], None]
+    result = cm.fit_table(data, condition="phase", unreinforced=False)
+    assert_points(result.fits[0].fit, np.add.reduceat(counts[:11], [0, 4, 8]))
+    assert result.warnings == ("the total sums leave out row 12 (blank or negative)",)
+
+
+@pytest.mark.parametrize(
+    ("where", "n"), [("session>=4", 9), ("Session = s1,s2", 2), (["phase=a", "session<10"], 5)]
+)
+def test_filters(where, n):
+    assert cm.fit_table(sessions()[1], where=where).fits[0].fit.n == n
+
+
+def test_a_session_column_brings_the_robust_interval_and_its_absence_a_warning():
+    x = np.linspace(-1, 1, 60)
+    drifting = table(
+        counts=np.c_[10 ** (0.9 * x + 0.3 * np.sin(9 * x) + 3), [1e3] * 60, 10**x, [1] * 60]
+    )
+    bare = cm.fit_table(drifting)
+    assert "--successive" in bare.warnings[0]
+    fit = cm.fit_table(drifting | {"Day": range(60)}).fits[0].fit
+    assert np.ptp(fit.sensitivity_robust_ci) > 2 * np.ptp(fit.sensitivity_ci)
+    assert fit.sensitivity_ci == bare.fits[0].fit.sensitivity_ci
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "message"),
+    [
+        (table(B1=[1, 2, "*3", 4]), {}, r"row 3, column B1: '\*3' is not a number"),
+        (table(bird=["a", "", "b", ""]), {}, "row 2: bird is blank"),
+        (table(counts=np.vstack([COUNTS, COUNTS.sum(0)])), {}, "row 5 is the sum"),
+        (table(), {"by": "bird"}, "no column 'bird'; its columns are B1"),
+        (table(), {"last": 5}, "--last needs --condition"),
+        (table(), {"where": "B1!=7"}, "does not have; it has 900"),
+        (table(), {"where": "B1<0"}, "no row is left"),
+        (table(), {"where": "B1"}, "cannot read the filter"),
+        (table(), {"behavior": ["B1", "B1"]}, "no column twice"),
+        (table(), {"correction": -1}, "correction"),
+    ],
+)
+def test_unusable_requests_name_the_cause(data, options, message):
+    with pytest.raises(cm.MatchingError, match=message):
+        cm.fit_table(data, **options)

@@ -1,0 +1,129 @@
+"""Real files, against values that statsmodels and other fitters gave for them."""
+
+import json
+
+import numpy as np
+import pytest
+
+import contingency_matching as cm
+
+PIGEONS, DAVISON = "pigeons_matching_by_session.csv", "davison_hunter_1976_table1.csv"
+GPT, MOUSE = "cogbench_gpt-4.csv", "mouse_FOR01.npz"
+MOUSE_CODES = {"missed": 0, "rewarded": [1, 2]}
+
+
+def assert_line(fit, wanted):
+    fit = fit | {"n_dropped": len(fit["excluded"])}
+    for name, value in wanted.items():
+        assert fit[name.removesuffix("95")] == pytest.approx(value, abs=2e-6), name
+
+
+@pytest.mark.parametrize("rows", ["all_sessions", "stable_sessions"])
+def test_pigeons(run, data, expected, rows):
+    where = ["--where", "dynamic_env=false"] * (rows == "stable_sessions")
+    result = json.loads(run("fit", data / PIGEONS, *where, "--json").stdout)
+    assert len(result["fits"]) == 12
+    for fit in result["fits"]:
+        assert_line(fit, expected[PIGEONS][rows][fit["group"]["bird"]][fit["measure"]])
+    if where:
+        for name, mean in expected[PIGEONS]["stable_sessions_mean_of_six_birds_total"].items():
+            assert result["means"][0][f"{name}_ci"] == pytest.approx(mean["ci95"], abs=1e-6)
+        assert all(
+            1.1 < f["sensitivity_robust_se"] / f["sensitivity_se"] < 3.5 for f in result["fits"]
+        )
+
+
+def test_pigeons_with_half_a_count_added(data, expected):
+    options = {"where": "dynamic_env=FALSE", "correction": 0.5, "unreinforced": False}
+    wanted = expected[PIGEONS]["stable_sessions_half_added_to_all_four_counts"]
+    fits = cm.fit_table(data / PIGEONS, **options).to_dict()["fits"]
+    assert len(fits) == 6
+    for fit in fits:
+        assert_line(fit, wanted[fit["group"]["bird"]])
+
+
+@pytest.mark.parametrize(
+    ("keys", "suffix"), [("12", ""), ("32", ""), ("13", ""), ("12", "_two_key_conditions")]
+)
+def test_davison_and_hunter(data, expected, keys, suffix):
+    behavior, where = [f"resp_key{key}" for key in keys], ["vi_key3=E"] * bool(suffix)
+    total, unreinforced, time = cm.fit_table(data / DAVISON, behavior=behavior, where=where).fits
+    wanted = expected[DAVISON][f"key{keys[0]}_over_key{keys[1]}{suffix}"]
+    assert_line(total.to_dict(), wanted["responses"])
+    assert_line(unreinforced.to_dict(), wanted.get("unreinforced", {}))
+    assert_line(time.to_dict(), wanted["time"])
+    assert total.fit.sensitivity_robust_ci is None
+
+
+def test_three_keys_need_a_choice_of_two(run, data):
+    assert "choose two" in run("fit", data / DAVISON, status=2).stderr
+
+
+def test_a_raw_med_pc_file_is_not_a_count_table(run, data):
+    assert (
+        "raw MED-PC file, not a count table"
+        in run("fit", data / "p054_s99_japede", status=2).stderr
+    )
+
+
+def test_gpt_4_has_no_line(run, data):
+    options = "--choice", "choice", "--reward", "reward", "--sum-by", "task", "--by", "run"
+    fits = json.loads(run("fit", data / GPT, *options, "--json", status=1).stdout)["fits"]
+    assert [(f["n"], len(f["excluded"]), f["sensitivity"]) for f in fits] == [(0, 4, None)] * 20
+    assert fits[0]["reason"] == "no line: 4 of 4 points have a zero, blank or negative term"
+
+
+def test_gpt_4_learners(data, expected):
+    fits = cm.learn_table(data / GPT, by="run", initial_value=0.5).to_dict()["fits"]
+    assert len(fits) == 10
+    for fit in fits:
+        wanted = expected[GPT]["runs"][fit["group"]["run"]]["q_learning"]
+        assert -fit["log_likelihood"] == pytest.approx(wanted["neg_log_lik"], abs=1e-4)
+        if wanted.get("at_bound"):
+            assert fit["beta"] is None and fit["learning_rate_at_bound"]
+        elif not fit["reward_blind"]:
+            assert fit["beta"] == pytest.approx(wanted["temperature"], rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("all_sessions", {}),
+        ("all_sessions_with_bias", {"bias": True}),
+        ("session_20", {"where": "session=20"}),
+        ("session_20_q0_half", {"where": "session=20", "initial_value": 0.5}),
+    ],
+)
+def test_mouse_learners(data, expected, name, options):
+    (fit,) = cm.learn_table(data / MOUSE, **MOUSE_CODES, **options).to_dict()["fits"]
+    wanted = dict(expected[MOUSE][f"q_learning_{name}"])
+    assert -fit["log_likelihood"] == pytest.approx(wanted.pop("neg_log_lik"), abs=1e-4)
+    fit["temperature"] = fit["beta"]
+    assert {name: fit[name] for name in wanted} == pytest.approx(wanted, rel=1e-3)
+
+
+def test_the_optimum_is_found_in_every_mouse_session(data):
+    with np.load(data / MOUSE) as mouse:
+        choices, rewards = mouse["choice"].astype(int) - 1, mouse["reward"] > 0
+        sessions = mouse["session"]
+    for session in np.unique(sessions):
+        kept = (sessions == session) & (choices >= 0)
+        rates, weights = np.geomspace(1 / kept.sum(), 1, 100), np.geomspace(0.1, 60, 120)[:, None]
+        values, grid = np.zeros((2, len(rates))), 0
+        for choice, reward in zip(choices[kept], rewards[kept], strict=True):
+            grid -= np.log1p(np.exp(weights * (values[1 - choice] - values[choice])))
+            values[choice] += rates * (reward - values[choice])
+        assert (
+            -1e-4 < cm.fit_learner(choices[kept], rewards[kept]).log_likelihood - grid.max() < 0.1
+        )
+
+
+def test_mouse_blocks(data, expected):
+    blocks = {"choice": "choice", "reward": "reward", "condition": ["session", "p1", "p2"]}
+    total, unreinforced = cm.fit_table(data / MOUSE, **blocks, **MOUSE_CODES).fits
+    for fit in (total, unreinforced):
+        assert_line(fit.to_dict(), expected[MOUSE]["matching_one_point_per_block"][fit.measure])
+
+
+def test_the_mouses_reward_sides_are_not_read_as_amounts(run, data):
+    assert "--rewarded" in run("learn", data / MOUSE, "--missed", 0, status=2).stderr

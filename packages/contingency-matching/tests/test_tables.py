@@ -1,0 +1,167 @@
+import csv
+import io
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import contingency_matching as cm
+from contingency_matching.cells import read_numbers
+from contingency_matching.tables import _decode
+
+COUNTS = [
+    ["subject", "resp_left", "resp_right", "reinf_left", "reinf_right"],
+    ["Zoë", 1520, 480, 61.5, 19],
+    ["Zoë", 1010, 985, 40, 41.25],
+    ["Zoë", 430, 1610, 15, 66],
+    ["Zoë", 1890, 240, 72, 8],
+]
+RUN = cm.simulate_sessions(0.2, [(0.2, 0.8)], 150, seed=1)
+TRIALS = [["subject", "trial", "choice", "reward"]] + [
+    ["Zoë", trial, ("left", "right")[choice], float(reward)]
+    for trial, (choice, reward) in enumerate(zip(RUN.choices.flat, RUN.rewards.flat, strict=True))
+]
+
+
+def text_of(rows, separator=",", **options):
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator, **options).writerows(rows)
+    return text.getvalue()
+
+
+def workbook(*sheets):
+    book, data = openpyxl.Workbook(), io.BytesIO()
+    for number, rows in enumerate(sheets):
+        sheet = book.create_sheet(f"S{number}")
+        for row in rows:
+            sheet.append(row)
+    book.save(data)
+    return data.getvalue()
+
+
+SAVED = {
+    "semicolons and decimal commas": lambda r: text_of(r, ";").replace(".", ",").encode(),
+    "tabs in UTF-16": lambda r: text_of(r, "\t").encode("utf-16"),
+    "spaces": lambda r: text_of(r, " ").replace(" ", "   ").encode(),
+    "byte order mark": lambda r: text_of(r, quoting=csv.QUOTE_ALL).encode("utf-8-sig"),
+    "Windows-1252": lambda r: text_of(r).encode("cp1252"),
+    "old Mac line ends": lambda r: text_of(r, lineterminator="\r").encode(),
+    "titles": lambda r: text_of([["Study 1", "", "", ""], ["Run by", "K"], [], *r]).encode(),
+    "empty rows": lambda r: text_of([*r[:3], [], [""] * 5, *r[3:], []]).encode(),
+    "upper case": lambda r: text_of(r).upper().encode(),
+    "joined files": lambda r: text_of([*r[:3], r[0], *r[3:]]).encode(),
+    "totals and notes": lambda r: text_of([*r, ["Total", 9, 9, 9], ["See the log"]]).encode(),
+    "index column": lambda r: pd.DataFrame(r[1:], columns=r[0]).to_csv().encode(),
+    "Excel": lambda r: workbook([["About"], ["notes"]], [["Study 1"], [], *r]),
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_a_table_gives_the_same_result_however_it_was_saved(tmp_path, form):
+    path = tmp_path / "table"
+    path.write_bytes(SAVED[form](COUNTS))
+    counts = np.array([row[1:] for row in COUNTS[1:]])
+    total, _ = cm.fit_table(path).fits
+    assert total.fit.sensitivity_ci == cm.fit_matching(counts[:, :2], counts[:, 2:]).sensitivity_ci
+    assert [name.lower() for name in total.group.values()] == ["zoë"]
+    path.write_bytes(SAVED[form](TRIALS))
+    (learned,) = cm.learn_table(path).fits
+    assert learned.comparison.beta_ci == cm.fit_learner(RUN.choices, RUN.rewards).beta_ci
+
+
+def test_data_frames_with_missing_values_and_an_index():
+    frame = pd.DataFrame([*COUNTS[1:], ["Zoë", None, 1, 1, 1]], columns=COUNTS[0])
+    for table in (frame, frame.convert_dtypes(), frame.set_index("subject"), frame.to_dict("list")):
+        total = cm.fit_table(table).fits[0]
+        assert (total.group, total.fit.n) == ({"subject": "Zoë"}, 4)
+        assert str(total.fit.excluded[0]) == "row 5: resp_left is blank"
+
+
+def test_two_header_rows(write):
+    path = write(
+        text_of(
+            [
+                ["", "Responses", "", "Reinforcers", ""],
+                ["Bird", *["Left", "Right"] * 2],
+                *COUNTS[1:],
+            ]
+        )
+    )
+    assert cm.fit_table(path).notes[0] == "Behavior: Responses Left / Responses Right"
+
+
+def test_several_sheets_need_a_choice(tmp_path):
+    path = tmp_path / "book.xlsx"
+    path.write_bytes(workbook(COUNTS, COUNTS[:3]))
+    with pytest.raises(cm.MatchingError, match="S0, S1; choose one with --sheet"):
+        cm.read_table(path)
+    assert len(cm.read_table(path, sheet="s1")) == 2
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [["word"], ["NA"], ["word"], ["None"]],
+        [["sentence"], ["The cat, it sat."], ["Dogs bark; cats do not."], ["So it goes"]],
+        [["text", "label"], ['He said "no"\nand left', ""], ["a;b;c", "007"]],
+    ],
+)
+def test_text_tables_are_kept_as_text(write, rows):
+    table = cm.read_table(write(text_of(rows)))
+    assert table.rows == [dict(zip(rows[0], row, strict=True)) for row in rows[1:]]
+
+
+@given(st.text(st.characters(exclude_categories=["Cs", "Cc", "Cf"])))
+def test_utf_8_is_never_taken_for_another_encoding(text):
+    assert _decode(f"name\n{text}\n".encode(), "file") == f"name\n{text}\n"
+
+
+def test_japanese_windows_text(write):
+    path = write("被験体,条件\nハト一号,左側の強化\n", "cp932")
+    assert cm.read_table(path).rows == [{"被験体": "ハト一号", "条件": "左側の強化"}]
+
+
+@pytest.mark.parametrize(
+    ("cells", "separator", "numbers"),
+    [
+        (["1,234", "56"], ",", [1234, 56]),
+        (["1.234", "56"], ",", [1.234, 56]),
+        (["1.234", "5,6"], ";", [1234, 5.6]),
+        (["1,234", "5.6"], "\t", [1234, 5.6]),
+        (["1 234,5", "−2"], ";", [1234.5, -2]),
+        (["1.234.567", "1e3"], ";", [1234567, 1000]),
+        (["12:30", "1:00:05"], ",", [750, 3605]),
+        (["$4.50", "１２"], ",", [4.5, 12]),
+    ],
+)
+def test_number_spellings(cells, separator, numbers):
+    table = cm.Table("file", {"x": cells}, [2, 3], separator)
+    assert read_numbers(table, ["x"]).ravel().tolist() == numbers
+
+
+def test_an_ambiguous_number_is_not_guessed():
+    table = cm.Table("file", {"x": ["56", "1.234"]}, [2, 3], ";")
+    with pytest.raises(cm.MatchingError, match=r"row 3, column x: '1.234' .* --decimal"):
+        read_numbers(table, ["x"])
+    assert read_numbers(table, ["x"], ",")[1] == 1234
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "no data"),
+        (b"a,b\n", "no data"),
+        (b"a,a\n1,2\n", "more than one column named a"),
+        (b"a,b\n1,2\n1,2\n1,2,3\n", "row 4: 3 cells under a header of 2"),
+        (b'a,b\n1,2\n1,"2\n3,4\n', "row 3: .*quotes"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not text"),
+        (b"PK\x03\x04broken", "not a readable workbook"),
+    ],
+)
+def test_unreadable_files_name_the_cause(tmp_path, content, message):
+    (tmp_path / "table").write_bytes(content)
+    with pytest.raises(cm.MatchingError, match=message):
+        cm.read_table(tmp_path / "table")
