@@ -163,6 +163,12 @@ def test_lost_lines_are_findings_and_timed_reinforcers_are_not():
     assert warned(analyze(capture, device_report=summary | {"lost_seq": [1]}), "never reached")
 
 
+def test_a_device_that_did_not_report_is_a_finding_but_a_bare_list_of_outcomes_is_not():
+    capture, summary = rig(at(1), at(1.01)), {"reinforced": [True]}
+    assert analyze(capture, device_report=summary).warnings == []
+    assert warned(analyze(capture, device_report=summary | {"device": None}), "did not report")
+
+
 def test_pulses_with_no_response_are_counted():
     result = analyze(rig(at(1, 2), at(0.5, 1.01, 1.5, 2.01)))
     assert (latencies(result), result.n_extra_pulses) == ([3000, 3000], 2)

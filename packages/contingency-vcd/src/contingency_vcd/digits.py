@@ -15,7 +15,8 @@ _KEEP_LAST = np.array([2**64 - 2 ** (64 - 8 * n) for n in range(9)], "<u8")
 def padded(text: bytes, separator: bytes, last: bytes) -> Bytes:
     """Put `text` at index MARGIN, after one `separator` and before `last`."""
     zeros = bytes(MARGIN)
-    return np.frombuffer(b"".join((zeros[1:], separator, text, last, zeros)), np.uint8)
+    parts = zeros[1:] + separator, text, last + zeros
+    return np.concatenate([np.frombuffer(part, np.uint8) for part in parts])
 
 
 def windows(buffer: Bytes, starts: Ints, width: int) -> Bytes:

@@ -28,6 +28,7 @@ class Report:
     n_lost_lines: int = 0
     n_timed_reinforcers: int = 0  # earned by time alone, as on FT or DRO
     is_crf: bool = False
+    was_unanswered: bool = False  # the host asked for the device's report, and none came
 
 
 def read_report(source: ReportSource, operandum: int = 0) -> Report:
@@ -65,6 +66,8 @@ def _parse(data: object, operandum: int) -> Report:
     if device is not None and not isinstance(device, Mapping):
         raise VcdError('"device" must hold the report, {"kind": "report", "lat_us": [...]}')
     latencies = _numbers(device or {}, "lat_us")
+    if latencies is None and device is not None and data.get("reinforced") is None:
+        raise VcdError('the report holds neither "lat_us" nor "reinforced"')
     is_full = latencies is not None and len(latencies) == LOG_SIZE
     flags, lost = _numbers(data, "reinforced"), _numbers(data, "lost_seq")
     reinforced = None if flags is None else flags != 0
@@ -91,4 +94,5 @@ def _parse(data: object, operandum: int) -> Report:
         n_lost,
         n_timed,
         str(data.get("dsl")).replace(" ", "").upper() in ("CRF", "FR1"),
+        device is None,
     )

@@ -17,7 +17,7 @@ from .errors import VcdError
 Source: TypeAlias = str | os.PathLike[str] | IO[Any]
 
 # Large enough to pay for numpy's calls, small enough for the work to stay in the cache.
-CHUNK_BYTES = 1 << 20
+CHUNK_BYTES = 1280 << 10
 MAX_PIECE_BYTES = 8 << 20  # one word, comment or CSV row
 HEAD_BYTES = 1 << 16  # where the format and the column labels are looked for
 

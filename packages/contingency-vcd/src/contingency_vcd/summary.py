@@ -61,7 +61,8 @@ def _compare_device(
     report: Report, next_edge_us: Floats, resolution_us: float, evidence: Evidence
 ) -> int | None:
     if (device_us := report.latencies_us) is None:
-        evidence.warnings.append("the summary holds no device report, so none was compared")
+        if report.was_unanswered:
+            evidence.warnings.append("the device did not report, so no difference is given")
         return None
     timed = np.flatnonzero(~np.isnan(next_edge_us))
     shift = find_shift(next_edge_us[timed], device_us, resolution_us)

@@ -76,12 +76,16 @@ class _Tokens:
         self.size = len(text)
         self.is_closed = not text or text[-1] in SPACES
         self.buffer = padded(text, b" ", b"" if self.is_closed else b" ")
-        gaps = np.flatnonzero(_is_space(self.buffer))
+        # One scratch array serves three passes, which keeps it in the cache.
+        shifted = self.buffer - np.uint8(SPACES[0])
+        flags = shifted.view(np.bool_)
+        gaps = np.flatnonzero(np.less(shifted, len(SPACES), out=flags))
+        self.n_lines = int(np.count_nonzero(np.equal(self.buffer, ord("\n"), out=flags)))
         # A token lies strictly between `before` and `ends`.
         self.before, self.ends = gaps[:-1], gaps[1:]
         self.first = self.buffer[1:].take(self.before)
         if self.first.min(0, initial=255) <= SPACES[-1]:
-            self._keep(~_is_space(self.first))
+            self._keep(self.first - np.uint8(SPACES[0]) >= len(SPACES))
         self._folded = gaps[:0], gaps[:0]  # where vector changes end, and where they begin
         self.last_end = self.ends[-1] if len(self.ends) else 0
 
@@ -213,7 +217,7 @@ class _Tokens:
         n_times -= order
         result = Scan(
             stop=self.size,
-            n_lines=int(np.count_nonzero(self.buffer == ord("\n"))),
+            n_lines=self.n_lines,
             ticks=times.take(n_times),
             levels=(keys & 3).astype(np.uint8, copy=False),
             groups=list(zip((keys.take(starts) >> 2).tolist(), bounds, bounds[1:], strict=False)),
@@ -233,8 +237,3 @@ def _by_slot(slots: NDArray[Any], n_wanted: int) -> Ints:
     # numpy sorts small integers by radix, with a pass for each byte.
     order = slots.astype(np.min_scalar_type(n_wanted), copy=False).argsort(kind="stable")
     return order[: np.count_nonzero(slots < n_wanted)]
-
-
-def _is_space(characters: Bytes) -> Flags:
-    shifted = characters - np.uint8(SPACES[0])
-    return np.less(shifted, len(SPACES), out=shifted.view(np.bool_))
