@@ -17,10 +17,14 @@ _DOUBT = re.compile(
     r"\b(?:not|no|never|cannot|neither|avoid|instead|than|except|unless|if)\b|n['’]t\b|\?"  # noqa: RUF001
     r"|ない|ません|以外"
 )
-# In a sentence, a label counts only after a word that presents it as the choice.
-_LEAD = (
-    r"(?:^|\b(?:buttons?|options?|answer|press(?:ing|ed)?|choose|chose|choice|pick|select|"
-    r"go with|category|judgment|is|be)\b|ボタン|[:はを])[\s*_`\"'“「(\[#:]*"
+# In a longer text a label counts only where it is presented as the choice: alone on a line, or
+# closing a phrase such as "I press". "Button 1 has paid less" presents nothing.
+_MARKUP = r"[ *_`\"'“”「」()\[\]#:]*"
+_NAMED = rf"{_MARKUP}(?:the )?(?:button|option|category|ボタン)?{_MARKUP}{{label}}{_MARKUP}"
+_VERB = r"\b(?:answer|press|pressing|choose|chose|choice|pick|select|go with|judgment|is)\b|は|答え"
+_PRESENTED = (
+    rf"(?m)^{_NAMED}(?:[.!。]?{_MARKUP}$|です|を(?:押します|選びます|押す))"
+    rf"|(?:{_VERB}){_NAMED}(?:$|[.!。,;]|because|since|again|now|button|です|を押します)"
 )
 
 
@@ -57,4 +61,4 @@ def read_option(text: str, options: Sequence[str]) -> str | None:
     named = set(re.findall(label, text))
     if len(named) != 1 or _DOUBT.search(re.sub(label, "", text)):
         return None
-    return folded[named.pop()] if re.search(_LEAD + label, text) else None
+    return folded[named.pop()] if re.search(_PRESENTED.format(label=label), text) else None

@@ -83,9 +83,9 @@ def contrast(
     units = [_unit_means(group, measure, ci_by) for group in groups]
     for level, means_by_unit in zip(levels, units, strict=True):
         if len(means_by_unit) < 2:
+            whose = f"level {level!r}" if by else "the run"
             raise LlmError(
-                f"an interval needs two or more of {ci_by}; {f'level {level!r}' if by else 'the run'}"
-                f" has {len(means_by_unit)}"
+                f"an interval needs two {ci_by}s or more; {whose} has {len(means_by_unit)}"
             )
     means = tuple(fmean(each.values()) for each in units)
     difference = means[0] - (means[1] if against is None else against)

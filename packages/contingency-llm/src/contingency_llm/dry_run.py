@@ -16,7 +16,7 @@ _OVERHEAD_TOKENS = 30  # The message's frame and the answer's schema.
 
 @dataclass(frozen=True)
 class Plan:
-    """`usage` assumes no thinking and no cache; `most_cost_usd`, that every reply fills its room."""
+    """`usage` assumes no thinking or cache; `most_cost_usd`, that each reply fills its room."""
 
     model: str
     n_trials: int

@@ -32,7 +32,7 @@ def check_fields(template: str, known: Collection[str]) -> None:
 
 
 def render_stimulus(trial: Trial, template: str, media: Collection[str]) -> str:
-    """The template filled in. Media that it does not place go first, for subjects that read them."""
+    """The template filled in. Unplaced media go first, for subjects that read them."""
     stimulus = trial.stimulus
     marks = {kind: medium.mark for kind, medium in stimulus.media.items() if kind in media}
     values = {**trial.condition, "text": stimulus.text or "", **marks}

@@ -103,7 +103,7 @@ class _Run:
     def prepare(self) -> None:
         paradigm, manifest = self.needs.paradigm, self.manifest
         self.n_resumed = sum(r.participant < paradigm.n_participants for r in self.records)
-        self.progress.resumed(self.folder and self.folder.path, self.n_resumed)
+        self.progress.resumed(self.folder.path if self.folder else None, self.n_resumed)
         if paradigm.n_participants > manifest["n_participants"] or manifest["stopped"]:
             manifest["stopped"] = "the run has not finished"
         manifest["n_participants"] = max(manifest["n_participants"], paradigm.n_participants)

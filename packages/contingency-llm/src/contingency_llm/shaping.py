@@ -57,7 +57,9 @@ class Shaping:
         if self.temperature == 1 and self.top_k is None and self.top_p == 1:
             return normalised
         values = np.array(normalised)
-        order = np.argsort(-values, kind="stable")  # Ties go to the earlier option.
+        order = np.argsort(
+            -np.array(log_probabilities), kind="stable"
+        )  # Ties go to the earlier option.
         n_kept = self.top_k if self.temperature else 1
         kept = (values[order[:n_kept]] - values.max()) / (self.temperature or 1)
         if self.top_p < 1:

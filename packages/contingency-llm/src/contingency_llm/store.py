@@ -1,4 +1,4 @@
-"""The run folder: its files, its lock, and what may be resumed. docs/run-folders.md is the format."""
+"""The run folder: its files, its lock, and what may be resumed."""
 
 from __future__ import annotations
 

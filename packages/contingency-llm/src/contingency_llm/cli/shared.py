@@ -65,7 +65,7 @@ def run_options(command: F) -> F:
         option(
             "--context",
             metavar="POLICY",
-            help="What is shown of earlier trials: totals (run only), isolated (experiment only), full or window:K.",
+            help="Earlier trials shown: totals (run), isolated (experiment), full or window:K.",
         ),
         option("--template", type=FILE, help="A text file with your own prompt."),
         option("--instructions", help="Text placed before every prompt."),

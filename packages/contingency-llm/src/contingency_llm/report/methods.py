@@ -28,9 +28,9 @@ def methods(results: Results) -> str:
     ]
     if is_benchmark(results):
         kind = (
-            f"concurrent schedules on a simulated clock, at {settings['response_time_s']:g} s a response"
+            f"schedules on a simulated clock, at {settings['response_time_s']:g} s a response"
             if "dsl" in settings
-            else "pairs of per-trial set-up probabilities, a set-up reinforcer being held until collected"
+            else "pairs of per-trial set-up probabilities (a reinforcer is held until collected)"
         )
         sentences.append(
             f"Each had {settings['steps']} trials, from a fresh start, in each of these {kind}: "
@@ -46,10 +46,10 @@ def methods(results: Results) -> str:
         if is_benchmark(results):
             sentences.append("The button named first rotated across participants.")
     if "scored" in results.answer_mode:
-        top_k = settings["top_k"] or "off"
+        temperature, top_k = settings["temperature"], settings["top_k"] or "off"
         sentences.append(
-            "Choices were drawn from the subject's probabilities, normalised over the options "
-            f"(temperature {settings['temperature']:g}, top-k {top_k}, top-p {settings['top_p']:g})."
+            "Choices were drawn from the subject's probabilities over the options "
+            f"(temperature {temperature:g}, top-k {top_k}, top-p {settings['top_p']:g})."
         )
     if "sampled" in results.answer_mode:
         n_sampled = sum(not record.scores for record in results.stored)

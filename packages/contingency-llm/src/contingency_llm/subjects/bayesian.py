@@ -77,7 +77,7 @@ class BayesianLearner(Subject):
     def _score(self, query: Query) -> Scores:
         options, noise = query.trial.options, query.needs.memo["noise"]
         agrees, disagrees = np.log([1 - noise, noise / (len(options) - 1)])
-        first, n_learned, belief = query.memo.get("belief") or (None, 0, None)
+        first, n_learned, belief = query.memo.get("belief", (None, 0, None))
         news = query.past[n_learned : query.number]
         if first != query.first_visible:
             belief, news = query.needs.memo["log_prior"], query.observations

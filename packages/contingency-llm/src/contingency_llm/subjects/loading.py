@@ -29,7 +29,7 @@ def _learner(kind: str) -> Callable[..., Subject]:
         "exemplar": ExemplarLearner,
         "bayesian": BayesianLearner,
     }
-    return learners.get(kind) or _neural("modules").LSTM  # type: ignore[no-any-return]
+    return learners.get(kind) or _neural("modules").LSTM
 
 
 def _value(text: str) -> Any:

@@ -41,7 +41,7 @@ class MockLLMClient(Subject):
         return [self._score(query) for query in queries]
 
     def _score(self, query: Query) -> Scores:
-        first, n_learned, values = query.memo.get("values") or (None, 0, {})
+        first, n_learned, values = query.memo.get("values", (None, 0, None))
         if first != query.first_visible:
             n_learned, values = query.first_visible, defaultdict(float)
         for seen in query.past[n_learned : query.number]:

@@ -124,7 +124,9 @@ class HuggingFaceModel(Network):
     @cached_property
     def model(self) -> Any:
         with _loading(self.name):
-            loader = getattr(transformers, self._architecture, transformers.AutoModelForCausalLM)
+            loader: Any = getattr(
+                transformers, self._architecture, transformers.AutoModelForCausalLM
+            )
             model = loader.from_pretrained(self._source, revision=self._revision, dtype=self._dtype)
             return model.to(self._device).eval()
 
@@ -140,7 +142,9 @@ class HuggingFaceModel(Network):
             weights = digest([(f.name, f.stat().st_size, f.stat().st_mtime_ns) for f in files])
         else:
             weights = Path(
-                transformers.utils.cached_file(self._source, "config.json", revision=self._revision)
+                transformers.utils.hub.cached_file(
+                    self._source, "config.json", revision=self._revision
+                )
                 or ""
             ).parent.name
         own = {"weights": weights, "dtype": self._dtype, "chat": self.chat}

@@ -98,13 +98,13 @@ class TorchModule(Network):
         return str(needs.memo["tokenizer"].decode(tokens))
 
     def module(self, query: Query, fresh: bool = False) -> torch.nn.Module:
-        module: torch.nn.Module
         if self.pretrained:
-            module = copy.deepcopy(self._source) if fresh else self._source
+            module: torch.nn.Module = copy.deepcopy(self._source) if fresh else self._source
         else:
             with seeded(query):
                 module = self._source(len(query.needs.memo["tokenizer"]))
-        return module.eval()
+        module.eval()
+        return module
 
     def batch_logits(self, module: Any, tokens: torch.Tensor) -> torch.Tensor:
         logits = module(tokens.to(next(module.parameters()).device))

@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Any
 
 import torch
@@ -190,7 +190,7 @@ class Network(Subject):
         sequences, module = self.encode(texts, needs), self.module(query, fresh=True).train()
         n_targets = sum(len(tokens) - 1 for tokens in sequences)
         optimizer = torch.optim.Adam(module.parameters(), self.learning_rate)
-        with seeded(query), torch.enable_grad():  # type: ignore[no-untyped-call]
+        with seeded(query), torch.enable_grad():
             for _ in range(self.train_steps):
                 optimizer.zero_grad()
                 (self.summed_loss(module, sequences) / n_targets).backward()  # type: ignore[no-untyped-call]
@@ -258,4 +258,4 @@ class Network(Subject):
 
 def _one_begins_another(sequences: Sequence[Tokens]) -> bool:
     ordered = sorted(sequences)
-    return any(b[: len(a)] == a for a, b in zip(ordered, ordered[1:], strict=False))
+    return any(b[: len(a)] == a for a, b in pairwise(ordered))
