@@ -56,6 +56,20 @@ def test_the_optimum_and_interval_agree_with_brute_force(seed):
     assert fit.inverse_temperature == pytest.approx(1 / fit.beta)
 
 
+@pytest.mark.parametrize("seed", range(30))
+def test_the_interval_holds_every_likely_beta_of_a_slow_learner_in_short_sessions(seed):
+    choices, rewards = simulated(0.07, 15, learning_rate=0.03, seed=seed)
+    fit = cm.fit_learner(choices, rewards)
+    x = np.array([signed_differences(choices, rewards, r) for r in np.geomspace(0.02, 1, 40)])
+    betas = np.geomspace(1e-3, 1e3, 500)
+    heights = special.log_expit(x / betas[:, None, None]).sum(-1).max(-1)
+    likely = betas[heights > fit.log_likelihood - 1.9207]
+    if fit.beta is None:
+        assert likely[0] == betas[0] or likely[-1] == betas[-1]
+    else:
+        assert fit.beta_ci == pytest.approx((likely[0], likely[-1]), rel=0.05)
+
+
 def test_interleaved_sessions_and_missed_trials_change_nothing():
     choices, rewards = simulated()
     labels = np.repeat(list("abcde"), 60).reshape(5, 60)

@@ -12,6 +12,8 @@ from .errors import MatchingError
 from .output import some
 from .rules import MISSED, update_value
 
+BLOCK = 16
+
 
 def check_trials(choices: ArrayLike, rewards: ArrayLike) -> tuple[Ints, Ints]:
     """Choices of 0, 1 or MISSED and rewards of 0 or 1, as small integers of one shape."""
@@ -39,30 +41,43 @@ def _position_in_run(labels: Any) -> Ints:
 
 
 class _Series:
-    """Outcomes laid end to end in runs, each of which starts a new value."""
+    """Outcomes in runs, each of which starts a new value, laid out in blocks of one length."""
 
     def __init__(self, outcomes: Floats, runs: Any) -> None:
-        self.outcomes = outcomes
-        self.position = _position_in_run(runs)
-        lags = 2 ** np.arange(int(self.position.max(initial=0)).bit_length())
-        self._reaches = [(lag, self.position[lag:] >= lag) for lag in lags.tolist()]
+        position = _position_in_run(runs)
+        size = int(np.clip(len(runs) // max((position == 0).sum(), 1), 1, BLOCK))
+        opens = position % size == 0
+        # Where `values` puts the value after each outcome. The first block is left for `initial`.
+        self.index = np.cumsum(opens) * size + position % size
+        self._blocks = np.zeros((1 + opens.sum(), size))
+        self._blocks.ravel()[self.index] = outcomes
+        place = np.concatenate([[0], position[opens] // size])
+        self._continues = place[1:] > 0
+        lags = 2 ** np.arange(int(place.max()).bit_length())
+        self._reaches = [(lag, place[lag:] >= lag) for lag in lags.tolist()]
+        self._steps = np.arange(size + 1)
+        # Outcome i weighs on value j through j - i later updates; `size` marks "not at all".
+        ages = self._steps[:-1] - self._steps[:-1, None]
+        self._ages = np.where(ages >= 0, ages, size)
 
     def values(self, rates: Floats, initial: float) -> Floats:
-        """`update_value` along each run, as (rates, 1 + outcomes); column 0 is `initial`.
+        """`update_value` along each run, a row per rate. Column 0 holds `initial`.
 
-        The rule is linear, so each pass can double the span of outcomes that a value has seen.
+        The rule is linear: a matrix applies it within each block, and what a block inherits
+        comes from a scan in which every pass doubles the span of blocks seen.
         """
-        padded = np.full((len(rates), 1 + len(self.outcomes)), float(initial))
-        values, decay = padded[:, 1:], 1 - rates[:, None]
-        values[:] = update_value(initial * (self.position == 0), self.outcomes, rates[:, None])
+        kept = update_value(np.ones(1), 0.0, rates)[:, None] ** self._steps
+        weights = kept * update_value(np.zeros(1), 1.0, rates)[:, None]
+        weights[:, -1] = 0
+        values = self._blocks @ weights.take(self._ages, axis=1)
+        inherited, decay = np.full(values.shape[:2], float(initial)), kept[:, -1:]
+        np.copyto(inherited[:, 1:], values[:, :-1, -1], where=self._continues)
         for lag, reaches in self._reaches:
-            if decay.max() < 1e-18:
-                break
-            earlier = values[:, :-lag] * reaches
-            earlier *= decay
-            values[:, lag:] += earlier
-            decay = np.where(decay > 1e-30, decay * decay, 0)  # Subnormal numbers are slow.
-        return padded
+            inherited[:, lag:] += inherited[:, :-lag] * reaches * decay
+            decay = decay * decay
+        values += inherited[..., None] * kept[:, None, 1:]
+        values[:, 0] = initial
+        return values.reshape(len(rates), -1)
 
 
 class History:
@@ -101,7 +116,8 @@ class History:
             (np.cumsum(option) - option + offset) * (self._so_far(option) > 0)
             for option, offset in ((first, 0), (~first, first.sum()))
         ]
-        self._chosen, self._other = np.where(first, latest, latest[::-1])
+        index = np.concatenate([[0], self._rewards.index])
+        self._chosen, self._other = index[np.where(first, latest, latest[::-1])]
 
     def _so_far(self, events: Any) -> Any:
         """The sum of `events` over the earlier trials of the same session."""
@@ -111,14 +127,15 @@ class History:
     def value_differences(self, rates: Floats, initial: float) -> Floats:
         """Q(chosen) - Q(other) as (rates, trials)."""
         values = self._rewards.values(rates, initial)
-        differences: Floats = values.take(self._chosen, axis=1)
-        differences -= values.take(self._other, axis=1)
+        differences: Floats = np.take(values, self._chosen, 1) - np.take(values, self._other, 1)
         return differences
 
     def choice_traces(self, rates: Floats) -> Floats:
         """Running averages of the earlier choices; a rate of 1 keeps only the last one."""
-        traces = _Series(self.sign, self._session).values(rates, 0.0)
-        return traces[:, :-1] * (self.sign * (self._trial > 0))
+        series = _Series(self.sign, self._session)
+        before = np.roll(series.index, 1) * (self._trial > 0)
+        traces: Floats = np.take(series.values(rates, 0.0), before, 1) * self.sign
+        return traces
 
     def win_stay(self) -> Floats:
         return np.roll(self.sign * (2 * self.reward - 1), 1) * self.sign * (self._trial > 0)

@@ -4,6 +4,7 @@ At a fixed learning rate the model is a logistic regression on the value differe
 weight is 1 / beta and whose likelihood has one peak. Only the learning rate needs a search.
 """
 
+import itertools
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -116,24 +117,28 @@ class _Profile:
             x, y = self.logits.tolist(), self.heights.tolist()
             top, last, new = max(y), len(x) - 1, []
             for i in range(last + 1):
-                near = [j for j in (i - 1, i + 1) if 0 <= j <= last]
-                drop = y[i] - min(y[j] for j in near)
-                if any(y[j] > y[i] for j in near) or drop < 1e-7 or y[i] + drop + 1 < top:
+                before, after = y[i - 1 if i else 1], y[i + 1 if i < last else i - 1]
+                drop = y[i] - min(before, after)
+                if y[i] < before or y[i] < after or drop < 1e-6 or y[i] + drop + 1 < top:
                     continue
-                if len(near) == 1:
-                    if abs(x[near[0]] - x[i]) > 0.01 and drop > 1e-4:
-                        new.append(x[i] + (x[near[0]] - x[i]) / 4)
+                if i in (0, last):
+                    gap = x[1] - x[0] if i == 0 else x[-2] - x[-1]
+                    if abs(gap) > 0.01 and drop > 1e-4:
+                        new += [x[i] + gap / 4, x[i] + gap / 16]
                     continue
                 left, right = x[i] - x[i - 1], x[i + 1] - x[i]
                 rise, fall = (y[i] - y[i - 1]) / left, (y[i] - y[i + 1]) / right
                 step = (rise * right - fall * left) / (2 * (rise + fall))
-                if step**2 * (rise + fall) / (left + right) > 1e-8:
+                curvature = (rise + fall) / (left + right)
+                if curvature * left * right > 3e-3 or left + right > 0.3:
+                    # A wide bracket's parabola can miss the peak, so close in from both sides.
+                    flanked = (x[i] + step + side * (left + right) / 16 for side in (-1, 0, 1))
+                    new += [logit for logit in flanked if x[i - 1] < logit < x[i + 1]]
+                elif curvature * step**2 > 2e-8:
                     new.append(x[i] + step)
-                if drop > 1e-2:  # A wide bracket's parabola can miss the peak; narrow it.
-                    new.append(x[i] + (right if right > left else -left) * 0.12 + step / 2)
-            if not new:
+            if not (new := sorted(set(new).difference(x))):
                 return
-            self._add(np.unique(new))
+            self._add(np.array(new))
 
     def _limits(self, rows: Floats, cut: float) -> Floats:
         """At each of these logits, the (low, high) inverse temperatures where log L = cut."""
@@ -143,38 +148,46 @@ class _Profile:
             predictors = self._predictors(rows[batch]).repeat(2, axis=0)
             side = np.tile([-1.0, 1.0], len(at) // 2)
             weights = self.weights[at]
-            weights[:, 0] += side * np.sqrt(2 * (self.heights[at] - cut) * self._variances[at])
+            reach = np.sqrt(2 * (self.heights[at] - cut) * self._variances[at])
+            moved = np.clip(weights[:, 0] + side * reach, 0, MAX_INVERSE_TEMPERATURE)
             for _ in range(logistic.MAX_STEPS):
-                weights[:, 0] = tried = weights[:, 0].clip(0, MAX_INVERSE_TEMPERATURE)
+                weights[:, 0] = tried = moved
                 fit = logistic.maximize(predictors, weights, fixed=1, tolerance=1e-5)
                 weights, falling = fit.weights, np.maximum(-side * fit.gradient[:, 0], 1e-30)
-                moved = tried + side * (fit.log_likelihood - cut) / falling
-                weights[:, 0] = moved = moved.clip(0, MAX_INVERSE_TEMPERATURE)
-                if (np.abs(moved - tried) <= 2e-3 * tried).all():
+                excess = fit.log_likelihood - cut
+                moved = np.clip(tried + side * excess / falling, 0, MAX_INVERSE_TEMPERATURE)
+                # Newton's next error is about the square of this one.
+                if (np.abs(moved - tried) <= 0.05 * np.minimum(reach, tried)).all():
                     break
-            limits.append(weights[:, 0].reshape(-1, 2))
+            limits.append(moved.reshape(-1, 2))
         return np.concatenate(limits)
 
     def interval(self) -> Interval:
         """The range of inverse temperatures in the 95% likelihood region."""
         cut = self.heights.max() - PROFILE_DROP
+        limits: dict[float, list[float]] = {}
         # Rates crowd around the peak, where one of them stands for its neighbors.
-        rows = self.logits[self.heights > cut]
-        rows = rows[np.unique((rows - rows[0]) // (np.ptp(rows) / 6 + 1e-9), return_index=True)[1]]
-        inside, limits = rows, self._limits(rows, cut)
+        inside = self.logits[self.heights > cut].tolist()
+        cell = min((inside[-1] - inside[0]) / 4, GRID_STEP / 3) + 1e-9
+        new = sorted({inside[0], *{x // cell: x for x in inside}.values()})
         for _ in range(20):
-            # Halve the gaps on both sides of the two rates that set the limits.
-            tried = np.union1d(inside, self.logits[self.heights <= cut])
-            at = np.searchsorted(tried, inside[[limits[:, 0].argmin(), limits[:, 1].argmax()]])
-            gaps = [tried[max(i, 0) : i + 2] for i in {*(at - 1), *at}]
-            finest = min(np.ptp(inside) / 16, 0.15) + 1e-4
-            new = np.array([(gap[0] + gap[-1]) / 2 for gap in gaps if gap[-1] - gap[0] > finest])
-            if not len(new) or limits.max() >= MAX_INVERSE_TEMPERATURE:
+            heights = dict(zip(self.logits.tolist(), self.heights.tolist(), strict=True))
+            if rows := [x for x in new if heights[x] > cut]:
+                limits |= zip(rows, self._limits(np.array(rows), cut).tolist(), strict=True)
+            lowest = min(limits, key=lambda x: limits[x][0])
+            highest = max(limits, key=lambda x: limits[x][1])
+            # Divide the gaps on both sides of the two rates that set the limits.
+            tried = [x for x, height in heights.items() if x in limits or height <= cut]
+            finest = min((max(limits) - min(limits)) / 12, 0.25) + 1e-4
+            new = []
+            for a, b in itertools.pairwise(tried):
+                if b - a > finest and {a, b} & {lowest, highest}:
+                    parts = min(4, math.ceil((b - a) / finest))
+                    new += [a + (b - a) * part / parts for part in range(1, parts)]
+            if not new or limits[highest][1] >= MAX_INVERSE_TEMPERATURE:
                 break
-            self._add(np.setdiff1d(new, self.logits))
-            if len(rows := np.intersect1d(new, self.logits[self.heights > cut])):
-                inside, limits = np.r_[inside, rows], np.r_[limits, self._limits(rows, cut)]
-        return float(limits.min()), float(limits.max())
+            self._add(np.array([x for x in new if x not in heights]))
+        return limits[lowest][0], limits[highest][1]
 
 
 def fit_history(

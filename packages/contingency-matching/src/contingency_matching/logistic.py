@@ -36,7 +36,7 @@ def evaluate(predictors: Floats, weights: Floats) -> Regression:
         odds = x[:, 0] * -weights[:, :1]
         for column in range(1, n_weights):
             odds -= x[:, column] * weights[:, column, None]
-        np.exp(odds.clip(-50, 600, out=odds), out=odds)
+        np.exp(np.minimum(np.maximum(odds, -50, out=odds), 600, out=odds), out=odds)
         chosen = 1 / (1 + odds)
         weighted = x * np.multiply(odds, chosen, out=odds)[:, None]
         gradient += weighted.sum(-1)
@@ -66,18 +66,23 @@ def maximize(
     for _ in range(MAX_STEPS):
         gradient = fit.gradient[:, fixed:]
         step = (inverse(fit.information[:, fixed:, fixed:]) * gradient[:, None]).sum(-1)
-        step *= scale[:, None]
-        (active,) = ((step * gradient).sum(-1) > 2 * tolerance).nonzero()
+        gain, length = (step * gradient).sum(-1) / 2, np.abs(step).max(-1)
+        size = np.abs(fit.weights).max(-1)
+        # A short last step needs no check: the likelihood is quadratic over it.
+        near = (gain < 1e-3) & (length < 3e-3 * size)
+        (active,) = (~near & (gain * scale > tolerance)).nonzero()
         if not len(active):
+            fit.weights[:, fixed:] += step * near[:, None]
+            fit.log_likelihood[near] += gain[near]
             break
         weights = fit.weights[active]
         # Far from the optimum the curvature vanishes, and a full step would be enormous.
-        limit = 20 + 10 * np.abs(weights).max(-1)
-        shrink = np.minimum(1, limit / np.abs(step[active]).max(-1))
-        weights[:, fixed:] += step[active] * shrink[:, None]
+        share = scale[active] * np.minimum(1, (20 + 10 * size[active]) / length[active])
+        weights[:, fixed:] += step[active] * share[:, None]
         tried = evaluate(predictors[active] if len(active) < len(scale) else predictors, weights)
         better = tried.log_likelihood >= fit.log_likelihood[active]
-        scale[active] = np.where(better, 1, scale[active] * shrink / 4)
+        scale[active] = np.where(better, 1, scale[active] / 4)
+        improved = active[better]
         for kept, new in zip(fit, tried, strict=True):
-            kept[active[better]] = new[better]
+            kept[improved] = new[better]
     return fit
