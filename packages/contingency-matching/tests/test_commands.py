@@ -77,6 +77,18 @@ def test_the_figure_shows_the_points_the_fit_and_chance(write):
     assert slopes == pytest.approx([*(a for f in fits for a in (f.sensitivity, f.chance.level)), 1])
 
 
+def test_no_legend_is_cut_off(write):
+    run = cm.simulate_sessions(0.3, n_participants=2)
+    for result in (
+        cm.fit_table(write(counts("abcde"))),
+        cm.analyze_choices(run.choices, run.rewards),
+    ):
+        figure = cm.plot_matching(result)
+        figure.savefig(io.BytesIO())
+        boxes = [ax.get_legend().get_window_extent() for ax in figure.axes]
+        assert all(figure.bbox.contains(*corner) for box in boxes for corner in box.corners())
+
+
 def test_learn_prints_the_comparison(run):
     session = cm.simulate_sessions(0.2, [(0.3, 0.4)], 600)
     rows = zip(session.choices.flat, session.rewards.flat, strict=True)

@@ -81,6 +81,14 @@ def test_subjects_are_pooled_only_on_request_and_models_are_averaged_apart():
     assert summed.fit.sensitivity == cm.fit_matching(sums[:, :2], sums[:, 2:]).sensitivity
 
 
+def test_summary_rows_are_left_out_but_initials_are_not():
+    names = ["SD"] * 4 + ["JK"] * 8
+    data = {"subject": names} | table(counts=np.tile(COUNTS, (3, 1)))
+    assert [one.fit.n for one in cm.fit_table(data).fits] == [4, 4, 8, 8]
+    result = cm.fit_table(data | {"subject": ["JK"] * 10 + ["Mean", "SD"]})
+    assert result.warnings == ("left out as totals or notes: row 11, 12",)
+
+
 def sessions():
     counts = np.random.default_rng(0).integers((200, 200, 5, 5), (900, 900, 90, 90), (12, 4))
     return counts, table(

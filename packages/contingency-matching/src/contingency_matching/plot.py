@@ -101,7 +101,13 @@ def _draw_panel(ax: Axes, title: str, fits: Mapping[str, Any], reach: float) -> 
     ax.spines[["top", "right"]].set_visible(False)
     ax.locator_params(nbins=6, steps=[1, 2, 5, 10])
     # Under the axes, where it can hide no point.
-    ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), fontsize="small", frameon=False)
+    ax.legend(
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0),
+        borderaxespad=4.6,
+        fontsize="small",
+        frameon=False,
+    )
 
 
 def _panels(result: Any) -> list[tuple[str, Mapping[str, Any]]]:
@@ -134,7 +140,9 @@ def plot_matching(result: Any, *, ax: Axes | None = None) -> Figure:
     n_columns = len(panels) if len(panels) <= 3 else math.ceil(math.sqrt(len(panels)))
     n_rows = math.ceil(len(panels) / n_columns)
     side = 4.4 if len(panels) == 1 else 3.5
-    figure.set_size_inches(side * n_columns, (side + 0.8) * n_rows)
+    # Square axes leave the layout no slack, so each line of the legend needs its own height.
+    n_entries = 1 + max(sum(1 + hasattr(f, "chance") for f in fits.values()) for _, fits in panels)
+    figure.set_size_inches(side * n_columns, (side + 0.2 * n_entries + 0.3) * n_rows)
     for number, panel in enumerate(panels, 1):
         _draw_panel(figure.add_subplot(n_rows, n_columns, number), *panel, reach)
     return figure

@@ -31,7 +31,9 @@ def without_annotations(table: Table, warnings: list[str]) -> Table:
     dropped: set[int] = set()
     for cells in [first, *others[:2]]:
         labels = {cell for cell in set(cells) if not cell.isdecimal() and SUMMARY.fullmatch(cell)}
-        rows = [row for row, cell in enumerate(cells) if cell in labels] if labels else []
+        if {label.casefold() for label in labels} <= {"sd", "sem"}:
+            continue  # With no mean beside them, these are someone's initials.
+        rows = [row for row, cell in enumerate(cells) if cell in labels]
         dropped.update(rows if 2 * len(rows) < len(table) else ())
     if others:
         alone = {row for row, cell in enumerate(others[0]) if not cell}
