@@ -11,7 +11,8 @@ from .capture import Bytes, Flags, Ints, Signal
 from .errors import VcdError
 
 MAX_CHANGES = 500_000_000  # 4.5 GB in memory, which a .sr file of a few megabytes can ask for
-_MOVE_AT_ONCE = 1 << 21
+_MOVE_AT_ONCE = 1 << 20
+_LARGE = 1 << 22  # so many ticks come straight from the system, and go back to it when outgrown
 
 
 class _Track:
@@ -25,6 +26,8 @@ class _Track:
         if stop > len(self.ticks):
             # Room that is never written to takes no memory, whereas each move takes time.
             room = int(stop * (max(1.3 / share_read, 2) if share_read else 4))
+            if not share_read and stop > _LARGE // 16:
+                room = max(room, _LARGE)
             self.ticks = _moved(self.ticks, self.size, room)
             self.levels = _moved(self.levels, self.size, room)
         self.levels[start:stop] = levels

@@ -8,13 +8,13 @@ from typing import TypeVar
 
 import numpy as np
 
-MAX_THREADS = 4
-
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
 
 
-def map_ahead(work: Callable[[Piece], Result], pieces: Iterator[Piece]) -> Iterator[Result]:
+def map_ahead(
+    work: Callable[[Piece], Result], pieces: Iterator[Piece], most_threads: int = 4
+) -> Iterator[Result]:
     """Like `map`, but a few pieces ahead. Only those few are in memory at a time."""
     first = list(itertools.islice(pieces, 2))
     if len(first) < 2:  # a small file is spared the threads and their import
@@ -25,7 +25,7 @@ def map_ahead(work: Callable[[Piece], Result], pieces: Iterator[Piece]) -> Itera
     # Once glibc has freed a block this large, it keeps the threads' scratch memory for reuse, and
     # does not fetch it from the kernel page by page for each piece. Untouched, it costs nothing.
     np.empty(24 << 20, np.uint8)
-    n_threads = min(os.cpu_count() or 1, MAX_THREADS)
+    n_threads = min(os.cpu_count() or 1, most_threads)
     pending: deque[Future[Result]] = deque()
     with ThreadPoolExecutor(n_threads) as pool:
         for piece in itertools.chain(first, pieces):

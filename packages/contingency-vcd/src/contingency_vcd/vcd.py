@@ -25,12 +25,15 @@ def read_vcd(blocks: Iterator[bytes], wanted: Iterable[str] | None, size: int) -
     recorder = Recorder()
     line, now, start_tick = header.n_lines + 1, 0, None
     leftover, fault, closed, analog = b"", None, False, False
+    n_threads = 4
     if identifiers.ignored > _MANY_SIGNALS:
-        # Joining costs the same for each signal in each block, so have half as many blocks.
+        # Joining costs the same for each signal in each block, so have half as many blocks,
+        # and half as many threads to stay within the same memory.
+        n_threads = 2
         body = map(b"".join, itertools.zip_longest(body, body, fillvalue=b""))
     # Each block is scanned as if nothing were left over from the one before. Where something is,
     # or time runs backwards between the two, the block is scanned again.
-    for block, found in map_ahead(lambda block: (block, scan(block, identifiers)), body):
+    for block, found in map_ahead(lambda block: (block, scan(block, identifiers)), body, n_threads):
         recorder.share_read += len(block) / size if size else 0
         if leftover or (found.first_tick is not None and found.first_tick < now):
             block = leftover + block
