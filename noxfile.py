@@ -47,8 +47,8 @@ def built(session: nox.Session, package: str) -> Path:
     return out
 
 
-def wheels(session: nox.Session, *packages: str) -> list[str]:
-    return [f"{next(built(session, p).glob('*.whl'))}{EXTRAS.get(p, '')}" for p in packages]
+def wheels(session: nox.Session, *packages: str, extras: dict[str, str] = EXTRAS) -> list[str]:
+    return [f"{next(built(session, p).glob('*.whl'))}{extras.get(p, '')}" for p in packages]
 
 
 @nox.session
@@ -60,9 +60,11 @@ def lint(session: nox.Session) -> None:
 
 @nox.session
 def types(session: nox.Session) -> None:
+    """Strict mypy on the source. The neural subjects are checked in `local`, which has torch."""
     stubs = [stub for package in PACKAGES for stub in group(package, "types")]
     session.install("mypy~=2.5.0", *stubs, *wheels(session, *PACKAGES))
-    session.run("mypy", *(folder(package) / "src" for package in PACKAGES))
+    sources = [folder(package) / "src" for package in PACKAGES]
+    session.run("mypy", "--config-file", ".mypy-without-torch.ini", *sources)
 
 
 @nox.session
@@ -76,7 +78,15 @@ def tests(session: nox.Session, package: str) -> None:
 @nox.session
 def cross(session: nox.Session) -> None:
     session.install("pytest", *wheels(session, *PACKAGES))
-    session.run("pytest", "packages/tests", "-m", LIGHT, "-k", "not test_docs", *session.posargs)
+    session.run(
+        "pytest",
+        "packages/tests",
+        "-m",
+        LIGHT,
+        "-k",
+        "not test_docs and not test_install",
+        *session.posargs,
+    )
 
 
 @nox.session
@@ -93,7 +103,48 @@ def demo(session: nox.Session) -> None:
     session.run("contingency-llm", "run", "--mock")
 
 
+@nox.session(venv_backend="virtualenv")
+def local(session: nox.Session) -> None:
+    """What needs torch: real models, a real server, and the manual's examples that use them."""
+    extras = {"llm": "[openai,local]"}
+    session.install(
+        TORCH,
+        "transformers[serving]",
+        "mypy~=2.5.0",
+        *group("llm", "test"),
+        *group("llm", "types"),
+        *wheels(session, "matching", "hil", "llm", extras=extras),
+    )
+    session.run("mypy", folder("llm") / "src")
+    session.run("pytest", folder("llm") / "tests", "-m", "local", *session.posargs)
+    session.run("pytest", "packages/tests/test_docs.py", "-m", "local")
+
+
 @nox.session
+def firmware(session: nox.Session) -> None:
+    """The core under the sanitizers and under QEMU, and `pio run` where it has its platform."""
+    session.install(*wheels(session, "hil"), *group("hil", "test"))
+    session.run(
+        "pytest", "firmware/tests", folder("hil") / "tests", "-m", "firmware", *session.posargs
+    )
+
+
+@nox.session
+def install(session: nox.Session) -> None:
+    """Each package alone, from wheel, sdist and git, on each Python, and at its lowest versions."""
+    session.install("pytest", "uv")
+    dist = Path(session.create_tmp()).resolve()
+    for package in PACKAGES:
+        built(session, package)
+    session.run(
+        "pytest",
+        "packages/tests/test_install.py",
+        *session.posargs,
+        env={"CONTINGENCY_DIST": str(dist)},
+    )
+
+
+@nox.session(venv_backend="virtualenv")
 @each_package
 def bench(session: nox.Session, package: str) -> None:
     """Ratios against peers. Arguments name the scripts; the default is all of them."""

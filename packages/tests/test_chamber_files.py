@@ -2,35 +2,10 @@
 
 import json
 import math
-import os
-import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
-
-@pytest.fixture(scope="module")
-def environment(tmp_path_factory):
-    if not any(map(shutil.which, ["c++", "g++", "clang++"])):
-        missing = pytest.fail if os.environ.get("CONTINGENCY_REQUIRE_DATA") else pytest.skip
-        missing("there is no C++ compiler")
-    return os.environ | {"CONTINGENCY_CACHE": str(tmp_path_factory.mktemp("cache"))}
-
-
-@pytest.fixture
-def run(tmp_path, environment):
-    def command(words, *more):
-        name, *arguments = words.split()
-        program = shutil.which(name, path=Path(sys.executable).parent) or name
-        done = subprocess.run(
-            [program, *arguments, *more], cwd=tmp_path, env=environment, capture_output=True
-        )
-        assert done.returncode == 0, done.stderr.decode()
-        return done.stdout
-
-    return command
+pytestmark = pytest.mark.usefixtures("chamber_compiler")
 
 
 @pytest.mark.parametrize("proto", ["json", "rs"])

@@ -43,7 +43,9 @@ def assert_shown(shown, printed):
 
 
 @pytest.mark.parametrize("blocks", list(examples()))
-def test_the_examples_run_and_print_what_the_page_shows(blocks, tmp_path):
+def test_the_examples_run_and_print_what_the_page_shows(blocks, tmp_path, request):
+    if "--port sim" in str(blocks) or '"sim"' in str(blocks):
+        request.getfixturevalue("chamber_compiler")
     scripts, outputs = [], []
     for kind, info, body in blocks:
         if name := re.search(r"file=(\S+)", info):

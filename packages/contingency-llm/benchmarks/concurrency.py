@@ -39,7 +39,7 @@ def main():
         for context in ("totals", "full"):
             many_s = span_s(model, context=context)
             print(
-                f"{model}, {context}: {many_s:.2f} s, {many_s / one_s:.3f}x one chain (target 1.15x),"
+                f"{model}, {context}: {many_s / one_s:.3f}x one chain (at most 1.15),"
                 f" {20 * one_s / many_s:.1f}x a sequential client"
             )
     pipe.send(0)
