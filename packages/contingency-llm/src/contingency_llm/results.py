@@ -186,6 +186,7 @@ class Results:
                 "thinking by default": serving.get("thinks_by_default"),
                 "answers": results.answer_mode,
                 "seed": None,
+                "condition_names": None,
             }
 
         return list(differences(method(self), method(other), "{} {} vs {}"))

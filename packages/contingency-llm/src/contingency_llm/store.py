@@ -88,7 +88,8 @@ def differences(then: Any, now: Any, form: str, name: str = "") -> Iterator[str]
         for key in then | now:
             yield from differences(then.get(key), now.get(key), form, key)
     elif then != now:
-        yield form.format(name, *("unset" if v is None else f"{v!r:.60}" for v in (then, now)))
+        shown = ["unset" if value is None else repr(value) for value in (then, now)]
+        yield form.format(name, *shown) if max(map(len, shown)) <= 80 else f"{name} not the same"
 
 
 class RunFolder:

@@ -16,7 +16,7 @@ from contingency_matching import ChoiceAnalysis, plot_matching
 from ..results import Results
 from ..sessions import Sessions
 
-_SIZE_IN = (5.2, 4.2)
+_SIZE_IN = (5.2, 5.2)
 _N_BINS = 20
 
 
@@ -50,7 +50,11 @@ def choice_over_trials(sessions: Sessions) -> str:
         axes.plot(
             [trials.mean() + 1 for trials in bins], shares, "o-", ms=3, color=colour, label=name
         )
-    axes.set(xlabel="Trial", ylabel="Share of responses on the first button", ylim=(-0.03, 1.03))
+    axes.set(
+        xlabel="Trial",
+        ylabel=f"Share of responses on button {sessions.labels[0]}",
+        ylim=(-0.03, 1.03),
+    )
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(
         loc="outside lower center",
@@ -98,6 +102,7 @@ def effects(results: Results) -> str | None:
         axes.plot(effect.difference, row, "o", color="C0")
         if effect.ci_low is not None and effect.ci_high is not None:
             axes.plot([effect.ci_low, effect.ci_high], [row, row], color="C0")
+    axes.locator_params(axis="x", nbins=5)
     axes.set_yticks(range(len(found)), list(found))
     axes.set(xlabel="Difference, with its 95% interval", ylim=(len(found) - 0.5, -0.5))
     axes.spines[["top", "right"]].set_visible(False)

@@ -26,6 +26,9 @@ def methods(results: Results) -> str:
         f"{subject['name']}{answered} was tested on {days} with contingency-llm {versions} (seed "
         f"{settings['seed']}), as {manifest['n_participants']} virtual participant(s)."
     ]
+    if subject.get("kind") in ("simulated", "exemplar", "bayesian"):
+        own = ", ".join(f"{k} {v}" for k, v in subject.items() if k not in ("name", "kind") and v)
+        sentences.append(f"The subject was the {subject['kind']} learner ({own}).")
     if is_benchmark(results):
         kind = (
             f"schedules on a simulated clock, at {settings['response_time_s']:g} s a response"
@@ -45,7 +48,7 @@ def methods(results: Results) -> str:
         sentences.append(f"On each trial the subject was shown {_CONTEXTS[policy].format(k)}.")
         if is_benchmark(results):
             sentences.append("The button named first rotated across participants.")
-    if "scored" in results.answer_mode:
+    if "scored" in results.answer_mode and subject.get("decision", "average") == "average":
         temperature, top_k = settings["temperature"], settings["top_k"] or "off"
         sentences.append(
             "Choices were drawn from the subject's probabilities over the options "

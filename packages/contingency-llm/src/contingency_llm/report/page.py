@@ -40,8 +40,12 @@ def _overview(summaries: Sequence[BenchmarkResult]) -> tables.Table:
 
     rows = [
         [
-            result.model,
-            *(cell(fit.sensitivity, fit.sensitivity_ci) for fit in (a.unreinforced, a.total)),
+            tables.heading(result.results),
+            *(
+                cell(fit.sensitivity, fit.sensitivity_ci)
+                + f"\nchance {tables.number(fit.chance.level)}"
+                for fit in (a.unreinforced, a.total)
+            ),
             cell(a.unreinforced.log10_bias, a.unreinforced.log10_bias_ci),
             cell(a.estimated_beta, a.estimated_beta_ci),
             a.best_model or tables.NONE,
@@ -64,8 +68,7 @@ def _section(results: Results, summary: BenchmarkResult | Results) -> dict[str, 
             for pair, analysis in summary.pairs.items()
         ]
         if summary.pairs:
-            caption = f"Choice over trials; the first button is {summary.sessions.labels[0]}"
-            images.append((caption, figures.choice_over_trials(summary.sessions)))
+            images.append(("Choice over trials", figures.choice_over_trials(summary.sessions)))
         shown += [tables.learners_table(summary.analysis)] if summary.analysis else []
     else:
         shown = [tables.effects_table(results)._replace(title=results.paradigm["name"])]
