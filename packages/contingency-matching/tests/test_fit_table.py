@@ -53,6 +53,12 @@ def test_naming_one_pair_backwards_turns_the_other_too():
     assert "opposite orders" in crossed.warnings[0]
 
 
+def test_a_negative_slope_and_frequent_reinforcers_are_pointed_out():
+    assert "sides correspond" in cm.fit_table(table("B1,B2,R2,R1")).warnings[0]
+    assert "below 0" in cm.fit_table(table(counts=COUNTS * [1, 1, 9, 9])).notes[-1]
+    assert "below 0" not in cm.fit_table(table()).notes[-1]
+
+
 def test_each_measure_appears_only_where_it_means_something():
     timed = table(time_1_s=COUNTS[:, 0], time_2_s=COUNTS[:, 1])
     assert measures(cm.fit_table(timed)) == ["total", "unreinforced", "time"]

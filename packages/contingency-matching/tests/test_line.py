@@ -61,7 +61,7 @@ def test_no_line_is_none_and_never_zero(earned):
 
 @pytest.mark.parametrize(
     ("slope", "verdict"),
-    [(0.8, "undermatching"), (1, "includes 1"), (1.3, "overmatching"), (-0.5, "antimatching")],
+    [(0.8, "undermatching"), (1, "includes 1"), (1.3, "overmatching")],
 )
 def test_the_verdict(slope, verdict):
     assert cm.fit_matching(REINFORCERS ** float(slope), REINFORCERS).verdict == verdict

@@ -71,25 +71,13 @@ class LearnerComparison(Result):
         return blocks
 
 
-def _best_of(candidates: Floats, others: list[Floats]) -> tuple[Floats, float]:
-    """The candidate predictor that fits best beside the others, and its log likelihood."""
-    heights = []
+def _best_of(candidates: Floats, others: list[Floats]) -> float:
+    """The log likelihood of the candidate predictor that fits best beside the others."""
+    heights: list[float] = []
     for batch in logistic.batches(*candidates.shape):
         predictors = np.stack(np.broadcast_arrays(candidates[batch], *others), axis=1)
         heights += logistic.maximize(predictors, tolerance=1e-4).log_likelihood.tolist()
-    return candidates[np.argmax(heights)], max(heights)
-
-
-def _with_perseveration(
-    history: History, initial: float, bias: bool, habits: Floats, habit: Floats
-) -> LearnerFit:
-    """Fit the learner beside the best habit, and again if the values favor another habit."""
-    fit = fit_history(history, initial, bias, habit)
-    if fit.learning_rate is None:
-        return fit
-    values = history.value_differences(np.array([fit.learning_rate]), initial)[0]
-    better, _ = _best_of(habits, [values, *[history.sign] * bias])
-    return fit if (better == habit).all() else fit_history(history, initial, bias, better)
+    return max(heights)
 
 
 def compare_learners(
@@ -122,21 +110,20 @@ def compare_learners(
     share = (responses[0] - responses[1]) / np.maximum(responses[0] + responses[1], 1)
     odds = np.log((responses[0] + 1) / (responses[1] + 1))
     habits = np.vstack([history.choice_traces(TRACE_RATES), share, odds])
-    habit, habit_height = _best_of(habits, side)
     payoff = np.subtract(*((earned + 0.5) / (responses + 1)))
     income = np.log((earned[0] + 1) / (earned[1] + 1))
     learners = [score(LEARNER, True, 2, learner.log_likelihood)]
     perseverating = None
     if perseveration:
-        perseverating = _with_perseveration(history, initial_value, bias, habits, habit)
+        perseverating = fit_history(history, initial_value, bias, habits)
         learners.append(score(PERSEVERATING, True, 4, perseverating.log_likelihood))
     blind = [
-        score("fixed bias", False, 1 - bias, _best_of(history.sign[None], [])[1]),
-        score("choice history", False, 2, habit_height),
+        score("fixed bias", False, 1 - bias, _best_of(history.sign[None], [])),
+        score("choice history", False, 2, _best_of(habits, side)),
     ]
     rivals = [
-        score("win-stay lose-shift", True, 1, _best_of(history.win_stay()[None], side)[1]),
-        score("totals only", True, 2, _best_of(payoff[None], [income, *side])[1]),
+        score("win-stay lose-shift", True, 1, _best_of(history.win_stay()[None], side)),
+        score("totals only", True, 2, _best_of(payoff[None], [income, *side])),
     ]
 
     ranked = sorted(blind + learners + rivals, key=lambda model: model.bic)

@@ -100,6 +100,8 @@ def _fit_warnings(fits: Sequence[GroupFit], successive: bool | None) -> list[str
             warnings.append(
                 f"{where}: {one.fit.reason}{' (--pool fits subjects together)' * bool(alone)}"
             )
+        elif one.measure != "unreinforced" and (one.fit.sensitivity_ci or (0, 0))[1] < -1e-9:
+            warnings.append(f"{where}: the slope is negative; check that the sides correspond")
         elif successive is None and one.fit.residuals_correlated:
             warnings.append(
                 f"{where}: neighboring rows are correlated; for sessions, use --successive"
@@ -175,6 +177,11 @@ def fit_table(
     order = serial_numbers(table, sessions)
     if successive is None and (sessions or summing):
         successive = summing is None
+    responses, earned = np.nansum(measures[0].terms.reshape(-1, 2, 2), axis=(0, 2))
+    if any(m.name == "unreinforced" for m in measures) and earned > 0.25 * responses:
+        notes.append(
+            "Reinforcers are frequent, so an indifferent subject's unreinforced slope is below 0"
+        )
     if correction:
         notes.append(f"Correction: {correction:g} added to all four terms of every point")
 

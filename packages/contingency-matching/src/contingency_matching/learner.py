@@ -162,9 +162,8 @@ class _Profile:
             limits.append(moved.reshape(-1, 2))
         return np.concatenate(limits)
 
-    def interval(self) -> Interval:
-        """The range of inverse temperatures in the 95% likelihood region."""
-        cut = self.heights.max() - PROFILE_DROP
+    def interval(self, cut: float) -> Interval:
+        """The range of inverse temperatures that some rate brings above this log likelihood."""
         limits: dict[float, list[float]] = {}
         # Rates crowd around the peak, where one of them stands for its neighbors.
         inside = self.logits[self.heights > cut].tolist()
@@ -191,20 +190,24 @@ class _Profile:
 
 
 def fit_history(
-    history: History, initial_value: float, bias: bool, habit: Floats | None = None
+    history: History, initial_value: float, bias: bool, habits: Floats | None = None
 ) -> LearnerFit:
-    """`habit` is a predictor from the subject's own choices, fitted beside the values."""
+    """`habits` are rival predictors from earlier choices; the best is fitted beside the values."""
     if not 0 <= initial_value <= 1:
         raise MatchingError(f"the starting value must be between 0 and 1, not {initial_value}")
     counts = history.n, history.n_missed
     if not history.n:
         return LearnerFit(*counts, 0.0, initial_value, reason="not identified: no answered trials")
-    others = [history.sign] * bias + ([] if habit is None else [habit])
-    profile = _Profile(history, initial_value, others)
-    if profile.heights.max() - PROFILE_DROP <= profile.without_values:
+    extras = [[]] if habits is None else [[habit] for habit in habits]
+    profiles = [_Profile(history, initial_value, [history.sign] * bias + e) for e in extras]
+    profile = max(profiles, key=lambda one: one.heights.max())
+    cut = float(profile.heights.max()) - PROFILE_DROP
+    if any(one.without_values >= cut for one in profiles):
         reason = "not identified: the choices do not clearly follow the learned values"
-        return LearnerFit(*counts, float(profile.heights.max()), initial_value, reason=reason)
-    low, high = profile.interval()
+        return LearnerFit(*counts, cut + PROFILE_DROP, initial_value, reason=reason)
+    # Which habit is right is uncertain too, so the interval spans all that are likely.
+    lows, highs = zip(*(p.interval(cut) for p in profiles if p.heights.max() > cut), strict=True)
+    low, high = min(lows), max(highs)
     weights = profile.weights[profile.best].tolist()
     bounded = low > 0 and high < MAX_INVERSE_TEMPERATURE
     return LearnerFit(

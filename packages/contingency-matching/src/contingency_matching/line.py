@@ -88,7 +88,7 @@ class MatchingFit(Result):
         if interval is None:
             return None
         if interval[1] < 1 - 1e-9:
-            return "undermatching" if interval[1] >= 0 else "antimatching"
+            return "undermatching"
         return "overmatching" if interval[0] > 1 + 1e-9 else "includes 1"
 
     def to_dict(self) -> dict[str, Any]:
