@@ -1,10 +1,13 @@
+import tracemalloc
+from fractions import Fraction
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from vcd_examples import HEADER, PERIOD, read, rig, session
+from vcd_examples import HEADER, PERIOD, read, rig, rig_text, session
 
-from contingency_vcd import VcdError, analyze, read_report
+from contingency_vcd import Capture, Signal, VcdError, analyze, read_report
 from contingency_vcd.stats import summarize
 
 
@@ -77,12 +80,82 @@ def test_a_stall_never_passes_as_a_short_latency(pulses, reinforced, with_summar
     assert warned(alone, "doubtful")
 
 
-@pytest.mark.parametrize("known", [{"dsl": "CRF"}, {"reinforced": [True] * 4}])
+CRF_TOTALS = {"n_responses": 4, "n_reinforcers": 4}
+
+
+@pytest.mark.parametrize(
+    "known", [{"dsl": "CRF", "n_responses": 4}, CRF_TOTALS, {"reinforced": [True] * 4}]
+)
 def test_the_hosts_receipt_times_tell_a_stall_from_a_lost_command(known):
     capture = rig(at(1, 2, 3, 4), at(1.01, 3.01, 4.01))
     for delays, want in (([7, 308, 9, 7], 303_000), ([7, 8, 9, 7], None)):
         summary = known | {"host_minus_device_ms": delays, "device": None}
         assert latencies(analyze(capture, device_report=summary)) == [3000, want, None, 3000]
+
+
+def test_totals_that_show_crf_settle_a_host_that_catches_up():
+    capture = rig(at(1, 2, 3, 4), at(1.01, 3.01, 3.3, 4.01))
+    crf = CRF_TOTALS | {"device": None}
+    assert latencies(analyze(capture, device_report=crf)) == [3000, 303_000, 90_000, 3000]
+    for other in (crf | {"n_reinforcers": 3}, crf | {"dsl": "VI 1s"}):
+        assert analyze(capture, device_report=other).n_doubtful == 1
+
+
+@pytest.mark.parametrize("where", [1, 31, 101, 151, 196])
+@pytest.mark.parametrize("fault", ["missed", "extra"])
+def test_a_missed_or_an_extra_marker_invents_no_stall(fault, where):
+    responses, pulses, true, summary = session(200, every=5)
+    responses[where : where + 1] = [] if fault == "missed" else at(where + 1, where + 1.3)
+    result = analyze(rig(responses, pulses), device_report=summary)
+    assert result.n_stalled == 0 and result.warnings
+    assert set(latencies(result)) <= {None, *true.tolist()}
+
+
+def test_equal_counts_alone_do_not_align_a_summary():
+    responses, pulses, true, summary = session(200, every=5)
+    later = analyze(rig(responses[2:] + at(201, 202), pulses), device_report=summary)
+    assert later.latencies_us[2:198:5].tolist() == true.tolist()
+    for roll in (-2, 2):
+        other = session(200, every=5, seed=1)[3]
+        other["reinforced"] = np.roll(other["reinforced"], roll).tolist()
+        result = analyze(rig(responses, pulses), device_report=other)
+        assert result.latency_us is None and warned(result, "so it was not used")
+
+
+def test_a_host_that_is_always_a_response_behind_gets_its_full_latency():
+    responses, pulses, true, summary = session(52, every=5)
+    result = analyze(rig(responses, [each + PERIOD for each in pulses]), device_report=summary)
+    assert result.latencies_us[4::5].tolist() == (true + PERIOD).tolist()
+
+
+def test_one_unanswered_response_costs_only_the_next_ones_latency():
+    responses, pulses, true, _ = session(10)
+    result = analyze(rig(responses, pulses[:4] + pulses[5:]))
+    assert latencies(result) == [*true[:4], None, None, *true[6:]]
+    assert (result.n_unanswered, result.doubtful_latencies_us[5]) == (1, true[5])
+
+
+def test_swapped_lines_are_named():
+    capture = rig(*session(10)[:2])
+    assert warned(analyze(capture, response_signal="D0", feeder_signal="D1"), "swapped")
+    responses, pulses, _, _ = session(10)
+    assert not warned(analyze(rig(responses[1:], pulses[:-1])), "swapped")
+
+
+def test_the_analysis_needs_little_memory_beyond_its_result():
+    n = 200_000
+    starts = PERIOD * np.arange(n)
+    levels = (np.arange(2 * n + 1) % 2).astype(np.uint8)
+    signals = {
+        name: Signal(np.append(0, np.add.outer(starts, offsets)), levels)
+        for name, offsets in (("D1", [10, 1000]), ("D0", [2010, 52_010]))
+    }
+    capture = Capture(signals, Fraction(1, 10**6), None, 0, n * PERIOD, "vcd")
+    tracemalloc.start()
+    result = analyze(capture, expected_width_s=0.05)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert result.n_latencies == n and peak < 60 * n
 
 
 def test_a_lost_command_and_a_stray_pulse_do_not_shift_the_pairs_between():
@@ -153,6 +226,9 @@ def test_each_operandum_takes_its_part_of_a_concurrent_summary():
     result = analyze(rig(at(1, 3, 4), at(1.01, 4.02)), device_report=summary)
     assert (latencies(result), result.warnings) == ([3000, None, 6000], [])
     assert read_report(summary, operandum=1).latencies_us.tolist() == [77]
+    second = read(rig_text(at(2), [2 * PERIOD + 80]).replace("D1", "D3"))
+    result = analyze(second, response_signal="D3", device_report=summary)
+    assert (result.device_diffs_us.tolist(), result.warnings) == ([3], [])
 
 
 def test_lost_lines_are_findings_and_timed_reinforcers_are_not():
@@ -184,6 +260,11 @@ def test_bounce_is_found_and_debouncing_times_from_the_first_contact():
     assert 1500 not in latencies(bouncing)
     clean = analyze(rig(responses, pulses), debounce_s=0.001, expected_width_s=0.05)
     assert (latencies(clean), clean.warnings) == ([2000] * 3, [])
+
+
+def test_the_suggested_debounce_covers_a_slow_lever():
+    presses = [(t + a, t + b) for t in at(1, 2, 3) for a, b in [(0, 80_000), (86_000, 86_500)]]
+    assert warned(analyze(rig(presses, at(1.01, 2.01, 3.01))), "--debounce 7ms")
 
 
 def test_a_fast_subject_and_a_feeder_that_restarts_are_not_bounce():

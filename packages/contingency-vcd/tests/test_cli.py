@@ -110,9 +110,15 @@ def test_the_figure_holds_the_data():
     over_time, spread, widths = (axes.lines[0].get_ydata() for axes in figure.axes)
     assert over_time[:-1].tolist() == (true[:-1] / 1000).tolist()
     assert (spread[-1], set(widths)) == (100, {50})
-    assert figure.legends[0].get_texts()[1].get_text() == "unanswered (n = 1)"
+    assert figure.legends[0].get_texts()[0].get_text().count("; 1 unanswered") == 1
     assert run("latency crf.vcd fr5.vcd --plot both.png").exit_code == 1
     assert Path("both.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_doubtful_stall_leaves_the_distribution_a_readable_axis():
+    responses, pulses, _, _ = session(20)
+    figure = plot_latency(analyze(rig(responses, [*pulses[:18], pulses[19] + 100_000])))
+    assert (figure.axes[0].get_yscale(), figure.axes[1].get_xscale()) == ("log", "linear")
 
 
 def test_a_missing_extra_says_what_to_install(monkeypatch):

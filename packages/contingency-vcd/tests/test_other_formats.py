@@ -80,6 +80,12 @@ def test_a_development_sigrok_starts_at_zero_and_its_times_stand():
     assert (edges(capture), capture.tick_s) == ({"D0": ([41, 125], [83])}, 1e-9)
 
 
+@pytest.mark.parametrize("label", ["samples", "Sample"])
+def test_a_column_of_sample_numbers_is_divided_by_the_rate(label):
+    capture = read(f"{label},D0,D1\n3,0,0\n4,0,1\n8,1,0\n12,0,0\n", sample_rate="4MHz")
+    assert analyze(capture).latencies_us.tolist() == [1]
+
+
 def test_rows_with_no_rate_need_one():
     with pytest.raises(VcdError, match="--sample-rate"):
         analyze(read("logic,logic\n0,0\n0,1\n1,1\n"))
@@ -101,6 +107,7 @@ def test_a_cut_last_row_is_dropped_with_a_warning(tail):
         ("Time,a\n0.5,0\n", "name the time's unit"),
         ("Time,a\n0,0\n0.5,1\n", "line 3: '0.5' is not whole"),
         ("Time [s],a\n", "no rows"),
+        ("samples,logic\n0,0\n0,1\n0,0\n", "line 3: the sample number repeats"),
         ("; Samplerate: 1 MHz\nmicroseconds,logic\n7,0\n", "not one sample period"),
         (SALEAE + "1.9,0,0\n", "line 6: time runs backwards"),
         (SALEAE + "\n3,0,2\n", "line 7: '2' in column 3"),

@@ -2,15 +2,14 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from fractions import Fraction
 
 import numpy as np
 
-from .capture import UNKNOWN, Capture, Floats, Ints, resolve
+from .capture import Capture, Flags, Floats, Ints
 from .errors import VcdError
-from .pairing import NONE, next_pulse, pair
-from .pulses import Pulses, idles_at
-from .report import Report, ReportSource, read_report
+from .lines import read_lines, scaled
+from .pairing import NONE, Counts, next_pulse, pair
+from .report import Report, ReportSource, operandum_of, read_report
 from .result import Analysis
 from .stats import MIN_FOR_P99, Stats, summarize
 from .summary import lay_over
@@ -44,103 +43,108 @@ def analyze(
         raise VcdError(f"the recording does not say how long a tick is; give {option}")
     report = device_report
     if report is not None and not isinstance(report, Report):
-        report = read_report(report)
+        report = read_report(report, operandum_of(response_signal))
     tick_us = capture.timescale_s * 10**6
     resolution_us = float(10**6 / capture.sample_rate_hz) if capture.sample_rate_hz else None
     warnings, notes = list(capture.warnings), []
 
-    markers, feeder = _lines(capture, response_signal, feeder_signal, active_low, warnings)
-    debounce_ticks = round(debounce_s * 1e6 / tick_us, 6)
-    markers = markers.joined(markers.gaps < debounce_ticks)
-    responses = markers.starts
-    # A feeder that restarts at once for a new response has not bounced.
-    feeder = feeder.joined((feeder.gaps < debounce_ticks) & feeder.gaps_without(responses))
+    lines = read_lines(capture, response_signal, feeder_signal, active_low, debounce_s, tick_us)
+    responses, pulses, widths_us = lines.responses, lines.pulses, lines.widths_us
+    warnings += lines.warnings
 
-    def latencies(pulse: Ints) -> Floats:
-        values, has_one = np.full(len(responses), np.nan), pulse != NONE
-        values[has_one] = _scaled(feeder.starts[pulse[has_one]] - responses[has_one], tick_us)
-        return values
+    def latencies(pulse: Counts, wanted: Flags) -> Floats:
+        if not wanted.any():
+            return np.full(len(responses), np.nan)
+        ticks = pulses[pulse]
+        ticks -= responses
+        return scaled(ticks, tick_us, wanted)
 
-    following = next_pulse(responses, feeder.starts)
-    evidence = lay_over(report, latencies(following), resolution_us or float(tick_us))
+    following = next_pulse(responses, pulses)
+    evidence = lay_over(
+        report, latencies(following, following != NONE), resolution_us or float(tick_us)
+    )
     lags = None if evidence.lags_us is None else evidence.lags_us / float(tick_us)
-    pairing = pair(responses, feeder.starts, evidence.owed, evidence.sure, lags)
+    pairing = pair(responses, pulses, evidence.owed, evidence.sure, lags)
     paired, doubtful = pairing.pulse != NONE, pairing.doubtful
-    latencies_us = latencies(np.where(doubtful, NONE, pairing.pulse))
-    doubtful_us = latencies(np.where(doubtful, pairing.pulse, NONE))
+    latencies_us = latencies(pairing.pulse, paired & ~doubtful)
+    doubtful_us = latencies(pairing.pulse, doubtful)
     unanswered = evidence.owed & ~paired
     stalled = paired & (pairing.pulse != following)
-    extra = np.ones(len(feeder.starts), np.bool_)
+    extra = np.ones(len(pulses), np.bool_)
     extra[pairing.pulse[paired]] = False
-    response_times_s = _scaled(responses, capture.timescale_s)
-    pulse_times_s = _scaled(feeder.starts, capture.timescale_s)
-    widths_us = np.where(feeder.whole, _scaled(feeder.ends - feeder.starts, tick_us), np.nan)
+    del following, pairing
+    latency, doubtful_stats, width = map(summarize, (latencies_us, doubtful_us, widths_us))
 
-    def warn(times_s: Floats, noun: str, finding: str) -> None:
-        if len(times_s):
-            count = f"{len(times_s)} {noun}{'s' * (len(times_s) > 1)}"
-            where = f"{'first ' * (len(times_s) > 1)}at {times_s[0]:.6f} s"
-            warnings.append(f"{count} ({where}) {finding}")
+    def warn(ticks: Ints, where: Flags, noun: str, finding: str) -> None:
+        if count := int(where.sum()):
+            at = f"{'first ' * (count > 1)}at {int(ticks[where.argmax(0)]) * tick_us / 1e6:.6f} s"
+            warnings.append(f"{count} {noun}{'s' * (count > 1)} ({at}) {finding}")
 
     n_bounces = 0
-    for line, pulses, times_s, suspect in (
-        ("response", markers, response_times_s, True),
-        ("feeder", feeder, pulse_times_s, extra[1:]),
+    for line, ticks, (bounces, gaps), suspect in (
+        ("response", responses, lines.response_bounces, True),
+        ("feeder", pulses, lines.feeder_bounces, extra[1:]),
     ):
-        bounces = pulses.bounces(float(1000 / tick_us)) & suspect
-        n_bounces += int(bounces.sum())
-        gap_ms = math.floor(int(pulses.gaps[bounces].max(0, initial=0)) * tick_us / 1000) + 1
+        gaps, bounces = gaps[(bounces & suspect)[bounces]], bounces & suspect
+        n_bounces += len(gaps)
+        gap_ms = math.floor(int(gaps.max(0, initial=0)) * tick_us / 1000) + 1
         advice = f"like contact bounce on the {line} line; --debounce {gap_ms}ms joins such pulses"
-        warn(times_s[1:][bounces], "short gap", advice)
+        warn(ticks[1:], bounces, "short gap", advice)
+    if _look_swapped(responses, pulses):
+        warnings.append(
+            "each feeder pulse comes just before a response; the lines may be swapped, so check"
+            " --response-signal and --feeder-signal"
+        )
     if not len(responses):
         warnings.append(
             f"no response on {response_signal!r}; `contingency-vcd signals` shows which lines moved"
         )
-    hint = (
-        ""
-        if evidence.sure.any()
-        else "; give --device-report a host summary that lists `reinforced`"
-    )
+    has_outcomes = evidence.sure.any() or (report is not None and report.reinforced is not None)
+    hint = "" if has_outcomes else "; give --device-report a host summary that lists `reinforced`"
     warn(
-        response_times_s[unanswered],
+        responses,
+        unanswered,
         "response",
         "unanswered: no feeder edge before the next response"
         + (hint and f"{hint} if the schedule is not CRF"),
     )
     warn(
-        response_times_s[doubtful],
+        responses,
+        doubtful,
         "pairing",
         "doubtful, and left out of the latency: the pulse may be a late answer to an earlier"
         f" response{hint}",
     )
     warn(
-        response_times_s[stalled],
+        responses,
+        stalled,
         "response",
         "stalled: answered only after a later response, and paired by the host's summary",
     )
     if report is not None and 0 < extra.sum() <= report.n_timed_reinforcers:
         notes.append(f"feeder pulses that the schedule gave by time alone: {extra.sum()}")
     else:
-        warn(pulse_times_s[extra], "feeder pulse", "with no response to answer")
+        warn(pulses, extra, "feeder pulse", "with no response to answer")
     warnings += evidence.warnings
 
     wrong_width = np.zeros(len(widths_us), np.bool_)
     if expected_width_s is not None:
         errors_us = np.abs(widths_us - expected_width_s * 1e6).round(6)
         wrong_width = errors_us > round(width_tolerance_s * 1e6, 6)
-        worst_us = widths_us[wrong_width][errors_us[wrong_width].argsort()[-1:]].sum()
+        worst_us = widths_us[np.nanargmax(errors_us)] if wrong_width.any() else 0
+        del errors_us
         warn(
-            pulse_times_s[wrong_width],
+            pulses,
+            wrong_width,
             "feeder width",
             f"more than {show_time(width_tolerance_s)} from {show_time(expected_width_s)}, the"
             f" worst {show_time(worst_us / 1e6)}; check the firmware's timing before the wiring",
         )
         if resolution_us and resolution_us > width_tolerance_s * 1e6:
             notes.append("one sample is longer than the width tolerance; record at a higher rate")
-    if not feeder.whole.all():
-        notes.append(f"feeder pulses with no recorded end, so no width: {(~feeder.whole).sum()}")
+    if n_open := len(pulses) - (width.count if width else 0):
+        notes.append(f"feeder pulses with no recorded end, so no width: {n_open}")
 
-    latency = summarize(latencies_us)
     warnings += _over_budget(latency, budgets_us or {})
     if latency and latency.count < MIN_FOR_P99:
         notes.append(
@@ -152,10 +156,11 @@ def analyze(
             "the file states no sample rate, so the resolution is unknown (at best one tick,"
             f" {show_time(capture.timescale_s)}); give --sample-rate"
         )
+    response_times_s = scaled(responses, capture.timescale_s)
     return Analysis(
         n_responses=len(responses),
         n_latencies=latency.count if latency else 0,
-        n_feeder_pulses=len(feeder.starts),
+        n_feeder_pulses=len(pulses),
         n_unreinforced=int((~evidence.owed).sum()),
         n_unanswered=int(unanswered.sum()),
         n_doubtful=int(doubtful.sum()),
@@ -164,8 +169,8 @@ def analyze(
         n_bounces=n_bounces,
         width_mismatches=int(wrong_width.sum()),
         latency_us=latency,
-        doubtful_us=summarize(doubtful_us),
-        width_us=summarize(widths_us),
+        doubtful_us=doubtful_stats,
+        width_us=width,
         device_diff_us=summarize(evidence.device_diffs_us),
         resolution_us=resolution_us,
         duration_s=capture.duration_s or 0.0,
@@ -176,7 +181,7 @@ def analyze(
         doubtful_latencies_us=doubtful_us,
         device_diffs_us=evidence.device_diffs_us,
         unanswered_times_s=response_times_s[unanswered],
-        pulse_times_s=pulse_times_s,
+        pulse_times_s=scaled(pulses, capture.timescale_s),
         widths_us=widths_us,
     )
 
@@ -194,36 +199,12 @@ def check_options(
         raise VcdError(f"no budget is called {unknown.pop()!r}; there are {', '.join(BUDGETS)}")
 
 
-def _scaled(ticks: Ints, tick: Fraction) -> Floats:
-    # Dividing last gives 0.3 for three ticks of 0.1, where multiplying gives 0.30000000000000004.
-    return ticks * float(tick.numerator) / float(tick.denominator)
-
-
-def _lines(
-    capture: Capture, response: str, feeder: str, active_low: Iterable[str], warnings: list[str]
-) -> list[Pulses]:
-    names = {"response": response, "feeder": feeder}
-    full = {line: resolve(name, capture, capture.not_logic) for line, name in names.items()}
-    if capture[response] is capture[feeder]:
-        raise VcdError(f"{response!r} and {feeder!r} are one signal; name two different ones")
-    inverted = {
-        full.get(name) or resolve(name, full.values())
-        for name in ([active_low] if isinstance(active_low, str) else active_low)
-    }
-    lines = []
-    for line, name in full.items():
-        signal, active = capture[name], int(name not in inverted)
-        if idles_at(signal, active, capture.end_tick):
-            advice = "give" if active else "leave out"
-            warnings.append(
-                f"the {line} line starts {'high' if active else 'low'} and mostly stays so, which"
-                f" would time the pulses' ends; if that is its resting level, {advice}"
-                f" --active-low {line}"
-            )
-        if (signal.levels[1:] == UNKNOWN).any():
-            warnings.append(f"the {line} line is unknown (x) at times, so edges may be missing")
-        lines.append(Pulses.of(signal, active, capture.end_tick))
-    return lines
+def _look_swapped(responses: Ints, pulses: Ints) -> bool:
+    """Whether the lines alternate, feeder first, and the responses look like the answers."""
+    if not 2 < len(responses) == len(pulses) or not (pulses < responses).all():
+        return False
+    to_response, to_pulse = (responses - pulses).mean(), (pulses[1:] - responses[:-1]).mean()
+    return bool(to_response < to_pulse and (responses[:-1] < pulses[1:]).all())
 
 
 def _over_budget(latency: Stats | None, budgets_us: Mapping[str, float]) -> list[str]:

@@ -133,7 +133,7 @@ def latency(
     """
     from .analysis import analyze, check_options
     from .read import read_capture
-    from .report import read_report
+    from .report import operandum_of, read_report
     from .source import name_of
     from .tables import latency_tables
 
@@ -150,7 +150,7 @@ def latency(
 
         check_plot(plot)
     if operandum is None:
-        operandum = int(response_signal.upper().rpartition(".")[2] == "D3")
+        operandum = operandum_of(response_signal)
 
     if "-" not in files:
         # A recording piped in live ends only after the host has written its summary.

@@ -18,6 +18,7 @@ _RATE = re.compile(r"sample ?rate: *([\d.]+ *[kmg]?hz)", re.I)
 _CHANNELS = re.compile(r"Channels \(\d+/\d+\): (.*)")
 _WALL_CLOCK = re.compile(r"\d:\d\d|\d{4}-\d\d-\d\d")
 _DECODER_LABELS = {"start_time", "duration", "packet id"}
+_SAMPLE_LABELS = {"sample", "samples"}
 _LEVELS = {"0", "1", "x", "X", "0.0", "1.0"}
 
 
@@ -29,7 +30,7 @@ class Layout:
     logic: list[tuple[str, int]]  # name, column
     not_logic: list[str]
     time_column: int | None
-    time_unit_s: Fraction | None
+    time_unit_s: Fraction | None  # if None, and not `sigrok_time`, the column counts samples
     sigrok_time: bool  # whole numbers, which in release 0.5.2 are not the true time
     sample_rate_hz: Fraction | None
     skipped_analog: bool
@@ -49,7 +50,7 @@ def _separator(line: str) -> str:
 
 def _is_time(label: str) -> bool:
     label = label.casefold()
-    return bool(_TIME.fullmatch(label)) or label in _SIGROK_UNITS or label == "samples"
+    return bool(_TIME.fullmatch(label)) or label in _SIGROK_UNITS or label in _SAMPLE_LABELS
 
 
 def read_layout(lines: list[bytes]) -> Layout:
@@ -109,7 +110,7 @@ def _columns(
         label = labels[time_column].casefold()
         if (match := _TIME.fullmatch(label)) and match[1]:
             unit = units.seconds(f"1{match[1]}")
-        else:
+        elif label not in _SAMPLE_LABELS:
             unit, sigrok_time = _SIGROK_UNITS.get(label), True
     logic, not_logic = [], []
     channels = [column for column, label in enumerate(labels) if label and column != time_column]

@@ -32,8 +32,9 @@ class _Clock:
         if layout.time_column is None:
             return
         unit, text = layout.time_unit_s, layout.first_row[layout.time_column]
-        if unit and not layout.sigrok_time:
-            self.tick_s, self.places = _PICOSECOND, len(str(unit // _PICOSECOND)) - 1
+        if not layout.sigrok_time:
+            if unit:
+                self.tick_s, self.places = _PICOSECOND, len(str(unit // _PICOSECOND)) - 1
             return
         if not _NUMBER.fullmatch(text.encode()) or not 0 <= float(text) < 2**53:
             raise VcdError(f"line {layout.n_lines + 1}: {quote(text.encode())} is not a time")
@@ -155,8 +156,16 @@ class _Rows:
             if (rest := ticks % period).any():
                 raise self._fail(int(rest.argmax(0)), "the time is no whole number of samples")
             ticks = ticks // period - 1
-        if (backwards := ticks < np.append(self.last_tick, ticks[:-1])).any():
+        previous = np.append(self.last_tick, ticks[:-1])
+        if (backwards := ticks < previous).any():
             raise self._fail(int(backwards.argmax(0)), "time runs backwards")
+        counts_samples = not (self.layout.time_unit_s or self.layout.sigrok_time)
+        if counts_samples and (repeated := ticks == previous).any():
+            raise self._fail(
+                int(repeated.argmax(0)),
+                "the sample number repeats, as when sigrok exports a session that has no rate;"
+                " read the .sr with --sample-rate",
+            )
         return ticks
 
     def add(self, block: bytes) -> None:

@@ -58,21 +58,22 @@ def plot_latency(
         style["markersize"] = 6
         if each.n_doubtful:
             doubtful_ms = each.doubtful_latencies_us / 1000
-            handles += over_time.plot(each.response_times_s, doubtful_ms, "o", mfc="none", **style)
-            labels.append(f"doubtful (n = {each.n_doubtful})")
+            over_time.plot(each.response_times_s, doubtful_ms, "o", mfc="none", **style)
+            labels[-1] += f"; {each.n_doubtful} doubtful (\N{WHITE CIRCLE})"
         if each.n_unanswered:
             top, along = np.full(each.n_unanswered, 0.98), over_time.get_xaxis_transform()
-            handles += over_time.plot(each.unanswered_times_s, top, "x", transform=along, **style)
-            labels.append(f"unanswered (n = {each.n_unanswered})")
+            over_time.plot(each.unanswered_times_s, top, "x", transform=along, **style)
+            labels[-1] += f"; {each.n_unanswered} unanswered (\N{MULTIPLICATION SIGN})"
 
-    shown = [
-        stats for each in named.values() for stats in (each.latency_us, each.doubtful_us) if stats
-    ]
-    # A tail of stalls would flatten the rest on a linear axis; a zero has no place on a log one.
-    if shown and 0 < 10 * min(s.minimum for s in shown) < max(s.maximum for s in shown):
-        over_time.set_yscale("log")
-        spread.set_xscale("log")
-        for axis in (over_time.yaxis, spread.xaxis):
+    sure = [each.latency_us for each in named.values() if each.latency_us]
+    doubtful = [each.doubtful_us for each in named.values() if each.doubtful_us]
+    for shown, set_scale, axis in (
+        (sure + doubtful, over_time.set_yscale, over_time.yaxis),
+        (sure, spread.set_xscale, spread.xaxis),
+    ):
+        # A tail of stalls would flatten the rest on a linear axis; a log one cannot show 0.
+        if shown and 0 < 10 * min(s.minimum for s in shown) < max(s.maximum for s in shown):
+            set_scale("log")
             axis.set_major_formatter(StrMethodFormatter("{x:g}"))
             axis.set_minor_formatter(NullFormatter())
     over_time.margins(y=0.1)

@@ -16,12 +16,12 @@ class Pulses:
     whole: Flags
 
     @classmethod
-    def of(cls, signal: Signal, active: int, end_tick: int) -> "Pulses":
+    def of(cls, signal: Signal, active: int) -> "Pulses":
         levels = signal.levels
-        at = np.flatnonzero((levels[1:] == active) & (levels[:-1] == 1 - active)) + 1
-        ends = signal.ticks.take(at + 1, mode="clip")
-        ends[at + 1 == len(levels)] = end_tick
-        return cls(signal.ticks.take(at), ends, levels.take(at + 1, mode="clip") == 1 - active)
+        after = np.flatnonzero((levels[1:] == active) & (levels[:-1] == 1 - active))
+        after += 2
+        ends, next_levels = signal.ticks.take(after, mode="clip"), levels.take(after, mode="clip")
+        return cls(signal.rising if active else signal.falling, ends, next_levels == 1 - active)
 
     @property
     def gaps(self) -> Ints:
@@ -40,16 +40,21 @@ class Pulses:
         n_before = events.searchsorted(self.starts, "right")
         return n_before[1:] <= n_before[:-1]
 
-    def bounces(self, ticks_per_ms: float) -> Flags:
-        """Flag gaps too short for a new event: under 5 ms, or less where events come fast."""
+    def bounces(self, ticks_per_ms: float) -> tuple[Flags, Ints]:
+        """Flags for the gaps too short for a new event, and those gaps' lengths.
+
+        Too short is under 10 ms, or less where events come fast.
+        """
         if len(self.starts) < 2:
-            return np.zeros(0, np.bool_)
+            return np.zeros(0, np.bool_), self.gaps
         # The median by time, not by count, since bounces can outnumber the real intervals.
-        intervals = np.sort(np.diff(self.starts))
-        elapsed = np.cumsum(intervals)
-        usual = intervals[elapsed.searchsorted(elapsed[-1] // 2)]
+        intervals = np.diff(self.starts)
+        intervals.sort()
+        usual = intervals[intervals.cumsum().searchsorted(intervals.sum() // 2)]
         floor = 0.5 * ticks_per_ms if usual < ticks_per_ms or usual > 10 * ticks_per_ms else 0
-        return self.gaps < min(max(usual / 20, floor), 5 * ticks_per_ms)
+        gaps = self.gaps
+        is_short = gaps < min(max(usual / 20, floor), 10 * ticks_per_ms)
+        return is_short, gaps[is_short]
 
 
 def idles_at(signal: Signal, level: int, end_tick: int) -> bool:
@@ -57,5 +62,7 @@ def idles_at(signal: Signal, level: int, end_tick: int) -> bool:
     known = signal.levels != UNKNOWN
     if not known.any() or signal.levels[first := known.argmax(0)] != level:
         return False
-    spent = np.diff(signal.ticks, append=end_tick).sum(where=signal.levels == level)
+    is_there = signal.levels == level
+    spent = np.diff(signal.ticks).sum(where=is_there[:-1])
+    spent += (end_tick - int(signal.ticks[-1])) * is_there[-1]
     return bool(spent > (end_tick - int(signal.ticks[first])) / 2)

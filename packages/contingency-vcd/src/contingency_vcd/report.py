@@ -27,8 +27,13 @@ class Report:
     receipt_delays_us: Floats | None = None  # plus an unknown offset between the two clocks
     n_lost_lines: int = 0
     n_timed_reinforcers: int = 0  # earned by time alone, as on FT or DRO
-    is_crf: bool = False
+    n_crf_responses: int | None = None  # if the settings or totals show that each was reinforced
     was_unanswered: bool = False  # the host asked for the device's report, and none came
+
+
+def operandum_of(response_signal: str) -> int:
+    """The chamber marks its second operandum's responses on D3."""
+    return int(response_signal.upper().rpartition(".")[2] == "D3")
 
 
 def read_report(source: ReportSource, operandum: int = 0) -> Report:
@@ -57,6 +62,17 @@ def _numbers(data: Mapping[str, Any], key: str) -> Floats | None:
     return np.array(values, np.float64)
 
 
+def _n_crf_responses(data: Mapping[str, Any]) -> int | None:
+    """contingency-bench lists no outcomes, but on CRF each response earned a reinforcer."""
+    if not isinstance(n_responses := data.get("n_responses"), int):
+        return None
+    if "dsl" in data:
+        is_crf = str(data["dsl"]).replace(" ", "").upper() in ("CRF", "FR1")
+    else:
+        is_crf = n_responses == data.get("n_reinforcers")
+    return n_responses if is_crf else None
+
+
 def _parse(data: object, operandum: int) -> Report:
     if not isinstance(data, Mapping) or not {"lat_us", "device", "reinforced"} & data.keys():
         raise VcdError('expected {"kind": "report", "lat_us": [...]}, bare or under "device"')
@@ -73,7 +89,8 @@ def _parse(data: object, operandum: int) -> Report:
     reinforced = None if flags is None else flags != 0
     delays = _numbers(data, "host_minus_device_ms")
     n_timed, n_lost = 0, 0 if lost is None else len(lost)
-    if n_lost or (reinforced is not None and delays is not None and len(delays) != len(reinforced)):
+    n_crf = _n_crf_responses(data) if reinforced is None else None
+    if n_lost or delays is None or len(delays) != (n_crf if flags is None else len(flags)):
         delays = None
     if reinforced is not None:
         if isinstance(n_reinforcers := data.get("n_reinforcers"), int):
@@ -93,6 +110,6 @@ def _parse(data: object, operandum: int) -> Report:
         None if delays is None else delays * 1000,
         n_lost,
         n_timed,
-        str(data.get("dsl")).replace(" ", "").upper() in ("CRF", "FR1"),
+        n_crf,
         device is None,
     )

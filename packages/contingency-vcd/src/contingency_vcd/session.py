@@ -118,7 +118,7 @@ def _changes(
     while piece := part.read(-(-source.CHUNK_BYTES // width) * width):
         samples, changes = np.frombuffer(piece, np.uint8), {}
         for byte, mask in masks.items():
-            column = samples[byte::width] & mask
+            column = samples[byte::width] & np.uint8(mask)
             changed = np.flatnonzero(differs_from_previous(column))
             changes[byte] = changed, column.take(changed)
         pieces.append((len(piece) // width, changes))
@@ -152,7 +152,8 @@ def _read(archive: _Archive, wanted: Iterable[str] | None) -> Capture:
         for count, changes in part:
             for byte, (ticks, values) in changes.items():
                 for bit in by_byte[byte]:
-                    recorder.add_samples(bit, ticks + n_samples, (values >> bit % 8) & 1)
+                    levels = (values >> np.uint8(bit % 8)) & np.uint8(1)
+                    recorder.add_samples(bit, ticks + n_samples, levels)
             n_samples += count
     is_cut = archive.is_cut or sum(archive.members[name].file_size for name in names) % width
     cut = ("the session is cut off; its whole parts were read",) if is_cut else ()

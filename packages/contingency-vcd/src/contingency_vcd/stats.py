@@ -24,7 +24,8 @@ class Stats:
 def summarize(values_us: Floats) -> Stats | None:
     """Leave out NaN, and give None if nothing remains."""
     # np.median and np.percentile would import numpy.ma, a tenth of the command's start-up.
-    ordered = np.sort(values_us[~np.isnan(values_us)])
+    ordered = values_us[~np.isnan(values_us)]
+    ordered.sort()
     if (last := len(ordered) - 1) < 0:
         return None
     middle = round(float(ordered[last // 2] + ordered[(last + 1) // 2]) / 2, 10)

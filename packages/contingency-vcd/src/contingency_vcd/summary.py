@@ -37,18 +37,21 @@ def lay_over(report: Report | None, next_edge_us: Floats, resolution_us: float) 
         first = _first_seq(report, reinforced, next_edge_us, shift)
         counts = f"the summary lists {len(reinforced)} responses and the recording holds {n}"
         if first is None:
-            evidence.warnings.append(f"{counts}; they could not be aligned, so it was not used")
+            evidence.warnings.append(
+                f"{counts}; they could not be aligned, so it was not used."
+                " Look for a missed or an extra marker, or another session's summary"
+            )
             return evidence
         if first or len(reinforced) != n:
             evidence.warnings.append(f"{counts}; the first recorded is the summary's seq {first}")
         ours, theirs = overlap(n, len(reinforced), first)
         evidence.owed[ours], evidence.sure[ours] = reinforced[theirs], True
-    else:
+    elif report.n_crf_responses == n and not shift:
         ours = theirs = slice(n)
-    delays = report.receipt_delays_us
-    if delays is None or not len(delays):
+        evidence.sure[:] = True
+    else:
         return evidence
-    if reinforced is not None or (report.is_crf and len(delays) == n and not shift):
+    if (delays := report.receipt_delays_us) is not None:
         # The quickest receipt nearby stands for the offset between the two clocks.
         wide = np.pad(delays, _NEIGHBOURS, "edge")
         nearby = np.lib.stride_tricks.sliding_window_view(wide, 2 * _NEIGHBOURS + 1)
@@ -96,18 +99,25 @@ def _first_seq(
     report: Report, reinforced: Flags, next_edge_us: Floats, shift: int | None
 ) -> int | None:
     """The summary's number for the first recorded response, or None if it cannot be known."""
+    seqs, timed = np.flatnonzero(reinforced), np.flatnonzero(~np.isnan(next_edge_us))
     if len(reinforced) == len(next_edge_us) and not shift:
-        return 0
+        # Equal counts can be chance, so most pulses must follow the responses said to earn them,
+        if report.n_timed_reinforcers or 2 * reinforced[timed].sum() >= len(timed):
+            return 0
+        # or else the host was mostly late: then no pulse is early, and the device agrees.
+        is_never_early = len(timed) <= len(seqs) and (timed >= seqs[: len(timed)]).all()
+        if is_never_early and (shift == 0 or report.latencies_us is None):
+            return 0
     if shift is None or report.latencies_us is None:
         return None
     # Matching the patterns of reinforcement could explain a stall away as a shift, so the
     # device's entries are the anchor: entry k belongs to the k-th reinforced response.
-    seqs, timed = np.flatnonzero(reinforced), np.flatnonzero(~np.isnan(next_edge_us))
     if shift > 0 and len(seqs) != len(report.latencies_us) and not report.log_is_full:
         return None
     ours, theirs = overlap(len(timed), min(len(seqs), len(report.latencies_us)), shift)
-    # A stalled pulse follows a later marker than its own, so the largest offset is the true one.
-    offsets = seqs[theirs] - timed[ours]
-    if not len(offsets) or (offsets == offsets.max(0)).mean() <= 0.5:
+    if not len(offsets := seqs[theirs] - timed[ours]):
         return None
-    return int(offsets.max(0))
+    # A stalled pulse follows a later marker than its own, so the largest offset is the true one.
+    # It must hold at both ends: a missed or an extra marker moves every offset after it.
+    agrees = offsets == offsets.max(0)
+    return int(offsets[0]) if agrees[0] and agrees[-1] and agrees.mean() > 0.5 else None
