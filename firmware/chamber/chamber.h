@@ -114,8 +114,8 @@ class Chamber {
     } else if (name == "ping") {
       const auto id = std::max<int64_t>(command.number("id").value_or(0), 0) / kUnit;
       out_ << "{\"kind\":\"pong\",\"id\":" << static_cast<uint64_t>(id) << ",\"ts\":" << timestamp()
-           << ",\"responses\":" << responses_ << ",\"feeding\":" << (feeding() ? "true" : "false")
-           << "}\n";
+           << ",\"responses\":" << responses_ << ",\"reinforcers\":" << reinforcers_
+           << ",\"feeding\":" << (feeding() ? "true" : "false") << "}\n";
     } else if (name == "subject") {
       const auto traits = Traits::from(command);
       next_traits_ = traits.value_or(Traits{});
@@ -134,6 +134,7 @@ class Chamber {
     const bool second = subject_.traits().operanda == 2 && command.number("op") == kUnit;
     pulse(second ? kFeeder1 : kFeeder0, width_us);
     subject_.reinforced(second);
+    ++reinforcers_;
     if (unanswered_since_us_ == kNever) return;
     const uint64_t latency_us = std::min<uint64_t>(now_us_ - unanswered_since_us_, UINT32_MAX);
     if (answered_ < kLogCapacity) latencies_us_[answered_] = static_cast<uint32_t>(latency_us);
@@ -145,7 +146,7 @@ class Chamber {
   void sync(int64_t origin) {
     origin_us_ = (origin / 500 + (origin < 0 ? -1 : 1)) / 2;  // To the nearest microsecond.
     synced_us_ = now_us_;
-    responses_ = answered_ = 0;
+    responses_ = reinforcers_ = answered_ = 0;
     unanswered_since_us_ = kNever;
     subject_ = Subject(next_traits_);
     next_traits_ = {};
@@ -187,7 +188,7 @@ class Chamber {
   Pulse pulses_[kPinCount];
   uint64_t now_us_ = 0, synced_us_ = 0, next_response_us_ = kNever, unanswered_since_us_ = kNever;
   int64_t origin_us_ = 0;
-  uint64_t responses_ = 0, answered_ = 0, text_duration_us_ = 50'000;
+  uint64_t responses_ = 0, reinforcers_ = 0, answered_ = 0, text_duration_us_ = 50'000;
   uint32_t latencies_us_[kLogCapacity];
   bool text_format_ = false, host_was_present_ = false;
 };

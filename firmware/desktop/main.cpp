@@ -1,5 +1,5 @@
 // The virtual chamber: chamber [--socket | --simulated-clock] [--vcd FILE]
-// It prints the name of its port, and runs until its standard input closes.
+// It prints the name of its port, and runs until its standard input closes or it is interrupted.
 
 #include <atomic>
 #include <chrono>
@@ -79,15 +79,18 @@ uint64_t run_in_real_time(Port& port) {
   prctl(PR_SET_TIMERSLACK, 1);  // By default each wait runs 50 us over.
 #endif
   // Standard input also closes when the parent is killed, so no chamber is left behind.
-  std::thread watcher([] {
+  std::thread([] {
     while (std::getchar() != EOF) continue;
     RealTimeBoard::quitting = true;
-  });
+  }).detach();
+  // Dying at once would lose the recording's buffer.
+  for (int number : {SIGINT, SIGTERM}) {
+    std::signal(number, [](int) { RealTimeBoard::quitting = true; });
+  }
   RealTimeBoard board(port);
   chamber::Chamber box(board, "desktop");
   for (box.poll(); !RealTimeBoard::quitting; box.poll()) port.wait(box.idle_us(), box.has_output());
   box.poll();  // Sees the host gone, and lowers the feeders.
-  watcher.join();
   return board.now_us;
 }
 
@@ -144,5 +147,6 @@ int main(int argc, char** argv) {
   if (name.empty()) return fail("cannot open a port");
   std::cout << name << std::endl;
   const uint64_t end_us = port ? run_in_real_time(*port) : run_simulated();
-  return recorder.close(end_us) ? 0 : fail("cannot write the VCD file");
+  // An ordinary exit could wait for the thread that is reading standard input.
+  std::_Exit(recorder.close(end_us) ? 0 : fail("cannot write the VCD file"));
 }

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import time
 from decimal import Decimal
@@ -178,7 +179,7 @@ def test_identify_ping_and_a_refused_subject(play):
         '{"kind":"identity","firmware":"contingency","protocol":1,"board":"desktop"}',
         '{"kind":"subject","ok":false}',
         '{"op":0,"ts":0.300000,"kind":"response","seq":0}',
-        '{"kind":"pong","id":7,"ts":0.400000,"responses":1,"feeding":true}',
+        '{"kind":"pong","id":7,"ts":0.400000,"responses":1,"reinforcers":1,"feeding":true}',
     ]
 
 
@@ -239,6 +240,21 @@ def test_a_pyserial_session_on_the_desktop_build_and_a_host_that_goes(desktop, t
         summary = run_crf(port, dsl="FR 2", reinforcers=5, period=0.02, duration=0.01, proto=proto)
     assert chamber.returncode == 0 and summary["finished"] and not summary["findings"]
     assert pulses(tmp_path / "pins.vcd", "a")[0][1] < 20_000_000
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_desktop_build_ends_its_pulse_and_its_recording(desktop, tmp_path, number):
+    arguments = [desktop, "--vcd", tmp_path / "pins.vcd"]
+    with (
+        subprocess.Popen(arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as chamber,
+        serial.Serial(chamber.stdout.readline().decode().strip(), timeout=20) as line,
+    ):
+        line.write(f'{feed(25)}\n{{"cmd":"ping"}}\n'.encode())
+        assert json.loads(line.readline())["feeding"]
+        chamber.send_signal(number)
+        assert chamber.wait(20) == 0
+    ((_, width_us),) = pulses(tmp_path / "pins.vcd", "a")
+    assert width_us < 25_000_000
 
 
 @contextlib.contextmanager

@@ -9,13 +9,17 @@ import subprocess
 import sys
 import threading
 import time
+from pathlib import Path
 
 import pytest
 import serial
+from click.testing import CliRunner
 
 from contingency_hil import DeviceError, LogError, read_okl, run_crf
+from contingency_hil.cli import main
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs pseudo-terminals and signals")
+MAIN = "from contingency_hil.cli import main; main()"
 QUICK = ["--period", "0.01", "--duration", "0.002", "--reinforcers", "100000"]
 
 
@@ -68,7 +72,7 @@ def wait_for(condition):
 
 
 @contextlib.contextmanager
-def running(port, folder, *options, code="from contingency_hil.cli import main; main()"):
+def running(port, folder, *options, code=MAIN):
     """The command, once it has logged five reinforcers."""
     okl = folder / "a.okl"
     arguments = [
@@ -115,11 +119,8 @@ def ended(host, folder, message):
 
 
 def stopped(cable):
-    wait_for(
-        lambda: (
-            cable.commands.count(b'{"cmd":"stop"}') > cable.commands.count(b'{"cmd":"identify"}')
-        )
-    )
+    started = cable.commands.index(b'{"cmd":"sync","t":0.0}')
+    wait_for(lambda: b'{"cmd":"stop"}' in cable.commands[started:])
 
 
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
@@ -163,6 +164,59 @@ def test_a_stall_that_the_boards_report_hides_is_pointed_out():
         "sim", reinforcers=5, period=0.02, duration=0.001, progress=lambda _: time.sleep(0.5)
     )
     assert "understates" in summary["warnings"][0] and summary["lost_seq"] == []
+
+
+def test_a_command_delayed_past_the_next_response_is_pointed_out(cable):
+    def delay_the_first(line):
+        if b"reinforcer" in line and sum(b"reinforcer" in sent for sent in cable.commands) == 1:
+            time.sleep(1.05)
+        return line
+
+    cable.to_board = delay_the_first
+    options = ["--port", cable.port, "--reinforcers", "2", "--period", "1", "--duration", "0.001"]
+    result = CliRunner().invoke(main, ["run", *options])
+    assert result.exit_code == 0 and "maximum over" in result.output
+    assert "understates" in result.output
+
+
+def test_a_reinforcer_command_that_never_arrived_is_a_finding(cable):
+    first = iter([b""])
+    cable.to_board = lambda line: next(first, line) if b"reinforcer" in line else line
+    summary = run_crf(cable.port, reinforcers=3, period=0.01, duration=0.001)
+    assert summary["findings"] == ["the board received 2 of 3 reinforcer commands"]
+
+
+def test_a_half_line_from_the_last_session_does_not_hide_the_firmware(cable):
+    half = iter([b'{"kind":"report","n":2000,"lat_us":[25'])
+    cable.to_host = lambda line: next(half, b"") + line
+    assert run_crf(cable.port, reinforcers=1)["firmware"]["protocol"] == 1
+
+
+def test_a_file_that_another_session_makes_meanwhile_is_kept(cable, tmp_path):
+    def make_it(line):
+        if b"subject" in line:
+            (tmp_path / "a.okl").write_text("theirs")
+        return line
+
+    cable.to_board = make_it
+    with pytest.raises(LogError, match="exists"):
+        run_crf(cable.port, reinforcers=1, okl=tmp_path / "a.okl")
+    assert (tmp_path / "a.okl").read_text() == "theirs"
+
+
+def test_the_summary_of_a_running_session_is_not_taken_over(cable, tmp_path):
+    with running(cable.port, tmp_path), pytest.raises(LogError, match="--overwrite"):
+        run_crf("sim", simulated_clock=True, summary=tmp_path / "a.json")
+
+
+@pytest.mark.usefixtures("chamber")
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+def test_output_redirected_to_a_full_disk():
+    arguments = [sys.executable, "-Ec", MAIN, "run", "--port", "sim", "--simulated-clock"]
+    with Path("/dev/full").open("wb") as full:
+        done = subprocess.run(arguments, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert done.returncode == 2
+    assert done.stderr == "Error: cannot write the output: No space left on device\n"
 
 
 def test_unplugging(cable, tmp_path):

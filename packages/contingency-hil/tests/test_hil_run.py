@@ -4,6 +4,7 @@ import json
 import os
 import socket
 import subprocess
+from fractions import Fraction
 from functools import partial
 from importlib.metadata import entry_points
 from itertools import pairwise
@@ -141,6 +142,7 @@ def test_the_original_commands_name_runs_the_same_command():
         ("--duration 31", "--duration"),
         ("--duration nan", "--duration"),
         ("--reinforcers 0", "at least 1"),
+        ("--port old", "contingency-hil ports"),
         ("--seed -1", "seed"),
         ("--period 0", "--period"),
         ("--jitter 0.3", "--jitter"),
@@ -175,6 +177,32 @@ def test_the_chamber_is_built_once_and_a_missing_compiler_is_explained(
     monkeypatch.setenv("CONTINGENCY_CACHE", str(tmp_path))
     with pytest.raises(HilError, match=r"C\+\+17 compiler"):
         run_crf("sim")
+
+
+def test_a_chamber_that_cannot_be_run_or_built_is_explained(chamber, monkeypatch, tmp_path):
+    monkeypatch.setenv("CONTINGENCY_CACHE", str(tmp_path))
+    (tmp_path / chamber.name).touch()
+    with pytest.raises(HilError, match="delete it"):
+        run_crf("sim")
+    (tmp_path / chamber.name).unlink()
+    monkeypatch.setenv("CXX", '"g++')
+    with pytest.raises(HilError, match="CXX"):
+        run_crf("sim")
+
+
+def test_numbers_that_json_does_not_take_still_give_a_summary(tmp_path):
+    class Seven:  # Like numpy's integers, it is no int.
+        def __index__(self):
+            return 7
+
+    files = {"okl": tmp_path / "a.okl", "summary": tmp_path / "a.json"}
+    numbers = {"reinforcers": Fraction(3), "duration": Fraction(1, 8), "period": Fraction(1)}
+    simulate(dsl="VR 2", seed=Seven(), subject_id=4, **numbers, **files)
+    summary = json.loads(files["summary"].read_bytes())
+    assert (summary["seed"], summary["n_reinforcers"], summary["finished"]) == (7, 3, True)
+    assert read_okl(files["okl"]).header["subject_id"] == "4"
+    with pytest.raises(HilError, match="whole"):
+        simulate(reinforcers=2.5)
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal")

@@ -134,6 +134,9 @@ def test_a_drawn_seed_is_kept_and_repeats_the_session():
 def test_responses_during_a_reinforcer_do_not_count_and_intervals_run_from_onset():
     assert paid_at("FR 2", [1, 2, 2.5, 2.9, 3, 4], reinforcer_duration_s=1) == [2, 4]
     assert paid_at("FI 2s", [2, 4], reinforcer_duration_s=1) == [2, 4]
+    assert paid_at("FT 9s", [], 30, reinforcer_duration_s=1) == [9, 18, 27]
+    # The exception, which the trajectory alternative_fr_ft fixes.
+    assert paid_at("Alt(EXT, FT 9s)", [], 30, reinforcer_duration_s=1) == [9, 19, 29]
     assert paid_at("CRF", range(9), target_reinforcers=2) == [0, 1]
 
 

@@ -28,7 +28,9 @@ class Board:
         self.identity: Reply | None = None
         self.report: Reply | None = None
         self.pings: list[Ping] = []
-        self.n_responses_made: int | None = None  # By the board's own count, once it has stopped.
+        # The board's own counts, once it has stopped.
+        self.n_responses_made: int | None = None
+        self.n_reinforcers_taken: int | None = None
         self.next_probe_s = 0.0
         self._origin_ns = link.now_ns()
         self._ping_id, self._ping_sent_s = 0, 0.0
@@ -41,8 +43,10 @@ class Board:
     def greet(self, proto: str, duration_s: float) -> None:
         """Stop the board, learn its firmware and pass over whatever it sent to an earlier host."""
         # Either firmware answers `report`, and only ours answers `identify` before it.
-        # The newline ends any half line in its buffer.
-        hello = b"\n" + STOP + command("proto", p=proto, duration=duration_s) + _IDENTIFY + _REPORT
+        # A half line may be left in either direction: the newline ends one, and the other spoils
+        # only the first answer.
+        hello = b"\n" + STOP + command("proto", p=proto, duration=duration_s)
+        hello += 2 * _IDENTIFY + _REPORT
         give_up_s = self.now_s() + self._timeout_s
         answered = False
         while not answered:
@@ -101,7 +105,7 @@ class Board:
         while self.identity and pongs < PINGS_IN_A_BURST:
             self._ping()
             pong = self._await("pong", on_response)
-            self.n_responses_made = pong["responses"]
+            self.n_responses_made, self.n_reinforcers_taken = pong["responses"], pong["reinforcers"]
             # Closing the port ends a pulse, and the last reinforcer should have its full width.
             if pong.get("feeding") and not self.interrupted() and self.now_s() < fed_by_s:
                 self._pass_time(0.005, on_response)

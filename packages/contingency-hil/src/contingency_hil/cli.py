@@ -29,8 +29,6 @@ _json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 class _Command(click.Command):
     def invoke(self, ctx: click.Context) -> Any:
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(errors="backslashreplace")
         try:
             return super().invoke(ctx)
         except HilError as error:
@@ -44,6 +42,18 @@ def _setting(flag: str, kind: Any, text: str, metavar: str | None = None) -> Cal
     if kind is bool:
         return click.option(flag, is_flag=True, help=text)
     return click.option(flag, type=kind, default=default, help=text, metavar=metavar)
+
+
+def _print(text: str) -> None:
+    """In UTF-8, whatever the console or pipe."""
+    try:
+        click.echo(text.encode(errors="replace"))
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        with contextlib.suppress(OSError):  # Or Python would try again as it exits.
+            sys.stdout.close()
+        raise HilError(f"cannot write the output: {error.strerror}") from error
 
 
 def _warn(messages: list[str]) -> None:
@@ -84,7 +94,7 @@ def main() -> None:
 @_json
 @_version
 def run(as_json: bool, **settings: Any) -> None:
-    """Run one session. Exit 1 if it ended early, lost responses or got no report."""
+    """Run one session. Exit 1 if it ended early, lost lines or got no report."""
     bar = click.progressbar(
         length=max(settings["reinforcers"], 1), label="Reinforcers", show_pos=True, file=sys.stderr
     )
@@ -100,8 +110,10 @@ def run(as_json: bool, **settings: Any) -> None:
         bar.render_finish()
     # A summary that could not be saved is printed, so that it is not lost.
     as_json = as_json or "unsaved" in summary
-    click.echo(json.dumps(summary, allow_nan=False) if as_json else _describe(summary))
-    _warn(summary["warnings"] + summary["findings"])
+    try:
+        _print(json.dumps(summary, allow_nan=False) if as_json else _describe(summary))
+    finally:
+        _warn(summary["warnings"] + summary["findings"])
     sys.exit(1 if summary["findings"] else 0)
 
 
@@ -117,8 +129,9 @@ def _describe(summary: dict[str, Any]) -> str:
     # The board also times a reinforcer that time alone brought, and that is no latency.
     all_earned = summary["n_reinforced_responses"] == summary["n_reinforcers"]
     if all_earned and not simulated and (latencies_us := (summary["device"] or {}).get("lat_us")):
+        maximum = f"{'over ' if summary['n_late_commands'] else ''}{max(latencies_us)}"
         lines["Latency"] = (
-            f"median {statistics.median(latencies_us):.0f} us, maximum {max(latencies_us)} us "
+            f"median {statistics.median(latencies_us):.0f} us, maximum {maximum} us "
             f"(response to command, as the board timed {len(latencies_us)})"
         )
     if not simulated and (clock := summary["clock"]) and clock["drift_ppm"] is not None:
@@ -137,12 +150,12 @@ def ports(as_json: bool) -> None:
 
     found = find_ports()
     if as_json:
-        click.echo(json.dumps({"ports": [port._asdict() for port in found]}))
+        _print(json.dumps({"ports": [port._asdict() for port in found]}))
         return
     for port in found:
         what = f"Teensy, serial {port.serial_number}" if port.teensy else port.description
-        click.echo(f"{port.port:24} {port.usb_id or '':9}  {what}")
-    click.echo(f"{'sim':24} {'':9}  the virtual chamber")
+        _print(f"{port.port:24} {port.usb_id or '':9}  {what}")
+    _print(f"{'sim':24} {'':9}  the virtual chamber")
 
 
 @main.command(cls=_Command)
@@ -170,10 +183,10 @@ def counts(logs: tuple[Path, ...], out: Path | None, overwrite: bool, as_json: b
         )
         text = table.getvalue()
     if out:
-        with contextlib.closing(Output(out)) as file:
+        with contextlib.closing(Output(out, overwrite=overwrite)) as file:
             file.write(text)
     else:
-        click.echo(text.encode(errors="replace"), nl=False)  # UTF-8 wherever it is sent.
+        _print(text.removesuffix("\n"))
     _warn(warnings)
 
 

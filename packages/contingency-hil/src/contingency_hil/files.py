@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import tempfile
 from pathlib import Path
 
 from .errors import LogError
@@ -15,13 +16,12 @@ def check_outputs(paths: list[Path], *, overwrite: bool) -> None:
         raise LogError("the log, the summary and the recording each need a file of their own")
     for path in paths:
         try:
-            existed = path.exists()
-            if path.is_file() and path.stat().st_size and not overwrite:
+            # Even an empty one: it may be the summary of a session that is still running.
+            if path.is_file() and not overwrite:
                 raise LogError(f"{path} exists; choose another name, or pass --overwrite")
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.open("ab").close()
-            if not existed:
-                path.unlink()
+            with path.open("ab") if path.exists() else tempfile.TemporaryFile(dir=path.parent):
+                pass
         except OSError as error:
             raise _cannot_write(path, error) from error
 
@@ -29,10 +29,12 @@ def check_outputs(paths: list[Path], *, overwrite: bool) -> None:
 class Output:
     """Each write reaches the operating system at once, and so outlives this process."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, overwrite: bool) -> None:
         self._path, self._failed = path, False
         try:
-            self._file = path.open("wb", buffering=0)
+            # Another session may have made the file since it was checked.
+            is_device = path.exists() and not path.is_file()
+            self._file = path.open("wb" if overwrite or is_device else "xb", buffering=0)
         except OSError as error:
             raise _cannot_write(path, error) from error
 

@@ -79,7 +79,7 @@ def open_port(name: str, baud: int) -> Iterator[Link]:
     except (OSError, ValueError, OverflowError) as error:
         # On Windows pyserial gives only text, and a port in use reads as PermissionError.
         number = errno.EBUSY if "PermissionError(" in str(error) else getattr(error, "errno", 0)
-        reason = _REMEDIES.get(number, str(error))
+        reason = _REMEDIES.get(number, f"{error}; `contingency-hil ports` lists the serial ports")
         raise DeviceError(f"cannot open {name}: {reason}") from error
     with port:
         if CAN_SELECT:

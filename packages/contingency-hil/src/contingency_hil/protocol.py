@@ -91,10 +91,10 @@ def _decode(line: bytes) -> Response | Reply:
             return Response(int(message["op"]), _finite(message["ts"]), seq)
         case "pong":
             message["ts"] = _finite(message["ts"])
-            message["id"], message["responses"] = int(message["id"]), int(message["responses"])
+            message |= {key: int(message[key]) for key in ("id", "responses", "reinforcers")}
         case "report":
-            latencies_us = message["lat_us"]
-            if message["n"] != len(latencies_us) or any(type(v) is not int for v in latencies_us):
+            numbers = [*message["lat_us"], message.get("dropped", 0)]
+            if message["n"] != len(message["lat_us"]) or any(type(v) is not int for v in numbers):
                 raise ValueError
     return message
 

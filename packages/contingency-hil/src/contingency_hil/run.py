@@ -52,14 +52,13 @@ def run_crf(
     proto: str = "json",
     baud: int = 115200,
     report_timeout: float = 5.0,
-    interrupted: Callable[[], bool] = lambda: False,
     progress: Callable[[int], object] = lambda n_reinforcers: None,
 ) -> dict[str, Any]:
     """Run any schedule on a chamber, and give the summary. Times are in seconds.
 
     The keywords are the options of `contingency-hil run`. `port` is a serial port, "sim" for the
-    virtual chamber, or None for the one Teensy that is connected. `interrupted` ends the session
-    by returning True, and `progress` is told the count of reinforcers about once a second.
+    virtual chamber, or None for the one Teensy that is connected. `progress` is told the count of
+    reinforcers about once a second.
 
     HilError means that the session never began. Once it has, a failure ends it and is named in
     the summary's "stopped". Ctrl-C and SIGTERM take effect once the files are complete.
@@ -67,6 +66,7 @@ def run_crf(
     program = parse_schedule(dsl)
     if program.n_operanda > 2:
         raise HilError(f"the schedule has {program.n_operanda} operanda, and the chamber has two")
+    duration = float(duration)  # JSON takes none of numpy's own number types.
     _check_range("--duration", duration, 0, MAX_FEEDER_S)
     _check_range("--max-duration", max_duration, 0.001, inf)
     _check_range("--report-timeout", report_timeout, 0.001, 3600)
@@ -89,7 +89,7 @@ def run_crf(
     result: dict[str, Any] = {
         "format_version": SUMMARY_VERSION,
         "dsl": dsl,
-        "target_reinforcers": reinforcers,
+        "target_reinforcers": int(reinforcers),
         "reinforcer_duration_s": duration,
         "seed": session.seed if program.is_random or jitter else None,
         "subject": traits or None,
@@ -102,10 +102,12 @@ def run_crf(
     failures: list[str] = []
     with held_signals(pass_on=True) as signals, ExitStack() as files, ExitStack() as line:
         link = line.enter_context(_connect(port, baud, vcd, failures, simulated_clock))
-        board = Board(link, report_timeout, lambda: bool(signals) or interrupted())
+        board = Board(link, report_timeout, lambda: bool(signals))
         _prepare(board, proto, duration, traits)
-        log = files.enter_context(closing(Output(Path(okl)))) if okl else None
-        summary_file = files.enter_context(closing(Output(Path(summary)))) if summary else None
+        log, summary_file = (
+            files.enter_context(closing(Output(Path(path), overwrite=overwrite))) if path else None
+            for path in (okl, summary)
+        )
         if log:
             log.write(_header(result, subject_id, link.clock_type))
         runner = Runner(board, session, proto, log, progress)
@@ -146,12 +148,12 @@ def _traits(
     period_s, jitter_s = DEFAULT_PERIOD_S if period_s is None else period_s, jitter_s or 0.0
     _check_range("--period", period_s, SHORTEST_GAP_S, 600)
     _check_range("--jitter", jitter_s, 0, round(period_s - SHORTEST_GAP_S, 6))
-    traits = {"period": period_s, "jitter": jitter_s}
+    traits = {"period": float(period_s), "jitter": float(jitter_s)}
     if jitter_s:
         traits["seed"] = session.seed % 2**32
     if rules:
-        traits["sensitivity"] = 1.0 if sensitivity is None else sensitivity
-        traits["bias"] = 1.0 if bias is None else bias
+        traits["sensitivity"] = 1.0 if sensitivity is None else float(sensitivity)
+        traits["bias"] = 1.0 if bias is None else float(bias)
         _check_range("--sensitivity", traits["sensitivity"], 0, 3)
         _check_range("--bias", traits["bias"], 0.01, 100)
         # A visit must outlast the changeover delay, or its side could never pay.
@@ -197,7 +199,7 @@ def _header(settings: dict[str, Any], subject_id: str | None, clock_type: str) -
         "session_name": "hil-crf",
         "clock_type": clock_type,
         "session_start": 0.0,
-        "subject_id": subject_id,
+        "subject_id": None if subject_id is None else str(subject_id),
         "wall_clock_start": datetime.now().astimezone().isoformat(timespec="milliseconds"),
     }
     meta = {"dsl": settings["dsl"], "backend": "serial", "decision": "host"}

@@ -175,4 +175,4 @@ class Runner:
 def describe(error: Exception) -> str:
     if isinstance(error, HilError):
         return str(error)
-    return f"the connection to the board was lost ({error}); was it unplugged?"
+    return f"the line to the board failed ({error}); was it unplugged, or used by another program?"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from math import inf, nextafter
+from operator import index
 from random import SystemRandom
 from typing import NamedTuple
 
@@ -39,13 +40,13 @@ class Session:
         record: bool = False,
     ) -> None:
         seed = program.seed if seed is None else seed
-        self.seed = SystemRandom().randrange(2**32) if seed is None else seed
+        self.seed = SystemRandom().randrange(2**32) if seed is None else index(seed)
         if self.seed < 0:
             raise HilError(f"the seed must be 0 or more, not {seed}")
         if not 0 <= reinforcer_duration_s < inf:
             raise HilError(f"a reinforcer cannot last {reinforcer_duration_s} s")
-        if target_reinforcers is not None and target_reinforcers < 1:
-            raise HilError(f"a session needs at least 1 reinforcer, not {target_reinforcers}")
+        if target_reinforcers is not None and (target_reinforcers < 1 or target_reinforcers % 1):
+            raise HilError(f"a session needs at least 1 whole reinforcer, not {target_reinforcers}")
         self.program = program
         self.reinforcer_duration_s = reinforcer_duration_s
         self.target_reinforcers = target_reinforcers

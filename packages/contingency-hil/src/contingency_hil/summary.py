@@ -10,6 +10,7 @@ from .runner import Runner
 from .session import Session
 
 SUMMARY_VERSION = 1
+_LOG_CAPACITY = 2000
 
 
 def summarise(
@@ -39,19 +40,31 @@ def summarise(
         findings.append("responses were lost or damaged on the line, and there is no telling which")
     elif lost := result["lost_seq"]:
         findings.append(f"{len(lost)} response line(s) never arrived, from seq {lost[0]}")
+    taken = board.n_reinforcers_taken
+    if taken is not None and taken != session.n_reinforcers:
+        findings.append(
+            f"the board received {taken} of {session.n_reinforcers} reinforcer commands"
+        )
     result["findings"] = findings + failures
     if n_bad_lines and not runner.stopped:
         warnings.append(f"{n_bad_lines} unreadable or repeated line(s) were skipped")
-    if runner.ledger.n_overtaken:
+
+    report = board.report or {}
+    # The original firmware does not say that its log is full.
+    silently_full = report.get("n") == _LOG_CAPACITY and not board.identity
+    n_untimed = 0
+    if report and not silently_full and taken in (None, session.n_reinforcers):
+        # Two commands after one response make one entry, so the first of them came late.
+        n_untimed = result["n_reinforced_responses"] - report["n"] - report.get("dropped", 0)
+    result["n_late_commands"] = n_late = max(runner.ledger.n_overtaken, n_untimed)
+    if n_late:
         warnings.append(
-            f"the host stalled past the next response {runner.ledger.n_overtaken} time(s); the "
-            "board times from the latest response, so its report understates those latencies"
+            f"the host or the line stalled past the next response {n_late} time(s); the board "
+            "times from the latest response, so its report understates those latencies"
         )
     if runner.n_other_operandum:
         warnings.append(f"{runner.n_other_operandum} response(s) on other operanda were skipped")
     if result["realtime"] and not result["realtime"]["applied"]:
         warnings.append(f"--realtime was not applied: {result['realtime']['reason']}")
-    report = board.report or {}
-    # The original firmware does not say that its log is full.
-    if report.get("dropped") or (report.get("n") == 2000 and not board.identity):
+    if report.get("dropped") or silently_full:
         warnings.append("the board's latency log is full: it holds the first 2,000 latencies only")

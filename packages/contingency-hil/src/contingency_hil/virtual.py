@@ -50,7 +50,7 @@ def build_chamber() -> Path:
             built = Path(scratch, program.name)
             _compile(folder / "desktop" / "main.cpp", built)
             built.replace(program)
-    except OSError as error:
+    except (OSError, ValueError) as error:
         raise DeviceError(
             f"cannot build the virtual chamber in {program.parent}: {error}; CXX names the "
             "compiler, and CONTINGENCY_CACHE the folder"
@@ -68,9 +68,10 @@ def _compile(source: Path, program: Path) -> None:
         )
     options = ["-std=c++17", "-O2", "-pthread", str(source), "-o", str(program)]
     options += ["-static", "-lws2_32"] if _WINDOWS else []
-    done = subprocess.run(compiler + options, capture_output=True, text=True, errors="replace")
+    # Out of Ctrl-C's reach, which would pass for a compiler's error.
+    done = subprocess.run(compiler + options, capture_output=True, start_new_session=True)
     if done.returncode:
-        said = done.stderr.strip()[-1500:]
+        said = done.stderr.decode(errors="replace").strip()[-1500:]
         raise DeviceError(f"{compiler[0]} could not build the virtual chamber (C++17): {said}")
 
 
@@ -110,15 +111,21 @@ def open_virtual(
     arguments = [str(build_chamber()), *(["--vcd", str(vcd)] if vcd else [])]
     arguments += ["--simulated-clock"] if simulated_clock else ["--socket"] if use_socket else []
     pipe = subprocess.PIPE
-    # In a group of its own: Ctrl-C is for us, and we still need its report.
-    chamber = subprocess.Popen(
-        arguments,
-        stdin=pipe,
-        stdout=pipe,
-        stderr=pipe,
-        start_new_session=True,
-        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
-    )
+    try:
+        # In a group of its own: Ctrl-C is for us, and we still need its report.
+        chamber = subprocess.Popen(
+            arguments,
+            stdin=pipe,
+            stdout=pipe,
+            stderr=pipe,
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+        )
+    except OSError as error:
+        raise DeviceError(
+            f"cannot run {arguments[0]}: {error.strerror}; delete it, or set CONTINGENCY_CACHE to "
+            "a folder where programs may run"
+        ) from error
     assert chamber.stdin and chamber.stdout and chamber.stderr
     try:
         name = chamber.stdout.readline().decode().strip()
