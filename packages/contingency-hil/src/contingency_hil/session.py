@@ -11,7 +11,7 @@ from .errors import HilError
 from .schedules.program import Program
 from .schedules.simple import EPSILON_S
 
-# A timer served within this long keeps its own time, so that a replay gives the same reinforcers.
+# A timer served within this long keeps its own time, so that lateness does not add up.
 # After a longer stall the schedule goes on from the present: missed reinforcers are not made up.
 STALL_S = 0.05
 
