@@ -1,5 +1,6 @@
 """File to edge arrays against pywellen and vcdvcd. Arguments may pick: 2, 8, simulator."""
 
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -35,9 +36,20 @@ def pywellen_arrays(path):
     return {name: edges(table["tick"], table["level"]) for name, table in tables.items()}
 
 
+def first_read_s(setup, job, path):
+    """The best of five new processes, imports aside."""
+    code = f"import sys, time; {setup}; start = time.perf_counter(); kept = {job}"
+    command = [sys.executable, "-c", f"{code}; print(time.perf_counter() - start)", path]
+    return min(float(subprocess.check_output(command)) for _ in range(5))
+
+
 def compare(path, what, is_sigrok):
     ours_s, load_s = fastest(lambda: ours(path), lambda: pywellen_load(path), rounds=9)
     show(what, ours_s, "pywellen loading", load_s, 2 if is_sigrok else 1)
+    first_s = first_read_s("from contingency_vcd import read_capture as r", "r(sys.argv[1])", path)
+    load = "[var.signal for var in pywellen.Waveform(sys.argv[1]).all_vars() if var.is_1bit]"
+    load_s = first_read_s("import pywellen", load, path)
+    show(f"{what}, first read", first_s, "pywellen loading", load_s, 2 if is_sigrok else 1)
     theirs = {}
     (arrays_s,) = fastest(lambda: theirs.update(pywellen_arrays(path)), rounds=1)
     for name, both in ours(path).items():

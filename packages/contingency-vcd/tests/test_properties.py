@@ -5,12 +5,13 @@ import gzip
 import io
 import itertools
 import json
+from unittest import mock
 
 from hypothesis import given
 from hypothesis import strategies as st
 from vcd_examples import HEADER, edges, read, rig, rig_text, session, sr_file
 
-from contingency_vcd import VcdError, analyze, parse_vcd
+from contingency_vcd import VcdError, analyze, parse_vcd, source
 
 CODES = ["!", "#", "$", "0", "b", "r", "s0", "b1", "!#", "#1", "abc", "$dump", "long_identifier"]
 
@@ -92,6 +93,8 @@ def test_a_dump_reads_as_meant_wherever_the_chunks_are_cut(dump, chunk):
     with contextlib.closing(io.StringIO(text, newline="")) as stream:
         assert outcome(stream) == outcome(Dribble(text.encode(), [chunk]))
     assert edges(read(text, ["w0"], chunk=chunk)) == {"w0": meant["w0"]}
+    with mock.patch.object(source, "CHUNK_BYTES", chunk):  # a file is read by another route
+        assert edges(parse_vcd(io.BufferedReader(io.BytesIO(text.encode())))) == meant
 
 
 @given(

@@ -55,9 +55,7 @@ def analyze(
     def latencies(pulse: Counts, wanted: Flags) -> Floats:
         if not wanted.any():
             return np.full(len(responses), np.nan)
-        ticks = pulses[pulse]
-        ticks -= responses
-        return scaled(ticks, tick_us, wanted)
+        return scaled(pulses[pulse] - responses, tick_us, wanted)
 
     following = next_pulse(responses, pulses)
     evidence = lay_over(
@@ -81,11 +79,12 @@ def analyze(
             warnings.append(f"{count} {noun}{'s' * (count > 1)} ({at}) {finding}")
 
     n_bounces = 0
-    for line, ticks, (bounces, gaps), suspect in (
+    for line, ticks, (is_short, short_gaps), suspect in (
         ("response", responses, lines.response_bounces, True),
         ("feeder", pulses, lines.feeder_bounces, extra[1:]),
     ):
-        gaps, bounces = gaps[(bounces & suspect)[bounces]], bounces & suspect
+        bounces = is_short & suspect
+        gaps = short_gaps[bounces[is_short]]
         n_bounces += len(gaps)
         gap_ms = math.floor(int(gaps.max(0, initial=0)) * tick_us / 1000) + 1
         advice = f"like contact bounce on the {line} line; --debounce {gap_ms}ms joins such pulses"

@@ -2,6 +2,7 @@
 
 import codecs
 import contextlib
+import io
 import itertools
 import json
 import os
@@ -69,6 +70,9 @@ def peek(chunks: Iterator[bytes], size: int) -> tuple[bytes, Iterator[bytes]]:
 def read_chunks(stream: IO[Any], warnings: list[str]) -> Iterator[bytes]:
     def raw() -> Iterator[bytes]:
         while chunk := stream.read(CHUNK_BYTES):
+            if isinstance(stream, io.BufferedReader):
+                # Finishing the line spares `text_blocks` a copy that would hold up the threads.
+                chunk = b"".join((chunk, stream.readline(256)))
             yield chunk.encode(errors="replace") if isinstance(chunk, str) else chunk
 
     head, chunks = peek(raw(), 2)
@@ -99,7 +103,9 @@ def text_blocks(chunks: Iterator[bytes]) -> Iterator[bytes]:
         cut = chunk.rfind(b"\n") + 1
         if not cut and len(rest) >= CHUNK_BYTES:
             cut = chunk.rfind(b"\r") + 1 or max(chunk.rfind(b" "), chunk.rfind(b"\t")) + 1
-        if cut:
+        if cut and cut == len(chunk) and not rest:
+            yield chunk
+        elif cut:
             yield b"".join((rest, memoryview(chunk)[:cut]))
             rest.clear()
         rest += chunk[cut:]

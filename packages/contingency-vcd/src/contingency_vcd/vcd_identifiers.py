@@ -43,8 +43,7 @@ class Identifiers:
     def slots(self, buffer: Bytes, before: Ints, ends: Ints, tokens: Ints) -> NDArray[Any]:
         """Each of `tokens` lies between `before` and `ends`: one character, then an identifier."""
         before = before.take(tokens)
-        pairs = buffer[3:].take(before).astype(np.uint16)
-        pairs <<= 8
+        pairs = np.multiply(buffer[3:].take(before), 256, dtype=np.uint16)
         pairs |= buffer[2:].take(before)
         slots = self._short.take(pairs)
         if self._longest == 1:

@@ -4,6 +4,7 @@ Each step is a numpy call over all the tokens of the block. `take` with indexes 
 being several times as fast as a boolean mask.
 """
 
+import itertools
 import re
 from dataclasses import dataclass, field
 from typing import Any
@@ -205,12 +206,15 @@ class _Tokens:
         slots, levels = self._changes(tokens, identifiers)
 
         order = _by_slot(slots, identifiers.ignored)
-        keys = (slots * 4 + levels).take(order)
-        if not (is_new := differs_from_previous(keys)).all():
-            kept = np.flatnonzero(is_new)
+        slots *= 4
+        slots |= levels
+        keys = slots.take(order)
+        if (keys[1:] == keys[:-1]).any():
+            kept = np.flatnonzero(differs_from_previous(keys))
             order, keys = order.take(kept), keys.take(kept)
-        starts = np.flatnonzero(differs_from_previous(keys >> 2))
-        bounds = [*starts.tolist(), len(keys)]
+        bounds = keys.searchsorted(
+            np.arange(0, 4 * identifiers.ignored + 1, 4, keys.dtype)
+        ).tolist()
 
         # The timestamps before a change are the tokens before it, less the changes.
         n_times = tokens.take(order)
@@ -220,7 +224,9 @@ class _Tokens:
             n_lines=self.n_lines,
             ticks=times.take(n_times),
             levels=(keys & 3).astype(np.uint8, copy=False),
-            groups=list(zip((keys.take(starts) >> 2).tolist(), bounds, bounds[1:], strict=False)),
+            groups=[
+                (slot, a, b) for slot, (a, b) in enumerate(itertools.pairwise(bounds)) if a < b
+            ],
         )
         if len(times) > 1:
             result.first_tick, result.last_tick = int(times[1]), int(times[-1])
