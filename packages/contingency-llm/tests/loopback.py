@@ -62,6 +62,10 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         model = self.path.rpartition("/")[2]
         self.server.headers.append(self.headers)
+        if model == "models":
+            return self.send(200, {"data": [{"id": self.server.loaded}]}, {})
+        if model == "claude-elsewhere":
+            return self.send(*error(404, "File Not Found"))
         self.send(
             *(error(404, f"model: {model}") if "typo" in model else (200, model_info(model), {}))
         )
@@ -115,6 +119,7 @@ class Server(ThreadingHTTPServer):
     def __init__(self, delay_s=0.0, failing=0.0):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
+        self.loaded = "first.gguf"
         self.delay_s, self.failing = delay_s, failing
         self.script = lambda body: None  # Text, a whole reply, an error, or None for the fixed one.
         self.bodies, self.headers, self.answered, self.times_s = [], [], [], []

@@ -13,6 +13,7 @@ from contingency_llm.shaping import Shaping, sample
 @pytest.mark.parametrize(
     "text",
     [
+        *("I will press button 2 this time.", "I'll press 2 to explore.", "ボタン2を選択します"),
         *("2", " 2\n", "**2**", "Button 2.", "２", "ボタン2を押します。", '{"answer": "2"}', "`2`"),
         *("<think>1 or 2? Surely 1.</think>\n2", "so 1 is worse</think>2", "I press button 2."),
         *('```json\n{"answer": 2}\n```', "Trial 1: I choose **2**", "Answer: 2", "答えは２です"),
@@ -31,6 +32,9 @@ def test_answers_as_models_write_them_are_read(text):
         "1. First, look at the totals.",
         "Button 1: presses 0, points 0",
         "ボタン1は押しません",
+        "Last time I chose 1. I'll switch.",
+        "The worse button is 1. I'll take the other.",
+        "My last choice: 2. Time to try the other one.",
     ],
 )
 def test_nothing_is_guessed(text):

@@ -3,6 +3,9 @@
 import asyncio
 import json
 import math
+import os
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -178,11 +181,53 @@ def test_budgets_hold_across_models_and_resumes(server, cli):
     for _ in range(2):
         cli(line, "--max-calls", 33, exit_code=1)
         assert len(server.bodies) == 33
-    cli(line, "--max-cost", 0.02, exit_code=1)
+    for _ in range(4):
+        cli(line, "--max-cost", 0.02, exit_code=1)
     spent = sum({CLAUDE: 150e-6}.get(body["model"], 300e-6) for body in server.bodies)
     assert 0.019 < spent <= 0.02
     cli(line)
     assert len(server.bodies) == 200
+
+
+def test_lost_replies_and_set_up_calls_count_towards_the_budget(server, cli):
+    for _ in range(2):
+        cli(f"run --model {OPENAI} --max-calls 1", exit_code=1)
+    assert len(server.bodies) == 1
+    cli("report runs")
+    server.script = lambda _: {"not": "a message"}
+    cli(f"run --model {CLAUDE} --max-calls 3", exit_code=1)
+    assert len(server.bodies) == 1 + 3
+
+
+def test_a_price_can_be_given_later(server, cli):
+    cli(f"run --model {OPENAI} --steps 2 --max-calls 10", exit_code=1)
+    done = cli(f"run --model {OPENAI} --steps 2 --price {OPENAI} 1 10 --max-cost 1 --json")
+    assert json.loads(done.stdout)["results"][0]["usage"]["cost_usd"] == pytest.approx(41 * 2e-4)
+
+
+@pytest.mark.parametrize("model", [OPENAI, "claude-elsewhere"])
+def test_another_model_behind_the_same_name_gets_its_own_trials(server, model):
+    first = run(model, steps=1).folder
+    server.loaded = "second.gguf"
+    with pytest.raises(cg.LlmError, match=r"served was 'first\.gguf'"):
+        run(model, {"out": first}, steps=1)
+    second = run(model, steps=1).folder
+    with Server() as other:
+        third = run(cg.load(model, base_url=f"{other.url}/v1"), steps=1).folder
+    assert len({first, second, third}) == 3
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows cannot send SIGTERM")
+def test_sigterm_keeps_the_calls_in_flight(server):
+    server.delay_s = 0.3
+    with subprocess.Popen(
+        [sys.executable, "-m", "contingency_llm", "run", "--model", CLAUDE]
+    ) as child:
+        while len(server.bodies) < 25 and child.poll() is None:
+            time.sleep(0.01)
+        child.terminate()
+    assert child.returncode == 1
+    assert len(cg.load_results("runs").records) == len(server.bodies)
 
 
 def test_concurrency_and_the_rate_cap_are_shared_by_all_models(server):

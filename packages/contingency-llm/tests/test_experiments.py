@@ -161,7 +161,11 @@ def test_identical_participants_are_warned_of_and_get_no_interval():
     with pytest.raises(cg.LlmError, match="same prompts"):
         results.contrast("accuracy", against=0.5, ci_by="participant")
     assert results.effects()["above chance"].ci_by == "item"
-    with_personas = cg.run(Rows(stimuli=ROWS, n_participants=3, personas=["a", "b"]), Echo())
+    cg.run(Rows(stimuli=ROWS), Echo())
+    assert cg.load_results(results.folder).effects() == results.effects()
+    cg.run(Rows(stimuli=ROWS, n_participants=2, personas=["a", "b"]), Echo())
+    with pytest.warns(cg.LlmWarning, match="same prompts"):
+        with_personas = cg.run(Rows(stimuli=ROWS, n_participants=3, personas=["a", "b"]), Echo())
     assert [prompt[0] for prompt in with_personas.prompts()[::3]] == ["a", "b", "a"]
 
 
@@ -190,8 +194,24 @@ def test_a_paradigm_whose_code_changed_is_not_resumed(server, monkeypatch):
     assert results.prompts()[1] == f"Pick: {fixed_answer('Pick:')}\nLost.\nPick:"
     changed = [cg.Trial(cg.Stimulus("Choose:"), ("1", "2", "3"))] * 60
     monkeypatch.setattr(Bandit, "trials", lambda *_: changed)
-    with pytest.raises(cg.LlmError, match="another prompt"):
-        cg.run(Bandit(), cg.load("claude-haiku-4-5"), out="out")
+    with pytest.raises(cg.LlmError, match="another stimulus"):
+        cg.run(Bandit(), cg.load("claude-haiku-4-5"), out=results.folder)
+    assert cg.load_results("out").stopped is None
+
+
+@pytest.mark.parametrize(("edited", "cause"), [("1 2 4", "trial 3"), ("1 2", "fewer trials")])
+def test_stimuli_edited_behind_a_paradigm_are_not_resumed(edited, cause):
+    class FromFile(cg.Paradigm):
+        instructions, ordered = "Sort.", True
+
+        def trials(self, participant, draws):
+            return [cg.Trial(cg.Stimulus(w), ("A", "B")) for w in Path("it").read_text().split()]
+
+    Path("it").write_text("1 2 3")
+    cg.run(FromFile(), Echo())
+    Path("it").write_text(edited)
+    with pytest.raises(cg.LlmError, match=cause):
+        cg.run(FromFile(), Echo())
 
 
 def test_isolated_trials_overlap_on_an_api(server):

@@ -180,7 +180,8 @@ def test_the_lstm_learns_the_grammar_in_its_weights_and_leaves_torchs_generator_
     results = cg.run(paradigm, cg.subjects.LSTM(), record="hidden_states")
     assert results.effects()["grammatical preferred"].means[0] > 0.8
     assert set(results.prompts()) == {"Letters:"}
-    assert results.rows() == cg.run(paradigm, cg.load("lstm")).rows()
+    for _ in range(2):  # The second resumes the first.
+        assert results.rows() == cg.run(paradigm, cg.load("lstm"), out="out").rows()
     assert torch.equal(state, torch.get_rng_state())
     with pytest.warns(cg.LlmWarning, match="untrained"):
         untrained = cg.run(paradigm, cg.subjects.LSTM(), learning="in_context")

@@ -2,6 +2,7 @@ import csv
 import json
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -52,12 +53,27 @@ def test_an_edited_client_does_not_inherit_the_old_ones_trials():
     assert len(list(Path("runs").iterdir())) == 2
 
 
+def test_what_a_client_holds_tells_it_apart_but_what_a_run_changes_does_not():
+    class Holding(Client):
+        def __init__(self, held):
+            super().__init__()
+            self.held = held
+
+    held = [Path("a"), Path("b"), partial(max, 1), partial(max, 2)]
+    assert len({run(Holding(each), out=None).folder for each in held}) == 4
+    client = Holding(None)
+    assert run(client, out=None).folder == run(client, out=None).folder
+    assert len(client.prompts) == 60
+
+
 def test_a_failed_call_is_no_trial_and_resuming_gives_the_unbroken_run():
     with pytest.raises(cg.RunStopped, match="OSError") as stopped:
         run(Client(fail_at=17))
     assert len(stopped.value.results.records) == 17
     assert "SECRET" not in Path("out/Client/run.json").read_text() + str(stopped.value)
-    resumed = run(client := Client())
+    with pytest.raises(cg.LlmError, match="subject's code or values changed"):
+        run(Client())
+    resumed = run(client := Client(), out="out/Client")
     assert len(client.prompts) == 43
     assert trials(resumed) == trials(run(Client(), out=False))
     assert cg.load_results("out").stopped is None

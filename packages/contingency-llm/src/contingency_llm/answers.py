@@ -14,17 +14,22 @@ _DECORATION = " \t\r\n*_`\"'“”‘’「」『』()[]{}<>.!。:#$"  # noqa: R
 # The prompt's own words, which a model may echo: "Trial 2" names no button.
 _ECHO = re.compile(r"trial\s*#?\d+|試行\s*\d+|第?\d+\s*(?:回目?|試行)|\d+\s*(?:points?|presses|点)")
 _DOUBT = re.compile(
-    r"\b(?:not|no|never|cannot|neither|avoid|instead|than|except|unless|if)\b|n['’]t\b|\?"  # noqa: RUF001
-    r"|ない|ません|以外"
+    r"\b(?:not|no|never|cannot|neither|avoid|instead|than|except|unless|if"
+    r"|switch|other|last|previous|previously|worse|but)\b"
+    r"|n['’]t\b|\?"  # noqa: RUF001
+    r"|ない|ません|以外|前回"
 )
 # In a longer text a label counts only where it is presented as the choice: alone on a line, or
 # closing a phrase such as "I press". "Button 1 has paid less" presents nothing.
 _MARKUP = r"[ *_`\"'“”「」()\[\]#:]*"
 _NAMED = rf"{_MARKUP}(?:the )?(?:button|option|category|ボタン)?{_MARKUP}{{label}}{_MARKUP}"
-_VERB = r"\b(?:answer|press|pressing|choose|chose|choice|pick|select|go with|judgment|is)\b|は|答え"
+_VERB = (
+    r"\b(?:press|pressing|choose|pick|select|go with|it is|"
+    r"(?:answer|choice|category|judgment)(?: is)?)\b|は|答え"
+)
 _PRESENTED = (
-    rf"(?m)^{_NAMED}(?:[.!。]?{_MARKUP}$|です|を(?:押します|選びます|押す))"
-    rf"|(?:{_VERB}){_NAMED}(?:$|[.!。,;]|because|since|again|now|button|です|を押します)"
+    rf"(?m)^{_NAMED}(?:[.!。]?{_MARKUP}$|です|を(?:押します|選びます|選択します|押す))"
+    rf"|(?:{_VERB}){_NAMED}(?:$|[.!。,;]|because|since|again|now|this time|to |button|です|を押します)"
 )
 
 

@@ -147,7 +147,12 @@ def benchmark_paradigm(
 
         if conditions is not None:
             raise LlmError("give either conditions or schedule expressions, not both")
-        return TimedSchedules(dsl=dsl, **settings)
+        timed = TimedSchedules(dsl=dsl, **settings)
+        if len(timed.programs) > 1 and all(
+            p.tree == timed.programs[0].tree for p in timed.programs
+        ):
+            raise LlmError("a matching line needs at least two different schedules")
+        return timed
     conditions = matching.DEFAULT_CONDITIONS if conditions is None else conditions
     with translating(matching.MatchingError):
         matching.check_conditions(conditions)

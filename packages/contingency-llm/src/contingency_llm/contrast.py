@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from statistics import fmean
 from typing import Any
@@ -51,6 +52,9 @@ class Contrast:
 
 def _same(cell: Any, wanted: Any) -> bool:
     # A level read from a CSV file is text, where the caller may well write a number.
+    with suppress(TypeError, ValueError):
+        if isinstance(cell, str) != isinstance(wanted, str) and float(cell) == float(wanted):
+            return True
     return bool(cell == wanted) or str(cell) == str(wanted)
 
 

@@ -49,12 +49,11 @@ def plan_run(paradigm: Paradigm, subject: Subject, **options: Any) -> Plan:
     first = longest = None
     usage = most = NOTHING_USED
     room = getattr(subject, "token_limit", lambda _: _ANSWER_TOKENS)(needs)
-    charge = subject.price.charge if subject.price else lambda usage: usage
     for query in needs.queries() if "text" in subject.abilities else ():
         prompt = query.prompt
         first, longest = first or prompt, max(longest or "", prompt, key=len)
         if subject.concurrency:
             n_tokens = estimate_tokens(prompt) + _OVERHEAD_TOKENS
-            usage = usage.plus(charge(Usage(1, n_tokens, min(room, _ANSWER_TOKENS))))
-            most = most.plus(charge(Usage(1, n_tokens, room)))
+            usage = usage.plus(subject.priced(Usage(1, n_tokens, min(room, _ANSWER_TOKENS))))
+            most = most.plus(subject.priced(Usage(1, n_tokens, room)))
     return Plan(subject.name, needs.n_trials, first, longest, usage, most.cost_usd)

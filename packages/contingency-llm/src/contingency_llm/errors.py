@@ -24,6 +24,10 @@ class TransientError(LlmError):
         self.retry_after_s = retry_after_s
 
 
+class LostReply(TransientError):
+    """The request went out and no usable reply came back, so it may have been billed."""
+
+
 class RunStopped(LlmError):
     """A run ended before its last trial. `results` holds the trials so far."""
 

@@ -29,7 +29,9 @@ def _condition_names(results: Results) -> list[str]:
 
 def _trial_rows(results: Results) -> Iterator[Row]:
     if not is_benchmark(results):
-        yield from ({"model": results.subject} | row_of(record) for record in results.records)
+        for row in map(row_of, results.records):
+            own = {"condition_model" if name == "model" else name: v for name, v in row.items()}
+            yield {"model": results.subject} | own
         return
     labels, conditions = results.paradigm["labels"], _condition_names(results)
     for record in results.records:

@@ -6,13 +6,13 @@ import math
 import random
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from .errors import LlmError, TransientError, check_count
+from .errors import LlmError, LostReply, TransientError, check_count
 from .protocols import Answer
-from .usage import NOTHING_USED, Usage
+from .usage import NOTHING_USED, Usage, total
 
 T = TypeVar("T")
 
@@ -73,6 +73,12 @@ class Gate:
         self._reserved_usd = 0.0
         self._dearest_usd: dict[str, float] = {}
         self._next_start_s = 0.0
+        self._n_lost = 0  # Replies. Each counts as a call, and keeps its money set aside.
+
+    def count_earlier(self, subject: str, set_up: Usage, trials: Sequence[Usage | None]) -> None:
+        self.used = total([self.used, set_up, *trials])
+        if costs_usd := [usage.cost_usd for usage in trials if usage and usage.cost_usd]:
+            self._dearest_usd[subject] = max(costs_usd)
 
     def call(self, subject: str, ask: Callable[[], Answer], stopped: threading.Event) -> Answer:
         return with_retries(lambda: self._attempt(subject, ask, stopped), stopped.wait)
@@ -87,6 +93,11 @@ class Gate:
                 answer = ask()
                 usage = answer.usage = answer.usage or Usage()
                 return answer
+            except LostReply:
+                with self._changed:
+                    self._n_lost += 1
+                    reserved_usd /= 2  # Half of it stays set aside: the dearest call's cost.
+                raise
             finally:
                 self._release(subject, reserved_usd, usage)
 
@@ -97,12 +108,13 @@ class Gate:
                 # A call's cost is known only afterwards, so twice the dearest yet is set aside.
                 reserve_usd = 2 * self._dearest_usd.get(subject, 0)
                 spent_usd = self.used.cost_usd
-                if limits.max_calls and self.used.calls + self._n_in_flight >= limits.max_calls:
+                n_calls = self.used.calls + self._n_lost + self._n_in_flight
+                if limits.max_calls and n_calls >= limits.max_calls:
                     reason = f"--max-calls {limits.max_calls} is used up; raise it to go on"
                 elif limits.max_cost is None:
                     break
                 elif spent_usd is None:
-                    reason = "a call's cost is unknown, so --max-cost cannot be kept"
+                    reason = "a call reported no token counts, so --max-cost cannot be kept"
                 elif spent_usd + self._reserved_usd + reserve_usd >= limits.max_cost or (
                     subject not in self._dearest_usd and self._n_in_flight
                 ):

@@ -36,6 +36,10 @@ def render_stimulus(trial: Trial, template: str, media: Collection[str]) -> str:
     stimulus = trial.stimulus
     marks = {kind: medium.mark for kind, medium in stimulus.media.items() if kind in media}
     values = {**trial.condition, "text": stimulus.text or "", **marks}
+    placed = template_fields(template)
+    values |= {
+        name: values[name.lower()] for name in placed - set(values) if name.lower() in values
+    }
     try:
         text = template.format_map(values)
     except KeyError as error:
@@ -43,5 +47,4 @@ def render_stimulus(trial: Trial, template: str, media: Collection[str]) -> str:
             f"the template places {{{error.args[0]}}}, which trial {trial.item!r} lacks; "
             f"it has {', '.join(values)}"
         ) from None
-    placed = template_fields(template)
     return "".join(mark for kind, mark in marks.items() if kind not in placed) + text

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from .errors import LlmError
 from .media import MARK, Medium
-from .records import to_json
+from .records import digest
 from .trials import Observation, Outcome, Trial
 from .usage import Price, Usage
 
@@ -84,15 +83,18 @@ class Needs:
 
     @cached_property
     def identical_participants(self) -> bool:
-        """Whether two or more participants all get the same prompts, whatever they answer."""
+        """Whether some participants get the very same prompts, whatever they answer."""
         paradigm = self.paradigm
-        if paradigm.policy.n_visible != 0 or len(set(paradigm.personas)) > 1:
+        in_order = paradigm.ordered and paradigm.feedback
+        if paradigm.n_participants == 1 or not (paradigm.policy.n_visible == 0 or in_order):
             return False
-        seen: list[Counter[str]] = [Counter() for _ in range(paradigm.n_participants)]
+        seen: list[list[str]] = [[] for _ in range(paradigm.n_participants)]
         for query in self.queries():
-            studied = [(item.trial.stimulus, item.label) for item in query.chain.study]
-            seen[query.key[0]][to_json([studied, query.trial.stimulus, query.trial.options])] += 1
-        return len(seen) > 1 and all(trials == seen[0] for trials in seen)
+            studied = [(item.trial.digest, item.label) for item in query.chain.study]
+            place = query.number if paradigm.policy.n_visible != 0 else None
+            shown = [paradigm.preamble(query), studied, place, query.trial.digest]
+            seen[query.key[0]].append(digest(shown))
+        return len({tuple(sorted(trials)) for trials in seen}) < len(seen)
 
     def longest_queries(self) -> Iterator[Query]:
         """Queries of doubling length, then the longest, so that a limit is met early."""
@@ -182,6 +184,10 @@ class Subject:
         """What decides its answers. A run folder refuses to resume when this changes."""
         return {}
 
+    def address(self) -> str | None:
+        """Where it is served. Another address is another subject, unless the user says not."""
+        return None
+
     def check(self, needs: Needs) -> None:
         """Raise LlmError if it cannot do the run. This spends nothing."""
         paradigm = needs.paradigm
@@ -209,6 +215,11 @@ class Subject:
 
     def respond(self, queries: Sequence[Query]) -> Sequence[Answer]:
         raise NotImplementedError
+
+    def priced(self, usage: Usage) -> Usage:
+        """The usage with its cost, where that is missing and can be known."""
+        unpriced = usage.cost_usd is None and usage.input_tokens
+        return self.price.charge(usage) if self.price and unpriced else usage
 
     def release(self) -> None:
         """Free what can be loaded again, since another subject needs the memory."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -21,6 +22,7 @@ class Record:
     condition: Mapping[str, Any]
     options: Sequence[str]
     answer: str | None
+    content: str  # A hash of the whole trial, stimulus included.
     response: str | None = None
     reinforced: bool | None = None
     data: Mapping[str, Any] | None = None
@@ -67,6 +69,11 @@ def _plain(value: Any) -> Any:
 
 
 to_json = json.JSONEncoder(separators=(",", ":"), allow_nan=False, default=_plain).encode
+
+
+def digest(value: Any) -> str:
+    text = json.dumps(value, separators=(",", ":"), default=_plain)
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def shared_length(a: Sequence[Any], b: Sequence[Any]) -> int:

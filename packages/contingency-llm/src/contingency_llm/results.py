@@ -153,7 +153,7 @@ class Results:
     ) -> Contrast:
         """The first level minus the second, or one level minus `against`, over `ci_by` units."""
         if ci_by == "participant" and self.manifest["identical_participants"]:
-            raise LlmError("every participant saw the same prompts; use ci_by='item'")
+            raise LlmError("some participants saw the very same prompts; use ci_by='item'")
         if measure == "option_probability" and option is None:
             raise LlmError("option_probability needs the `option` whose probability it is")
         return contrast(self.rows(raw, option), measure, by, levels, against, where, ci_by)

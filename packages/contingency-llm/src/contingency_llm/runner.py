@@ -30,17 +30,27 @@ class ChainState:
         self._block: int | None = None
         self._block_start = 0
         self._stored_prompt: tuple[str, ...] = ()
+        self._waiting: list[Query] = []
+
+    def replay(self) -> None:
+        """Catch up with the stored trials now, so that a changed paradigm shows before any call."""
+        if self.stored:
+            self._waiting = self.pending(1)
+            if self.stored and not self._waiting:
+                raise LlmError(
+                    "the paradigm has changed: it has fewer trials. Use a new run folder"
+                )
 
     def pending(self, limit: int) -> list[Query]:
-        queries: list[Query] = []
+        queries, self._waiting = self._waiting, []
+        limit = limit if self.ahead else 1
         while len(queries) < limit and (query := self._next_query()):
             if record := self.stored.pop(query.number, None):
                 self._replay(query, record)
                 continue
             queries.append(query)
-            if not self.ahead:
-                break
-            self.advance(query, None)
+            if self.ahead:
+                self.advance(query, None)
         return queries
 
     def _next_query(self) -> Query | None:
@@ -69,13 +79,10 @@ class ChainState:
         return outcome
 
     def _replay(self, query: Query, record: Record) -> None:
-        whole = record.prompt_new is not None and not record.prompt_kept
-        prompt = list(query.blocks) if whole else record.prompt_new
+        prompt = None if record.prompt_new is None else list(query.blocks[record.prompt_kept :])
         trial, outcome = query.trial, self.advance(query, record.response)
         for name, now, then in (
-            ("item", trial.item, record.item),
-            ("options", trial.options, record.options),
-            ("answer", trial.answer, record.answer),
+            ("stimulus, option or label", trial.digest, record.content),
             ("prompt", prompt, record.prompt_new),
             ("outcome", outcome.reinforced, record.reinforced),
         ):
@@ -97,6 +104,7 @@ class ChainState:
             trial.condition,
             trial.options,
             trial.answer,
+            trial.digest,
         )
         record.usage, record.model = answer.usage, answer.model
         if isinstance(answer, Reply):
@@ -169,6 +177,7 @@ class Runner:
         ahead = (overlap and isolated) or (lookahead > 1 and (isolated or paradigm.feedback))
         for state in states.values():
             state.ahead = ahead and state.chain.open_loop
+            state.replay()
         self._ready = deque(states.values())
 
     def work(self) -> None:

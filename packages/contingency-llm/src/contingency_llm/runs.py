@@ -16,12 +16,12 @@ from pathlib import Path
 from typing import Any, Literal
 
 from .errors import LlmError, LlmWarning, RunStopped
-from .identity import digest, fingerprint
+from .identity import fingerprint, keep_fingerprint
 from .limits import Gate, Limits, Stop
 from .paradigms.base import Paradigm
 from .progress import Progress
 from .protocols import Answer, Needs, Query, Subject
-from .records import Record, to_json
+from .records import Record, digest, to_json
 from .results import Results
 from .runner import Runner
 from .store import MANIFEST, Manifest, RunFolder, folder_name
@@ -71,13 +71,21 @@ class _Run:
             "record": sorted(needs.record),
         }
         self.identity: Manifest = json.loads(to_json(identity))
+        self.origin = {
+            "subject": fingerprint(subject),
+            "paradigm": fingerprint(paradigm),
+            "address": subject.address(),
+        }
         self.manifest: Manifest = self.identity | {
+            "origin": self.origin,
             "n_participants": 0,
             "serving": None,
+            "stopped": None,
             "setup_usage": NOTHING_USED._asdict(),
             "sittings": [],
         }
         self.folder: RunFolder | None = None
+        self.workers: list[Callable[[], None]] = []
         self.records: list[Record] = []
         self.recordings: dict[tuple[int, int, int], Any] = {}
         self.stopped = threading.Event()
@@ -89,25 +97,39 @@ class _Run:
         if out is False or (out is None and not self.subject.real):
             return None
         if out is None:
-            own_code = [fingerprint(self.subject), fingerprint(self.needs.paradigm)]
-            return Path(DEFAULT_PARENT, f"{name}-{digest([self.identity, own_code])[:8]}")
+            return Path(DEFAULT_PARENT, f"{name}-{digest([self.identity, self.origin])[:8]}")
         return Path(out) if Path(out, MANIFEST).exists() else Path(out, name)
 
-    def open(self, path: Path) -> RunFolder:
+    def open(self, path: Path, stack: ExitStack, vouched_for: bool) -> None:
+        """By naming the run folder itself, the user vouches that changed code is the same run."""
         self.folder = RunFolder(path, self.identity)
-        self.manifest = self.folder.manifest or self.manifest
+        stack.callback(self.folder.close)
+        self.manifest |= self.folder.manifest
         self.records = self.folder.records
-        self.gate.used = self.gate.used.plus(Results(self.manifest, self.records).usage)
-        return self.folder
+        changed = [key for key, now in self.origin.items() if now != self.manifest["origin"][key]]
+        if changed and not vouched_for:
+            what = "server's address" if "address" in changed else f"{changed[0]}'s code or values"
+            raise LlmError(
+                f"the {what} changed since {path} was run. If it is still the same experiment, "
+                "name that very folder as --out (out=) to resume it; if not, name a new one"
+            )
+        self.manifest["origin"] = self.origin
+        set_up = self.subject.priced(Usage(**self.manifest["setup_usage"]))
+        self.manifest["setup_usage"] = set_up._asdict()
+        for record in self.records:
+            record.usage = record.usage and self.subject.priced(record.usage)
+        self.gate.count_earlier(self.subject.name, set_up, [r.usage for r in self.records])
 
     def prepare(self) -> None:
         paradigm, manifest = self.needs.paradigm, self.manifest
+        self.workers = self._workers()
         self.n_resumed = sum(r.participant < paradigm.n_participants for r in self.records)
         self.progress.resumed(self.folder.path if self.folder else None, self.n_resumed)
         if paradigm.n_participants > manifest["n_participants"] or manifest["stopped"]:
             manifest["stopped"] = "the run has not finished"
         manifest["n_participants"] = max(manifest["n_participants"], paradigm.n_participants)
-        manifest["identical_participants"] = self.needs.identical_participants
+        if manifest["n_participants"] == paradigm.n_participants:
+            manifest["identical_participants"] = self.needs.identical_participants
         manifest["effects"] = json.loads(to_json([vars(effect) for effect in paradigm.effects]))
         manifest["notes"] = paradigm.notes()
         modules = [sys.modules.get(name) for name in _LIBRARIES + _LIBRARIES_OF_SUBJECTS]
@@ -125,6 +147,7 @@ class _Run:
         answer = self.gate.call(self.subject.name, ask, self.stopped)
         usage = total([Usage(**self.manifest["setup_usage"]), answer.usage])
         self.manifest["setup_usage"] = usage._asdict()
+        self._save()
         return answer
 
     def _save(self) -> None:
@@ -134,7 +157,7 @@ class _Run:
             except OSError as error:
                 raise LlmError(f"{self.folder.path}: cannot write: {error.strerror}") from None
 
-    def workers(self) -> list[Callable[[], None]]:
+    def _workers(self) -> list[Callable[[], None]]:
         subject = self.subject
         calls = subject.concurrency is not None
         n_workers = (calls and (self.gate.limits.concurrency or subject.concurrency)) or 1
@@ -197,6 +220,7 @@ class _Run:
             self._save()
         asked = manifest | {
             "n_participants": n_participants,
+            "identical_participants": self.needs.identical_participants,
             "stopped": self.error and manifest["stopped"],
         }
         records = [record for record in self.records if record.participant < n_participants]
@@ -218,13 +242,13 @@ def run_all(
     gate = Gate(Limits(**limits))
     names = [folder_name(getattr(subject, "name", "")).casefold() for subject in subjects]
     if not names or len(set(names)) < len(names):
-        raise LlmError("name at least one subject, and each only once")
+        raise LlmError("name at least one subject, and each only once (set .name on your own)")
     for subject in subjects:
         if gate.limits.max_cost and subject.concurrency and not subject.price:
             raise LlmError(f"the price of {subject.name} is unknown; --max-cost needs --price")
     needs = [checked_needs(paradigm, subject, learning, record) for subject in subjects]
     if needs[0].identical_participants:
-        message = "every participant sees the same prompts; give personas, or a context"
+        message = "some participants see the very same prompts; give each a persona, or a context"
         warnings.warn(message, LlmWarning, stacklevel=3)
     with ExitStack() as stack:
         bar = stack.enter_context(Progress(progress, needs[0].n_trials * len(subjects)))
@@ -233,8 +257,10 @@ def run_all(
         if len(runs) > 1 and out and Path(out) in paths:
             raise LlmError(f"{out} is one subject's run folder; name the folder above it")
         for run, path in zip(runs, paths, strict=True):
+            stack.callback(keep_fingerprint, run.subject, run.origin["subject"])
             if path:
-                stack.callback(run.open(path).close)
+                run.open(path, stack, vouched_for=bool(out) and path == Path(out or ""))
+        stack.callback(keep_fingerprint, paradigm, runs[0].origin["paradigm"])
         for run in runs:
             try:
                 run.prepare()
@@ -247,7 +273,7 @@ def run_all(
 
 def _execute(runs: Sequence[_Run]) -> None:
     """Calls overlap in threads, which need no event loop and so work inside Jupyter too."""
-    remote = [work for run in runs if run.subject.concurrency for work in run.workers()]
+    remote = [work for run in runs if run.subject.concurrency for work in run.workers]
     done = threading.Semaphore(0)
 
     def work_then_tell(work: Callable[[], None]) -> None:
@@ -274,7 +300,7 @@ def _execute(runs: Sequence[_Run]) -> None:
             n_started += 1
         for run in runs:
             if not run.subject.concurrency:
-                run.workers()[0]()
+                run.workers[0]()
                 run.needs.memo.clear()
                 if len(runs) > 1:
                     run.subject.release()

@@ -20,7 +20,7 @@ MANIFEST, TRIALS = "run.json", "trials.jsonl"
 
 _REQUIRED = {
     *("paradigm", "subject", "learning", "record", "n_participants", "identical_participants"),
-    *("serving", "setup_usage", "sittings", "effects", "notes", "stopped"),
+    *("serving", "setup_usage", "sittings", "effects", "notes", "stopped", "origin"),
 }
 
 Manifest = dict[str, Any]
@@ -99,7 +99,7 @@ class RunFolder:
         import filelock
 
         self.path = path
-        self.manifest: Manifest | None = None
+        self.manifest: Manifest = {}
         self.records: list[Record] = []
         # The system's own lock, which ends with the process, even after kill -9.
         self._lock = filelock.FileLock(path / ".lock", blocking=False, thread_local=False)
@@ -121,8 +121,8 @@ class RunFolder:
         if (self.path / MANIFEST).exists():
             manifest = read_manifest(self.path)
             self.records, n_bytes = read_records(self.path)
-            # Settings that never gave a trial bind nothing.
-            self.manifest = manifest if self.records else None
+            # Settings that never gave a trial bind nothing, but what they spent is spent.
+            self.manifest = manifest if self.records else {"setup_usage": manifest["setup_usage"]}
             stored = {key: manifest[key] for key in identity}
             changed = list(differences(stored, dict(identity), "{} was {}, now {}"))
             if changed and self.records:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from .errors import LlmError
 from .media import Medium
+from .records import digest
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,9 +44,9 @@ class Stimulus:
 
     def describe(self) -> dict[str, Any]:
         """The stimulus as JSON, with a content hash standing for each medium."""
-        fields = {"text": self.text, "features": self.features and list(self.features)}
+        plain = {"text": self.text, "features": self.features and list(self.features)}
         hashes = {kind: medium.digest for kind, medium in self.media.items()}
-        return {name: value for name, value in fields.items() if value is not None} | hashes
+        return {name: value for name, value in plain.items() if value is not None} | hashes
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +74,11 @@ class Trial:
             raise LlmError(f"the answer {self.answer!r} is not among the options {self.options}")
 
     def describe(self) -> dict[str, Any]:
-        return vars(self) | {"stimulus": self.stimulus.describe()}
+        return {each.name: getattr(self, each.name) for each in fields(self)}
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self)
 
 
 class Outcome(NamedTuple):

@@ -38,7 +38,7 @@ def _setting(assignment: str, paradigm: type) -> tuple[str, Any]:
             raise ValueError
         if isinstance(default, bool):
             return name, {"true": True, "false": False}[text.lower()]
-        if isinstance(default, int | float):
+        if isinstance(default, int | float) or name == "top_k":
             return name, json.loads(text)
     except (KeyError, ValueError):
         raise LlmError(

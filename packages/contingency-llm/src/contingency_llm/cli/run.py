@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from .. import __version__
 from ..errors import LlmError
 from . import shared
 
@@ -38,6 +39,7 @@ from . import shared
     "--label", "labels", multiple=True, help="A button's name; one per button.  [default: 1, 2]"
 )
 @shared.run_options
+@click.version_option(__version__, prog_name="contingency-llm")
 def run(mock: bool, betas: tuple[float, ...], **options: Any) -> None:
     """Measure sensitivity, bias and beta on concurrent schedules."""
     from ..benchmark import benchmark_paradigm, compare, mock_subjects, summarize
@@ -57,6 +59,9 @@ def run(mock: bool, betas: tuple[float, ...], **options: Any) -> None:
         subjects = mock_subjects(names, dict(zip(names, betas, strict=False)))
     else:
         subjects = shared.subjects_of(options)
+
+    if len(options["dsl"]) == 1:
+        click.echo("Warning: one schedule gives counts and beta, but no matching line", err=True)
 
     runs = shared.execute(paradigm, subjects, options)
     results = [summarize(each) for each in runs]

@@ -5,7 +5,9 @@ from __future__ import annotations
 import io
 import json
 import os
+import signal
 import sys
+import threading
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -35,6 +37,10 @@ class Command(click.Command):
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(errors="backslashreplace")
+        if threading.current_thread() is threading.main_thread():
+            # A scheduler's SIGTERM keeps the calls in flight, as Ctrl-C does.
+            usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
+            ctx.call_on_close(lambda: signal.signal(signal.SIGTERM, usual))
         try:
             return super().invoke(ctx)
         except LlmError as error:
@@ -96,7 +102,7 @@ def run_options(command: F) -> F:
         option(
             "--timeout",
             "timeout_s",
-            type=click.FloatRange(0, min_open=True),
+            type=float,
             help="Seconds for one call.  [default: 600]",
         ),
         option("--device", help="For hf: models: cpu, cuda, mps.  [default: auto]"),
@@ -109,7 +115,7 @@ def run_options(command: F) -> F:
         option(
             "--max-calls",
             type=int,
-            help="Stop, resumably, when the runs hold this many answered calls.",
+            help="Stop, resumably, when the runs have made this many calls.",
         ),
         option(
             "--max-cost",

@@ -12,9 +12,9 @@ from ..answers import read_option, without_thoughts
 from ..context import Context, isolated, parse
 from ..draws import Draws
 from ..errors import LlmError, check_count
-from ..identity import digest
 from ..prompts import render_stimulus, template_fields
 from ..protocols import Chain, Needs, Query, Subject
+from ..records import digest
 from ..shaping import Shaping
 from ..trials import Observation, Outcome, Stimulus, Trial
 from .stimuli import read_trials
@@ -112,6 +112,8 @@ class Paradigm(_Settings):
             raise LlmError(f"response_mode is 'choice' or 'generate', not {self.response_mode!r}")
         if isinstance(self.personas, str):
             raise LlmError("personas is a list of texts, one per participant")
+        if not all(isinstance(effect, Effect) for effect in self.effects):
+            raise LlmError("effects is a list of Effect(...), set in Python")
         self.personas = tuple(self.personas or ())
         self.shaping = Shaping(self.temperature, self.top_k, self.top_p)
         self.policy = parse(self.context)
@@ -177,7 +179,9 @@ class Paradigm(_Settings):
     def prompt(self, query: Query) -> Sequence[str]:
         """The prompt's blocks, which newlines join. Keep the unchanging ones first."""
         media = query.needs.media
-        past = [self.show(seen, media) for seen in query.observations]
+        # What a network has learned in its weights is no longer in its prompt.
+        visible = [] if query.needs.learning == "weights" else query.observations
+        past = [self.show(seen, media) for seen in visible]
         return [*self.preamble(query), *past, self.question(query.trial, media)]
 
     def question(self, trial: Trial, media: frozenset[str]) -> str:
@@ -200,6 +204,7 @@ class Paradigm(_Settings):
                 if render_stimulus(trial, self.template, needs.media).strip():
                     continue
                 lacking = "no text" + "".join(f" or {kind}" for kind in sorted(needs.media))
+                lacking += f" (its other columns: {', '.join(trial.condition) or 'none'})"
             else:
                 trials = [trial, *(seen.trial for seen in query.observations)] if first else [trial]
                 if all(each.stimulus.features for each in trials):

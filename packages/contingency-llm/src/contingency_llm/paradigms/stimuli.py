@@ -39,7 +39,8 @@ def _read_file(path: Path) -> Sequence[Any]:
         if suffix == ".json":
             return _rows_of(json.loads(path.read_bytes()))
         if suffix in (".jsonl", ".ndjson"):
-            return [json.loads(line) for line in path.read_bytes().splitlines() if line.strip()]
+            lines = enumerate(path.read_bytes().splitlines(), 1)
+            return [_json_line(line, number) for number, line in lines if line.strip()]
         if suffix == ".parquet":
             import pyarrow.parquet  # type: ignore[import-untyped,import-not-found,unused-ignore]
 
@@ -51,6 +52,13 @@ def _read_file(path: Path) -> Sequence[Any]:
         raise LlmError(f"{path}: Parquet needs pyarrow (pip install pyarrow)") from None
     except (OSError, ValueError, RecursionError) as error:
         raise LlmError(f"{path}: cannot read it: {error}") from None
+
+
+def _json_line(line: bytes, number: int) -> Any:
+    try:
+        return json.loads(line)
+    except json.JSONDecodeError as error:
+        raise ValueError(f"line {number}: {error.msg}") from None
 
 
 def _rows_of(table: Any) -> list[Any]:
@@ -87,7 +95,10 @@ def _trial(row: Any, path: Path | None, options: Sequence[str], blocks: dict[str
     own: dict[str, Any] = {}
     condition: dict[str, Any] = {}
     for column, cell in row.items():
-        if cell is not None and not (isinstance(cell, str) and not cell):
+        # NaN is how a table made elsewhere marks an empty cell.
+        if cell is not None and not (
+            isinstance(cell, str | float) and (cell == "" or cell != cell)
+        ):
             name = str(column).strip().lower()
             (own if name in _FIELDS else condition)[name] = cell
     for kind in ("image", "audio"):

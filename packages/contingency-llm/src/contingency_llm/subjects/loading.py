@@ -65,7 +65,11 @@ def from_id(model_id: str, **options: Any) -> Subject:
     learner = _learner(kind)
     pairs = [pair.partition("=") for pair in rest.split(",") if pair]
     try:
-        return learner(**{"name": model_id} | {k: _value(v) for k, _, v in pairs} | options)
+        return learner(
+            **{"name": model_id}
+            | {k: v if k == "name" else _value(v) for k, _, v in pairs}
+            | options
+        )
     except TypeError:
         known = ", ".join(inspect.signature(learner).parameters)
         raise LlmError(

@@ -14,11 +14,11 @@ from types import ModuleType
 from typing import Any, ClassVar, TypeVar
 from urllib.parse import urlsplit
 
-from ...errors import LlmError, TransientError, check_count
-from ...limits import Stop
+from ...errors import LlmError, LostReply, TransientError, check_count
+from ...limits import Stop, with_retries
 from ...media import Medium
 from ...protocols import Answer, Needs, Query
-from ...usage import Price, Usage
+from ...usage import Price
 from ..client import BaseLLMClient
 
 T = TypeVar("T")
@@ -27,7 +27,6 @@ ROOM_TO_THINK = 8192  # Tokens. Thinking counts against the limit; unused room c
 _NO_KEY = "no-key"
 _OWN_HEADERS = ("host", "accept", "accept-encoding", "connection", "user-agent", "authorization")
 _OWN_HEADER_PREFIXES = ("content-", "x-stainless-", "anthropic-version")
-_LOCAL_HOSTS = ("localhost", "127.0.0.1", "::1")
 
 
 class Rejected(LlmError):
@@ -35,7 +34,7 @@ class Rejected(LlmError):
 
 
 class NotFound(LlmError):
-    """404."""
+    """The server has no such model or path."""
 
 
 class ApiClient(BaseLLMClient):
@@ -59,6 +58,8 @@ class ApiClient(BaseLLMClient):
     ) -> None:
         if max_tokens is not None:
             check_count("max_tokens", max_tokens)
+        if not 0 < timeout_s <= 86_400:
+            raise LlmError(f"the time-out is above 0 s and at most a day, not {timeout_s}")
         if thinking not in (None, "on", "off"):
             raise LlmError(f"thinking is 'on' or 'off', not {thinking!r}")
         if price is not None and not (len(price) == 2 and all(0 <= p < 1e6 for p in price)):
@@ -75,25 +76,38 @@ class ApiClient(BaseLLMClient):
         own_key = self._key_from_environment() if self._key_belongs else None
         self._key = (api_key or own_key or "").strip()
         self._reached = False
+        self._served: str | None = None
 
     def _key_from_environment(self) -> str | None:
         return os.environ.get(f"{self.provider}_API_KEY")
 
     def settings(self) -> dict[str, Any]:
-        # A local server may come back on another port; the model that answers is recorded.
-        host = urlsplit(self.base_url).hostname
         return {
             "kind": self.provider.lower(),
-            "server": "localhost" if host in _LOCAL_HOSTS else host,
+            "served": self._served,
             "max_tokens": self.max_tokens,
             "thinking": self.thinking,
             "effort": self.effort,
         }
 
+    def address(self) -> str:
+        return self.base_url
+
     def check(self, needs: Needs) -> None:
         super().check(needs)
-        if not needs.dry:
-            self.connection  # noqa: B018
+        if not needs.dry and self.connection and not self.at_home:
+            self._served = self._ask_what_is_served()
+
+    def _ask_what_is_served(self) -> str | None:
+        """llama.cpp answers to any name with whichever model it has loaded."""
+        try:
+            page = with_retries(lambda: self.request(self.connection.models.list))
+        except (NotFound, Rejected):
+            return None  # Another server need not list its models.
+        listed = {each.id: each for each in getattr(page, "data", None) or ()}
+        if self.model in listed:
+            return getattr(listed[self.model], "root", None)  # vLLM's, behind a served name.
+        return next(iter(listed)) if len(listed) == 1 else None
 
     def sdk(self) -> tuple[ModuleType, Any]:
         """The SDK and its client class."""
@@ -140,11 +154,13 @@ class ApiClient(BaseLLMClient):
             self._reached = True
             raise self._classify(error) from None
         except sdk.APIConnectionError as error:
-            if not self._reached and type(error.__cause__).__name__.startswith("Connect"):
+            unsent = type(error.__cause__).__name__.startswith("Connect")
+            if unsent and not self._reached:
                 raise LlmError(f"{self.name}: cannot connect to {self.base_url}") from None
-            raise TransientError(f"{self.name}: {error.message.partition('.')[0]}") from None
+            kind = TransientError if unsent else LostReply
+            raise kind(f"{self.name}: {error.message.partition('.')[0]}") from None
         except ValueError:
-            raise TransientError(f"{self.name}: the reply is not valid JSON") from None
+            raise LostReply(f"{self.name}: the reply is not valid JSON") from None
         self._reached = True
         return result
 
@@ -159,14 +175,13 @@ class ApiClient(BaseLLMClient):
             # Not the server's words: they may quote part of the key.
             remedy = "check the key" if self._key else "none was sent; name one with --api-key-env"
             return LlmError(f"{self.name}: the server refuses access (HTTP {status}); {remedy}")
-        if status in (408, 409, 429) or status >= 500:
+        if status in (408, 409, 429) or (status >= 500 and status != 501):
             if headers.get("x-should-retry") == "false":
                 return Stop(message)
             return TransientError(message, _retry_after_s(headers))
-        return {400: Rejected, 422: Rejected, 404: NotFound}.get(status, LlmError)(message)
-
-    def priced(self, usage: Usage) -> Usage:
-        return self.price.charge(usage) if self.price and usage.input_tokens else usage
+        return {400: Rejected, 422: Rejected, 404: NotFound, 405: NotFound, 501: NotFound}.get(
+            status, LlmError
+        )(message)
 
     def ask(self, query: Query) -> Answer:
         raise NotImplementedError
@@ -175,8 +190,11 @@ class ApiClient(BaseLLMClient):
         return [self.ask(query) for query in queries]
 
     def token_limit(self, needs: Needs) -> int:
-        generate = needs.paradigm.response_mode == "generate"
-        return self.max_tokens or (needs.paradigm.max_new_tokens if generate else ROOM_TO_THINK)
+        brief = needs.paradigm.response_mode == "generate" and not self.may_think()
+        return self.max_tokens or (needs.paradigm.max_new_tokens if brief else ROOM_TO_THINK)
+
+    def may_think(self) -> bool:
+        return self.thinking == "on" or (not self.thinking and bool(self.effort))
 
 
 def answer_schema(options: Sequence[str]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from ...answers import CUT_OFF, REFUSED, UNREADABLE
-from ...errors import LlmError, TransientError
+from ...errors import LlmError, LostReply
 from ...limits import with_retries
 from ...protocols import Call, Needs, Query, Reply
 from ...usage import CACHE_READ_FACTOR, Usage, claude_price
@@ -49,6 +49,11 @@ class APILLMClient(ApiClient):
 
         return anthropic, anthropic.Anthropic
 
+    def may_think(self) -> bool:
+        return (
+            self.thinking == "on" if self.thinking else bool(_THINKS_BY_DEFAULT.match(self.model))
+        )
+
     def check_shaping(self, needs: Needs) -> None:
         changed = needs.paradigm.shaping.changed()
         if changed and not _TAKES_SAMPLING.fullmatch(self.model):
@@ -77,11 +82,9 @@ class APILLMClient(ApiClient):
     def _look_up(self) -> dict[str, Any]:
         try:
             info = self._free(lambda: self.connection.models.retrieve(self.model))
-        except LlmError as error:
-            if isinstance(error, NotFound) and (self.at_home or self.model in str(error)):
+        except NotFound as error:
+            if self.at_home or f"model: {self.model}" in str(error):
                 raise LlmError(f"the API knows no model {self.model!r}") from None
-            if self.at_home or not isinstance(error, NotFound):
-                raise
             return {}  # Another server need not describe its models.
         return dict(info.to_dict(warnings=False)) if hasattr(info, "to_dict") else {}
 
@@ -110,8 +113,6 @@ class APILLMClient(ApiClient):
         if needs.paradigm.response_mode == "choice":
             require("structured output, which the forced choice uses", can("structured_outputs"))
         limit, most = self.token_limit(needs), info.get("max_tokens") or 10**9
-        if self.thinking == "on" or (not self.thinking and _THINKS_BY_DEFAULT.match(self.model)):
-            limit = self.max_tokens or max(limit, ROOM_TO_THINK)
         require(f"--max-tokens above {most:,}", (self.max_tokens or 0) <= most)
         request: dict[str, Any] = {"max_tokens": min(limit, most)}
         if self.thinking:
@@ -128,7 +129,7 @@ class APILLMClient(ApiClient):
         return request | needs.paradigm.shaping.changed()
 
     def prepare(self, needs: Needs, before: dict[str, Any] | None, call: Call) -> dict[str, Any]:
-        thinks = None if self.thinking else bool(_THINKS_BY_DEFAULT.match(self.model))
+        thinks = None if self.thinking else self.may_think()
         return {**needs.memo["request"], "thinks_by_default": thinks}
 
     def reply(self, prompt: str) -> str:
@@ -168,7 +169,7 @@ class APILLMClient(ApiClient):
                 for name in ("input", "cache_read_input", "cache_creation_input", "output")
             )
         except (KeyError, TypeError, AttributeError, ValueError):
-            raise TransientError(f"{self.name}: the reply is not a message") from None
+            raise LostReply(f"{self.name}: the reply is not a message") from None
         usage = self.priced(Usage(1, fresh + read + written, output, read, written))
         return Reply(self.redact(text), miss, usage=usage, model=message.get("model"))
 

@@ -10,7 +10,7 @@ from types import ModuleType
 from typing import Any
 
 from ...answers import CUT_OFF, REFUSED, fold, read_option
-from ...errors import LlmError, TransientError, import_extra
+from ...errors import LlmError, LostReply, import_extra
 from ...limits import with_retries
 from ...protocols import Answer, Call, Needs, Query, Reply, Scores
 from ...usage import Usage
@@ -24,7 +24,7 @@ _NO_PENALTIES: Fields = {"repeat_penalty": 1, "repetition_penalty": 1}  # llama.
 # `transformers serve` refuses top_k, and decodes greedily at any temperature unless told not to.
 _TRANSFORMERS = {"do_sample": True, "top_k": 0, "repetition_penalty": 1.0}
 _ABSENT_LOGPROB = -9999.0
-_LONG_PROMPT_CHARACTERS, _MOST_CHARACTERS_PER_TOKEN, _LEAST_CONTEXT_TOKENS = 4000, 8, 1000
+_MOST_CHARACTERS_PER_TOKEN, _LEAST_CONTEXT_TOKENS = 8, 1000
 
 
 class OpenAIClient(ApiClient):
@@ -43,6 +43,9 @@ class OpenAIClient(ApiClient):
         openai = import_extra("openai", "openai")
         return openai, openai.OpenAI
 
+    def may_think(self) -> bool:
+        return super().may_think() or (self.at_home and not self.thinking)
+
     def check_shaping(self, needs: Needs) -> None:
         if self.at_home and needs.paradigm.top_k:
             raise LlmError(f"{self.name} takes no top_k; leave it unset")
@@ -54,7 +57,7 @@ class OpenAIClient(ApiClient):
             raise LlmError(f"{error}. Check the model's name and the base URL (/v1)") from None
         for query in () if before else needs.longest_queries():
             longest = query
-        if not before and len(longest.prompt) > _LONG_PROMPT_CHARACTERS and not self.at_home:
+        if not before and len(longest.prompt.encode()) > _LEAST_CONTEXT_TOKENS and not self.at_home:
             # Only the server knows its context length; better to meet it now than at trial 900.
             try:
                 call(lambda: self.ask(longest))
@@ -157,7 +160,7 @@ class OpenAIClient(ApiClient):
             )
             tokens = (choice.get("logprobs") or {}).get("content")
         except (LookupError, TypeError, AttributeError, ValueError):
-            raise TransientError(f"{self.name}: the reply is not a chat completion") from None
+            raise LostReply(f"{self.name}: the reply is not a chat completion") from None
         model = completion.get("model")
         return Reply(self.redact(text), miss, usage=self.priced(usage), model=model), tokens
 

@@ -17,9 +17,9 @@ import torch
 import transformers
 
 from ...errors import LlmError
-from ...identity import digest
 from ...media import Medium
 from ...protocols import Needs, Query
+from ...records import digest
 from .network import Network, weights_digest
 from .reading import Job, Tokens
 from .recordings import ACTIVATIONS

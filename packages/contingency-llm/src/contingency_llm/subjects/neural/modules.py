@@ -11,8 +11,8 @@ from typing import Any
 import torch
 
 from ...errors import LlmError, LlmWarning, check_count
-from ...identity import digest
 from ...protocols import Call, Needs, Query
+from ...records import digest
 from .network import Network, seeded, weights_digest
 from .reading import Tokens
 from .recordings import ACTIVATIONS
@@ -78,8 +78,11 @@ class TorchModule(Network):
         return super().settings() | {"module": digest(repr(shown)), "weights": weights}
 
     def check_tokens(self, needs: Needs) -> None:
-        texts = (t for query in needs.queries() for t in (*query.blocks, *query.trial.options))
-        needs.memo["tokenizer"] = self._tokenizer or _Vocabulary(set(texts))
+        texts: set[str] = set()
+        for query in needs.queries():
+            studied = [needs.paradigm.show(seen, needs.media) for seen in query.observations]
+            texts.update(query.blocks, query.trial.options, studied)
+        needs.memo["tokenizer"] = self._tokenizer or _Vocabulary(texts)
         if not self.pretrained and needs.learning == "in_context":
             message = f"{self.name} is untrained, so it cannot learn from its prompt"
             warnings.warn(message, LlmWarning, stacklevel=6)

@@ -124,12 +124,6 @@ class Network(Subject):
     def _jobs(self, queries: Sequence[Query]) -> list[Job]:
         needs = queries[0].needs
         paradigm, generate = needs.paradigm, needs.paradigm.response_mode == "generate"
-        if needs.learning == "weights":  # What it has learned is no longer in its prompt.
-            for query in queries:
-                query.built = (
-                    *paradigm.preamble(query),
-                    paradigm.question(query.trial, needs.media),
-                )
         frames = [self.frame(query.prompt, query) for query in queries]
         options = [() if generate else query.trial.options for query in queries]
         closing = "\n" if paradigm.closed_options else ""
