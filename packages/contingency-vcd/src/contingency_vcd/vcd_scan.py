@@ -212,9 +212,8 @@ class _Tokens:
         if (keys[1:] == keys[:-1]).any():
             kept = np.flatnonzero(differs_from_previous(keys))
             order, keys = order.take(kept), keys.take(kept)
-        bounds = keys.searchsorted(
-            np.arange(0, 4 * identifiers.ignored + 1, 4, keys.dtype)
-        ).tolist()
+        lowest_keys = np.arange(0, 4 * identifiers.ignored + 1, 4).astype(keys.dtype)
+        bounds: list[int] = np.searchsorted(keys, lowest_keys).tolist()
 
         # The timestamps before a change are the tokens before it, less the changes.
         n_times = tokens.take(order)
