@@ -150,3 +150,11 @@ def test_a_plan_for_beta_predicts_its_interval():
     (design,) = cm.plan_experiment(0.1, measure="beta", trials=[100], participants=[4]).designs
     widths = [np.ptp(np.log(cm.fit_learner(*learner(seed=seed)).beta_ci)) / 2 for seed in range(10)]
     assert design.half_width == pytest.approx(np.mean(widths), rel=0.1)
+
+
+def test_reward_blind_choices_get_no_lookup_beta():
+    (run,) = _studies.blind_runs(lambda *_: 0.8, 1, np.random.default_rng(0))
+    found = analyzed(*run)
+    assert cm.look_up_beta(found.unreinforced.sensitivity).beta
+    assert (found.lookup.status, found.lookup.beta) == ("unavailable", None)
+    assert "ignores reward" in found.lookup.reason

@@ -139,16 +139,18 @@ def analyze_choices(
             chance = chance_level(line.sensitivity, slopes)
         fits[name] = over_participants(line, responses, earned, unreinforced, chance)
 
+    comparison = compare_learners(chosen, paid)
     slope = fits["unreinforced"].sensitivity
     if slope is None:
         lookup = BetaLookup("unavailable", reason="there is no unreinforced sensitivity")
+    elif comparison.reward_blind:
+        lookup = BetaLookup("unavailable", reason=comparison.reason)
     elif pairs is None and simulator is None:
         lookup = BetaLookup("unavailable", reason=NO_SCHEDULE)
     else:
         # Its own fixed seed: one design has one curve, whichever subject is looked up on it.
         design = DEFAULT_CONDITIONS if pairs is None else pairs
         lookup = look_up_beta(slope, design, n_trials, n_participants, simulator=simulator)
-    comparison = compare_learners(chosen, paid)
     warnings = _warnings({} if exclusive else fits, comparison, lookup)
     if exclusive:
         warnings.insert(0, f"exclusive preference, no slope: {exclusive}")
