@@ -67,7 +67,7 @@ def test_it_installs_alone_and_does_its_job(tmp_path, request, package, python, 
         return done.stdout
 
     needed = ["matching", "llm"] if package == "llm" else [package]
-    run("uv", "venv", "--python", python, "env")
+    run("uv", "venv", "--no-python-downloads", "--python", python, "env")
     wanted = [requirement(each, source) for each in needed]
     if source == "lowest":  # "Direct" means named here, so name what each package declares.
         wanted += ["--resolution", "lowest-direct"]

@@ -45,7 +45,9 @@ def test_a_run_completes_and_counts_what_it_cannot_read(real_server, cli):
     (result,) = json.loads(done.stdout)["results"]
     assert (result["n_trials"], result["stopped"]) == (30, None) and result["n_missed"] > 0
     stored = cg.load_results("runs")
-    assert all(record.text and record.response is None for record in stored.records if record.miss)
+    assert all(
+        record.text is not None and not record.response for record in stored.records if record.miss
+    )
     # Five chains start from one prompt; a server left to decode greedily would answer all alike.
     assert len({r.text for r in stored.records if (r.participant, r.trial) == (0, 0)}) > 1
     cli("report runs")

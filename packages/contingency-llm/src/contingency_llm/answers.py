@@ -14,10 +14,9 @@ _DECORATION = " \t\r\n*_`\"'“”‘’「」『』()[]{}<>.!。:#$"  # noqa: R
 # The prompt's own words, which a model may echo: "Trial 2" names no button.
 _ECHO = re.compile(r"trial\s*#?\d+|試行\s*\d+|第?\d+\s*(?:回目?|試行)|\d+\s*(?:points?|presses|点)")
 _DOUBT = re.compile(
-    r"\b(?:not|no|never|cannot|neither|avoid|instead|than|except|unless|if"
-    r"|switch|other|last|previous|previously|worse|but)\b"
-    r"|n['’]t\b|\?"  # noqa: RUF001
-    r"|ない|ません|以外|前回"
+    r"\b(?:not|no|never|cannot|neither|avoid|instead|than|except|unless|if|but"
+    r"|switch|other|last|previous|previously|worse)\b"
+    r"|n['’]t\b|\?|ない|ません|以外|前回"  # noqa: RUF001
 )
 # In a longer text a label counts only where it is presented as the choice: alone on a line, or
 # closing a phrase such as "I press". "Button 1 has paid less" presents nothing.

@@ -18,8 +18,9 @@ from .paradigms.buttons import Buttons
 from .paradigms.concurrent_vi import ConcurrentVI
 from .protocols import Subject
 from .results import Results
-from .runs import Out, raise_if_stopped, run, run_all
+from .runs import raise_if_stopped, run, run_all
 from .sessions import Sessions, TimedReplay, sessions_of
+from .subject_run import Out
 from .subjects.loading import from_id
 from .subjects.simulated import MockLLMClient
 
