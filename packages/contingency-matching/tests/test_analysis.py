@@ -153,7 +153,8 @@ def test_a_plan_for_beta_predicts_its_interval():
 
 
 def test_reward_blind_choices_get_no_lookup_beta():
-    (run,) = _studies.blind_runs(lambda *_: 0.8, 1, np.random.default_rng(0))
+    sticky = _studies.REWARD_BLIND["repeats its last choice (90%)"]
+    (run,) = _studies.blind_runs(sticky, 1, np.random.default_rng(0))
     found = analyzed(*run)
     assert cm.look_up_beta(found.unreinforced.sensitivity).beta
     assert (found.lookup.status, found.lookup.beta) == ("unavailable", None)
