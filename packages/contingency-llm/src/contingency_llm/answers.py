@@ -28,7 +28,8 @@ _VERB = (
 )
 _PRESENTED = (
     rf"(?m)^{_NAMED}(?:[.!。]?{_MARKUP}$|です|を(?:押します|選びます|選択します|押す))"
-    rf"|(?:{_VERB}){_NAMED}(?:$|[.!。,;]|because|since|again|now|this time|to |button|です|を押します)"
+    rf"|(?:{_VERB}){_NAMED}(?:$|[.!。,;]|because|since|again|now|this time|to |button|です"
+    r"|を押します)"
 )
 
 

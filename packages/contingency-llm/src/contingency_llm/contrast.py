@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from functools import lru_cache
+from itertools import chain
 from statistics import fmean
 from typing import Any
 
@@ -50,12 +52,22 @@ class Contrast:
         return f"{self.measure}: {means} = {self.difference:.3f} ({interval}){flag}"
 
 
-def _same(cell: Any, wanted: Any) -> bool:
+def _level(cell: Any) -> Any:
     # A level read from a CSV file is text, where the caller may well write a number.
-    with suppress(TypeError, ValueError):
-        if isinstance(cell, str) != isinstance(wanted, str) and float(cell) == float(wanted):
-            return True
-    return bool(cell == wanted) or str(cell) == str(wanted)
+    return cell if isinstance(cell, int | float) else _number_or_text(str(cell))
+
+
+@lru_cache(maxsize=1024)
+def _number_or_text(text: str) -> float | str:
+    with suppress(ValueError):
+        if math.isfinite(number := float(text)):
+            return number
+    return {"true": True, "false": False}.get(text.lower(), text)
+
+
+def _having(rows: Sequence[Row], column: str, levels: Iterable[Any]) -> Sequence[Row]:
+    wanted = set(map(_level, levels))
+    return [row for row in rows if _level(row.get(column)) in wanted]
 
 
 def contrast(
@@ -67,13 +79,13 @@ def contrast(
     where: Mapping[str, Any] | None,
     ci_by: str,
 ) -> Contrast:
-    columns = {name: None for row in rows for name in row}
+    columns = dict.fromkeys(chain.from_iterable(rows))
     for name in (measure, by, ci_by, *(where or {})):
         if name is not None and name not in columns:
             raise LlmError(f"there is no column {name!r}; there are {', '.join(columns)}")
     for name, wanted in (where or {}).items():
         allowed = wanted if isinstance(wanted, list | tuple | set) else [wanted]
-        rows = [row for row in rows if any(_same(row.get(name), each) for each in allowed)]
+        rows = _having(rows, name, allowed)
     if levels is None:
         found = (
             {str(row[by]): row[by] for row in rows if row.get(by) is not None} if by else {"": None}
@@ -83,7 +95,7 @@ def contrast(
     if len(levels) != (2 if against is None else 1):
         raise LlmError(f"choose two levels, or one and `against`; {by or 'the run'} has {levels}")
 
-    groups = [[row for row in rows if not by or _same(row.get(by), level)] for level in levels]
+    groups = [_having(rows, by, [level]) if by else rows for level in levels]
     units = [_unit_means(group, measure, ci_by) for group in groups]
     for level, means_by_unit in zip(levels, units, strict=True):
         if len(means_by_unit) < 2:

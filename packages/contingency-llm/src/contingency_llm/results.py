@@ -45,6 +45,7 @@ class Results:
         self.subject: str = self.manifest["subject"]["name"]
         self.paradigm: dict[str, Any] = self.manifest["paradigm"]
         self.stopped: str | None = self.manifest.get("stopped")
+        self._latest_rows: tuple[object, list[dict[str, Any]]] | None = None
 
     def __repr__(self) -> str:
         return f"<Results of {self.subject} on {self.paradigm['name']}: {len(self.stored)} trials>"
@@ -114,6 +115,12 @@ class Results:
     def rows(self, raw: bool = False, option: str | None = None) -> list[dict[str, Any]]:
         return [row_of(record, raw, option) for record in self.records]
 
+    def _kept_rows(self, raw: bool, option: str | None) -> list[dict[str, Any]]:
+        """Successive contrasts mostly read the same rows, which take longer than the contrast."""
+        if self._latest_rows is None or self._latest_rows[0] != (raw, option):
+            self._latest_rows = (raw, option), self.rows(raw, option)
+        return self._latest_rows[1]
+
     def to_frame(self, raw: bool = False, option: str | None = None) -> pandas.DataFrame:
         try:
             import pandas
@@ -156,7 +163,7 @@ class Results:
             raise LlmError("some participants saw the very same prompts; use ci_by='item'")
         if measure == "option_probability" and option is None:
             raise LlmError("option_probability needs the `option` whose probability it is")
-        return contrast(self.rows(raw, option), measure, by, levels, against, where, ci_by)
+        return contrast(self._kept_rows(raw, option), measure, by, levels, against, where, ci_by)
 
     def effects(self) -> dict[str, Contrast | str]:
         """The paradigm's declared effects, or for each the reason why it has no estimate."""

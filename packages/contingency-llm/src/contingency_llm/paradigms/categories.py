@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import permutations, product
 
 import numpy as np
@@ -29,6 +30,7 @@ _WORDS = (("small", "large"), ("red", "blue"), ("circle", "square"))
 _MAX_OBJECTS_TO_ENUMERATE = 14
 
 
+@cache
 def equivalents(labels: str) -> list[str]:
     """The labellings that differ only in which dimension, value or label plays which role."""
     turned = {
@@ -74,6 +76,10 @@ class CategoryLearning(Paradigm):
                 )
                 for t in self.types
             ]
+
+    def n_trials(self) -> int:
+        n_objects = len(self.rows or OBJECTS)
+        return self.n_participants * len(self.types) * self.blocks * self.repeats * n_objects
 
     def _objects(self, kind: str, draws: Draws) -> list[Trial]:
         if self.rows:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import permutations
 
 import numpy as np
@@ -18,6 +19,7 @@ STATUSES = ("grammatical", "ungrammatical")
 _STUDY_LIST_DRAWS = 4  # The purpose code that gives cognarium's study lists for the same seed.
 
 
+@lru_cache(maxsize=4096)
 def _stimulus(string: str) -> Stimulus:
     known = set(string) <= set(reber.LETTERS)
     return Stimulus(
@@ -86,7 +88,7 @@ class ArtificialGrammar(Paradigm):
             candidates = [f for f in unused if (f[0], f[-1]) == ends or not self.interior_foils]
             if not candidates:
                 raise LlmError(f"no unused foil is left for {string}; lower n_test")
-            gaps = np.array([abs(strength(foil) - strength(string)) for foil in candidates])
+            gaps = np.abs(np.array(list(map(strength, candidates))) - strength(string))
             source_of[candidates[generator.choice(np.flatnonzero(gaps < gaps.min() + 1e-9))]] = (
                 string
             )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache
 from itertools import pairwise
 
 LETTERS = "TPSXV"
@@ -64,6 +64,7 @@ def foils_by_string() -> dict[str, list[str]]:
     }
 
 
+@lru_cache(maxsize=4096)
 def _chunks(string: str) -> list[str]:
     return [string[i : i + size] for size in (2, 3) for i in range(len(string) - size + 1)]
 
@@ -76,4 +77,4 @@ class ChunkStrength:
 
     def __call__(self, string: str) -> float:
         chunks = _chunks(string)
-        return sum(self._counts[chunk] for chunk in chunks) / max(len(chunks), 1)
+        return sum([self._counts.get(chunk, 0) for chunk in chunks]) / max(len(chunks), 1)
