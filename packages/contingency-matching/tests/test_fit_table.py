@@ -1,3 +1,5 @@
+import datetime
+
 import numpy as np
 import pytest
 
@@ -162,3 +164,102 @@ def test_a_session_column_brings_the_robust_interval_and_its_absence_a_warning()
 def test_unusable_requests_name_the_cause(data, options, message):
     with pytest.raises(cm.MatchingError, match=message):
         cm.fit_table(data, **options)
+
+
+DAYS = [datetime.date(2023, 12, 25) + datetime.timedelta(n) for n in range(12)]
+SHUFFLED = np.random.default_rng(0).permutation(12)
+
+
+def reordered(data, rows):
+    return {name: [cells[row] for row in rows] for name, cells in data.items()}
+
+
+def last_two(data, **options):
+    return cm.fit_table(data, condition="phase", last=2, **options).fits[0].fit
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%d 10:30", "%m/%d/%Y", "%d.%m.%y", "%d-%b-%y", "%Y%m%d"])
+@pytest.mark.parametrize("rows", [range(12), range(11, -1, -1), SHUFFLED])
+def test_dates_give_the_running_order(form, rows):
+    counts, data = sessions()
+    data |= {"session": [1, 2, 3, 4] * 3, "Date": [day.strftime(form) for day in DAYS]}
+    assert_points(last_two(reordered(data, rows)), counts.reshape(3, 4, 4)[:, 2:].sum(axis=1))
+
+
+@pytest.mark.parametrize("form", ["%d.%m", "%m%d%y"])
+def test_dates_that_look_like_numbers_do_not_reorder_rows(form):
+    counts, data = sessions()
+    del data["session"]
+    data["date"] = [day.strftime(form) for day in DAYS]
+    assert_points(last_two(data), counts.reshape(3, 4, 4)[:, 2:].sum(axis=1))
+
+
+def test_an_order_that_cannot_be_known_is_an_error():
+    counts, data = sessions()
+    restarting = data | {"session": [1, 2, 3, 4] * 3}
+    assert_points(last_two(restarting), counts.reshape(3, 4, 4)[:, 2:].sum(axis=1))
+    for numbers in (restarting, data | {"session": [None, *range(11)]}):
+        with pytest.raises(cm.MatchingError, match="row 2 comes after a later session"):
+            last_two(reordered(numbers, range(11, -1, -1)))
+    dated = data | {"session": [f"{1 + n // 4}/{1 + n % 4}/2024" for n in range(12)]}
+    with pytest.raises(cm.MatchingError, match="day or the month first"):
+        last_two(reordered(dated, SHUFFLED))
+
+
+def test_filtered_rows_may_repeat_the_sessions():
+    counts, data = sessions()
+    twice = reordered(data, [*range(12)] * 2) | {"part": ["x"] * 12 + ["y"] * 12}
+    assert_points(last_two(twice, where="part=y"), counts.reshape(3, 4, 4)[:, 2:].sum(axis=1))
+
+
+def test_trials_are_summed_in_running_order():
+    run = cm.simulate_sessions(0.4, n_trials=80)
+    trial = np.arange(400)
+    data = {"session": trial // 80, "trial": trial % 80, "c": run.choices.ravel()}
+    data = reordered(data | {"r": run.rewards.ravel()}, trial[::-1])
+    fit = cm.fit_table(data, choice="c", reward="r", condition="session", last=60).fits[0].fit
+    second = run.choices[0, :, 20:].sum(axis=1)
+    assert 10 ** fit.points[:, 1] == pytest.approx((60 - second) / second)
+
+
+TWICE = np.vstack([COUNTS, COUNTS + 7])
+
+
+@pytest.mark.parametrize("name", ["Pigeons", "S", "Name", "Bird (band)", "Patient", "被験体"])
+def test_other_names_for_the_subject(name):
+    (mean, _) = cm.fit_table(table(counts=TWICE) | {name: list("aaaabbbb")}).means
+    assert (mean.over, mean.n) == (name, 2)
+
+
+def test_a_subjects_name_beside_its_number_keeps_the_group_mean():
+    data = table(counts=TWICE, bird_name=list("aaaabbbb"), subject=np.repeat([1, 2], 4))
+    assert [mean.n for mean in cm.fit_table(data).means] == [2, 2]
+
+
+@pytest.mark.parametrize("header", ["", "B1,B2,R1,R2\n"])
+def test_a_table_under_each_birds_name_is_not_pooled(write, header):
+    rows = "".join(",".join(map(str, row)) + "\n" for row in COUNTS)
+    title = "Archie" if header else "Bird 2"
+    with pytest.raises(cm.MatchingError, match=f"row 7: '{title}' starts another table"):
+        cm.fit_table(write(f"Bird 1\nB1,B2,R1,R2\n{rows}{title}\n{header}{rows}"))
+
+
+@pytest.mark.parametrize(("column", "label"), [("note", "Group mean"), ("rat", "All")])
+def test_a_summary_is_no_point_and_no_subject(column, label):
+    data = table(counts=np.vstack([COUNTS, COUNTS.mean(0).round()])) | {column: ["x"] * 4 + [label]}
+    assert [one.fit.n for one in cm.fit_table(data).fits] == [4, 4]
+
+
+def test_a_subjects_unlabeled_total_is_refused():
+    data = table(counts=np.vstack([COUNTS, COUNTS.sum(0), COUNTS]), rat=list("aaaaabbbb"))
+    with pytest.raises(cm.MatchingError, match="row 5 is the sum"):
+        cm.fit_table(data)
+
+
+def test_rates_under_the_names_of_counts_get_no_unreinforced_fit():
+    assert measures(cm.fit_table(table(counts=COUNTS / [7, 7, 2, 2]))) == ["total"]
+
+
+def test_a_models_runs_are_not_summed_into_a_line(data):
+    result = cm.fit_table(data / "cogbench_gpt-4.csv", choice="choice", sum_by="task")
+    assert [one.fit.sensitivity for one in result.fits] == [None] * 20

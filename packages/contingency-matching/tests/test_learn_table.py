@@ -33,6 +33,13 @@ def test_values_restart_for_each_subject_and_session():
 def test_rows_are_put_in_trial_order():
     backwards = {name: cells[::-1] for name, cells in TRIALS.items()}
     assert betas(backwards)[::-1] == pytest.approx(betas(TRIALS))
+    carried = betas(TRIALS, continuous=True)
+    assert betas(backwards, continuous=True)[::-1] == pytest.approx(carried)
+
+
+def test_a_time_stamp_is_not_a_session():
+    stamps = [f"2024-03-01 10:{n // 60:02}:{n % 60:02}" for n in range(600)]
+    assert betas(TRIALS | {"date": stamps}) == betas(TRIALS)
 
 
 @pytest.mark.parametrize(
@@ -40,6 +47,7 @@ def test_rows_are_put_in_trial_order():
     [
         ({"reward": np.where(REWARDS, "TRUE", "false")}, {}),
         ({"reward": REWARDS * (CHOICES + 1)}, {"rewarded": [1, 2]}),
+        ({"reward": np.where(REWARDS, CHOICES + 1, "none")}, {"rewarded": [1, 2]}),
         ({"reward": np.where(REWARDS, "win", "loss")}, {"rewarded": "Win"}),
         ({"choice": np.where(CHOICES, "Red", "green")}, {"options": ["red", "green"]}),
     ],
@@ -62,6 +70,8 @@ def test_missed_trials_are_blank_or_have_a_stated_code():
         ({"reward": 2 * REWARDS - 1}, {}, "holds -1, 1, not 0 and 1"),
         ({"reward": REWARDS * (CHOICES + 1)}, {"rewarded": 1}, "holds 0, 1, 2"),
         ({"reward": [None, *REWARDS[1:]]}, {}, "row 1: a choice has a blank reward"),
+        ({"reward": 1 + (CHOICES == REWARDS)}, {"rewarded": [1, 2]}, "side that was not chosen"),
+        ({"trial": [None, *TRIALS["trial"][1:]]}, {}, "row 1: the trial number is blank"),
         ({}, {"missed": 1}, "a missed trial has a reward"),
         ({"session": np.zeros(600)}, {}, "row 61 repeats a trial number"),
         ({}, {"initial_value": 5}, "between 0 and 1"),

@@ -165,3 +165,10 @@ def test_unreadable_files_name_the_cause(tmp_path, content, message):
     (tmp_path / "table").write_bytes(content)
     with pytest.raises(cm.MatchingError, match=message):
         cm.read_table(tmp_path / "table")
+
+
+@pytest.mark.parametrize("names", [("カ", "ニ", "太郎", "右"), ("ラット1", "右"), ("右", "鈴木")])
+def test_short_japanese_names_stay_apart(write, names):
+    rows = [COUNTS[0], *([name, *row[1:]] for name in names for row in COUNTS[1:])]
+    result = cm.fit_table(write(text_of(rows), "cp932"), unreinforced=False)
+    assert tuple(one.group["subject"] for one in result.fits) == names

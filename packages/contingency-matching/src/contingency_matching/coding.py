@@ -64,10 +64,14 @@ def read_trials(
     answered = (choices != MISSED).tolist()
     paying = _listed(rewarded) or ["1"]
     seen = {outcome for outcome, counts in zip(outcomes, answered, strict=True) if counts}
-    if "" in seen:
-        row = next(row for row, counts in enumerate(answered) if counts and not outcomes[row])
-        raise MatchingError(f"{table.place(row)}: a choice has a blank {reward}; write 0 or 1")
     unpaid = seen - set(paying)
+    # Where the codes that pay are stated, a blank or "none" can be the one that does not.
+    if "" in seen and (len(unpaid) > 1 or not _listed(rewarded)):
+        row = next(row for row, counts in enumerate(answered) if counts and not outcomes[row])
+        raise MatchingError(
+            f"{table.place(row)}: a choice has a blank {reward}; write 0 or 1, or if blanks and "
+            "'none' mean no reinforcer, give the codes that mean one with --rewarded"
+        )
     if len(unpaid) > 1 or (unpaid - {"0"} and not seen & set(_listed(rewarded))):
         expected = f"{some(paying)} and one other code" if _listed(rewarded) else "0 and 1"
         raise MatchingError(
@@ -80,6 +84,13 @@ def read_trials(
             f"{table.place(int(odd.argmax()))}: a missed trial has a reward; "
             "check --missed and --rewarded"
         )
+    if {first, second} <= set(paying):
+        elsewhere = (np.array(outcomes) != np.array(chosen)) & (rewards == 1)
+        if elsewhere.any():
+            raise MatchingError(
+                f"{table.place(int(elsewhere.argmax()))}: {reward} names the side that was not "
+                "chosen; give a column of the rewards that were obtained"
+            )
     note = (
         f"Choices: {choice} ({first} / {second}; {len(answered) - sum(answered)} missed). "
         f"Rewards: {reward} = {some(paying)}"

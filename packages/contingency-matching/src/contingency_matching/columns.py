@@ -28,25 +28,35 @@ SIDE_PAIRS = (("1", "2"), ("left", "right"), ("l", "r"), ("a", "b"))
 SIDES = _words("1 2 3 4 5 6 7 8 9 left right center centre l r c a b")
 # From the widest grouping to the individual.
 SUBJECTS = (
-    *("model", "team", "bird", "pigeon", "hen", "rat", "mouse", "monkey", "dog", "animal"),
-    *("player", "child", "student", "client", "participant", "ppt", "sub", "subj", "subject"),
+    *("model", "team", "bird", "pigeon", "hen", "rat", "mouse", "monkey", "dog", "cow"),
+    *("horse", "pig", "fish", "bee", "animal", "player", "child", "student", "client", "patient"),
+    *("person", "individual", "participant", "ppt", "sub", "subj", "subject"),
+    *("sujeto", "sujeito", "sujet", "被験体", "被験者", "参加者"),
 )
+# These name the subject only where nothing above does.
+MAYBE_SUBJECTS = ("id", "pid", "sid", "s", "ss", "name", "worker")
 SESSIONS = ("session", "sess", "day", "date")
 
 
 def named(table: Table, nouns: Iterable[str]) -> list[str]:
     """The columns called one of `nouns`, also as in Bird ID or session_no."""
-    endings = ("", "id", "no", "nr", "num", "number", "name", "code", "index", "idx")
+    endings = ("", "id", "no", "nr", "num", "number", "name", "code", "index", "idx", "tag", "band")
     folded = {column: fold(column) for column in table.columns}
     spellings = ({noun + ending for ending in endings} for noun in nouns)
     return [column for options in spellings for column in folded if folded[column] in options]
 
 
-def subject_columns(table: Table) -> list[str]:
-    found = named(table, SUBJECTS)
-    # A bare ID that never repeats only numbers the rows.
-    bare = [name for name in table.columns if fold(name) == "id"]
-    return found or [name for name in bare if len(set(table.columns[name])) < len(table)]
+def subject_columns(table: Table, also: Sequence[str] = (), taken: Sequence[str] = ()) -> list[str]:
+    """`also` are more names that may mean a subject; `taken` are columns with another use."""
+    if found := named(table, SUBJECTS):
+        return found
+    maybe = named(table, [*(f"{noun}s" for noun in SUBJECTS), *MAYBE_SUBJECTS, *also])
+    # A value that never repeats only names its row.
+    return [
+        name
+        for name in dict.fromkeys(maybe)
+        if name not in taken and len(set(table.columns[name])) < len(table)
+    ][:1]
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import Floats
+from .arrays import Floats, Ints
 from .cells import read_numbers
 from .coding import Codes, read_trials
-from .columns import SESSIONS, find_pairs, named
+from .columns import SESSIONS, find_pairs, named, subject_columns
 from .errors import MatchingError, check_count
 from .groups import GroupFit, TableFit, group_means
 from .line import fit_matching
+from .order import RunningOrder
 from .output import some
 from .points import Summing, each_row
 from .selection import (
@@ -22,7 +23,7 @@ from .selection import (
     group_rows,
     label_rows,
     prefix,
-    serial_numbers,
+    split,
     without_annotations,
 )
 from .tables import Table, as_table
@@ -52,14 +53,6 @@ def _from_counts(
     notes += [f"{kind}: {' / '.join(pair)}" for kind, pair in used.items() if pair]
     names = [name for pair in used.values() for name in pair]
     numbers = read_numbers(table, names, decimal)
-    if (
-        len(numbers) > 3
-        and numbers[-1].all()
-        and np.allclose(numbers[:-1].sum(0), numbers[-1], 1e-9)
-    ):
-        raise MatchingError(
-            f"{table.place(-1)} is the sum of the rows above it; delete it, or label it Total"
-        )
     measures = []
     for name, pair in (("total", pairs.behavior), ("time", pairs.time)):
         if pair:
@@ -70,7 +63,9 @@ def _from_counts(
     if pairs.behavior and unreinforced is None:
         # Amounts such as yards or cents can outnumber the responses; reinforcers cannot.
         exceed = (numbers[:, -2:] > numbers[:, :2]).any(axis=1).mean() > 0.2
-        if not (unreinforced := pairs.are_counts and not exceed):
+        # Fractions of a response are usually rates, whose units need not be the reinforcers'.
+        fractional = (numbers[:, :2] % 1 > 0).any()
+        if not (unreinforced := pairs.are_counts and not exceed and not fractional):
             notes.append("No unreinforced fit: if both pairs are counts, ask with --unreinforced")
     if unreinforced:
         measures.insert(1, _Measure("unreinforced", measures[0].columns, measures[0].terms))
@@ -89,6 +84,16 @@ def _from_trials(
     ]
     names = ["total"] if unreinforced is False else ["total", "unreinforced"]
     return [_Measure(name, columns, terms) for name in names]
+
+
+def _refuse_a_total(table: Table, terms: Floats, rows: Ints) -> None:
+    if len(rows) > 3 and (last := terms[rows[-1]]).all():
+        gaps = np.nansum(terms[rows[:-1]], axis=0) - last
+        if (np.abs(gaps) <= 1e-9 * last).all():
+            raise MatchingError(
+                f"{table.place(int(rows[-1]))} is the sum of the rows above it; "
+                "delete it, or label it Total"
+            )
 
 
 def _fit_warnings(fits: Sequence[GroupFit], successive: bool | None) -> list[str]:
@@ -165,17 +170,25 @@ def fit_table(
     # Filtered rows were not read, since they may hold anything; the rest return to their places.
     measures = [replace(m, terms=m.terms[np.cumsum(kept) - 1]) for m in measures]
     observed = kept & measures[0].terms.any(axis=1) if per_trial else kept
-    grouping = group_rows(table, by, pool, kept)
+    names = [table.find(name) for name in runs or values]
+    # Runs of a model are its participants: each may prefer one side, and their sum neither.
+    subjects = subject_columns(table, ["run"] * per_trial, [*names, *measures[0].columns])
+    grouping = group_rows(table, by, subjects, pool, kept)
     notes += grouping.notes
-    summing = None
-    if names := [table.find(name) for name in runs or values]:
+    if not per_trial:
+        for rows in [np.arange(len(table)), *(rows for _, rows in grouping.groups)]:
+            _refuse_a_total(table, measures[0].terms, rows[kept[rows]])
+    summing, conditions = None, None
+    if names:
         # A pooled subject's run of a condition must not continue into the next subject's.
         labels = label_rows(table, names + grouping.pooled * bool(runs), kept)
         summing = Summing(table, names, labels, bool(runs), last)
         notes.append(summing.note)
-    sessions = [] if per_trial else named(table, SESSIONS)
-    order = serial_numbers(table, sessions)
-    if successive is None and (sessions or summing):
+        # A filtered row belongs to no condition, so it cannot be out of order in one.
+        conditions = np.where(kept, labels, -1 - np.arange(len(table))) if runs else None
+    order = RunningOrder.of(table, per_trial)
+    pooled = label_rows(table, grouping.pooled, np.zeros_like(kept))
+    if successive is None and (named(table, SESSIONS) or summing):
         successive = summing is None
     responses, earned = np.nansum(measures[0].terms.reshape(-1, 2, 2), axis=(0, 2))
     if any(m.name == "unreinforced" for m in measures) and earned > 0.25 * responses:
@@ -187,8 +200,10 @@ def fit_table(
 
     fits = []
     for group, rows in grouping.groups:
-        if order is not None and len(set(order[rows].tolist())) == len(rows):
-            rows = rows[np.argsort(order[rows])]
+        if runs or successive:
+            rows = np.concatenate(
+                [order.sort(rows[own], conditions) for own in split(pooled[rows])]
+            )
         # A block of nothing but missed trials is no condition, unless the subject has no other.
         used = observed if observed[rows].any() else kept
         points = summing.points(rows, used) if summing else each_row(table, rows[used[rows]])

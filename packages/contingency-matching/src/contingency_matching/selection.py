@@ -7,17 +7,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .arrays import Bools, Floats, Ints
+from .arrays import Bools, Ints
 from .cells import as_number, code
-from .columns import subject_columns
+from .columns import SUBJECTS, subject_columns
 from .errors import MatchingError
 from .output import some
-from .tables import Table, caseless
+from .tables import SECOND_TABLE, Table, caseless
 
 Names = str | Sequence[str]
-SUMMARY = re.compile(
-    r"(.{0,60} )?(sub)?totals?:?|(sum|mean|average|avg|median|sd|sem|合計|平均):?", re.I
-)
+STATISTIC = r"(group |grand |overall )?((sub)?total|sum|mean|average|avg|median)s?|sd|sem|合計|平均"
+# Any column may label a summary row; the first ones also as in "P1 total".
+SUMMARY = re.compile(rf"({STATISTIC}):?", re.I)
+LEADING_SUMMARY = re.compile(rf"({STATISTIC}|.{{0,60}} (sub)?totals?):?", re.I)
+SUBJECT_SUMMARY = re.compile(rf"{LEADING_SUMMARY.pattern}|all|overall|group|pooled", re.I)
+SUBJECT_HEADING = re.compile(rf"({'|'.join(SUBJECTS)})[ :#]+\S+", re.I)
 ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
@@ -29,8 +32,10 @@ def without_annotations(table: Table, warnings: list[str]) -> Table:
     """Leave out a spreadsheet's totals, and notes written in its first column."""
     first, *others = table.columns.values()
     dropped: set[int] = set()
-    for cells in [first, *others[:2]]:
-        labels = {cell for cell in set(cells) if not cell.isdecimal() and SUMMARY.fullmatch(cell)}
+    subjects = subject_columns(table)
+    for at, (name, cells) in enumerate(table.columns.items()):
+        summary = SUBJECT_SUMMARY if name in subjects else LEADING_SUMMARY if at < 3 else SUMMARY
+        labels = {cell for cell in set(cells) if not cell.isdecimal() and summary.fullmatch(cell)}
         if {label.casefold() for label in labels} <= {"sd", "sem"}:
             continue  # With no mean beside them, these are someone's initials.
         rows = [row for row, cell in enumerate(cells) if cell in labels]
@@ -40,9 +45,12 @@ def without_annotations(table: Table, warnings: list[str]) -> Table:
         alone = {row for row in alone if not any(cells[row] for cells in others)}
         # A subject's name alone on a row is a missed trial or a lost session, not a note.
         known = {cell for row, cell in enumerate(first) if row not in alone} if alone else set()
-        dropped |= {
-            row for row in alone if first[row] not in known and as_number(first[row]) is None
-        }
+        notes = {row for row in alone if first[row] not in known and as_number(first[row]) is None}
+        dropped |= notes
+        for row in sorted(notes) if not subjects else ():
+            between = 0 < row < len(table) - 1 and row + 1 not in notes
+            if between and SUBJECT_HEADING.fullmatch(first[row]):
+                raise MatchingError(f"{table.place(row)}: {first[row]!r} {SECOND_TABLE}")
     if not dropped:
         return table
     rows_named = some(table.row_numbers[row] for row in sorted(dropped))
@@ -53,16 +61,6 @@ def without_annotations(table: Table, warnings: list[str]) -> Table:
 def serial_number(cell: str) -> float | None:
     """The 12 of 12, s12 or Day 12."""
     return as_number(re.sub(r"^[^\W\d]+[ _]?", "", cell))
-
-
-def serial_numbers(table: Table, names: Iterable[str]) -> Floats | None:
-    """From the first of these columns that numbers every row."""
-    for name in names:
-        numbers = {cell: serial_number(cell) for cell in set(table.columns[name])}
-        prefixes = {caseless(cell).rstrip("0123456789.,") for cell in numbers}
-        if None not in numbers.values() and len(prefixes) == 1:
-            return np.array(list(map(numbers.__getitem__, table.columns[name])))
-    return None
 
 
 def _passes(table: Table, test: str) -> Bools:
@@ -149,9 +147,15 @@ class Grouping:
         return fitted + ([f"Pooled over {', '.join(self.pooled)}"] if self.pooled else [])
 
 
-def group_rows(table: Table, by: Names, pool: bool, kept: Bools) -> Grouping:
-    """Group by the named columns and, unless asked to pool, by any evident subject column."""
-    asked, subjects = [table.find(name) for name in as_list(by)], subject_columns(table)
+def group_rows(table: Table, by: Names, subjects: list[str], pool: bool, kept: Bools) -> Grouping:
+    """Group by the named columns and, unless asked to pool, by the subject columns."""
+    asked = [table.find(name) for name in as_list(by)]
+    # A name beside a number tells no more subjects apart, and would leave each mean one subject.
+    if len(subjects) > 1 and not pool:
+        n_subjects = len(np.unique(label_rows(table, subjects, kept)[kept]))
+        same = [s for s in subjects if len(set(label_rows(table, [s], kept)[kept])) == n_subjects]
+        spare = sorted(same, key=lambda name: name in asked)[:-1]
+        subjects = [name for name in subjects if name not in spare]
     names = list(dict.fromkeys(asked if pool else asked + subjects))
     groups = [
         ({name: table.columns[name][rows[0]] for name in names}, rows)

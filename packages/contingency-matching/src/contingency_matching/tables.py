@@ -20,6 +20,9 @@ MAX_BYTES = 500_000_000
 MAX_COLUMNS = 16_384
 SAMPLE_ROWS = 60
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "cp932"]
+SECOND_TABLE = (
+    "starts another table; keep one table, with a column that names each row's subject or part"
+)
 WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -113,8 +116,13 @@ def _decode(data: bytes, source: str) -> str:
     from charset_normalizer import from_bytes
 
     readings = from_bytes(data, cp_isolation=ENCODINGS, threshold=10, preemptive_behaviour=False)
-    # The library ranks readings by how natural they look, but valid UTF-8 is never an accident.
-    decoded = next((r for r in readings if "utf_8" in r.could_be_from_charset), readings.best())
+    # Valid UTF-8 is never an accident. Shift JIS wins a tie: misread, its names can differ in
+    # letter case alone, and two subjects would become one.
+    decoded = min(
+        readings,
+        key=lambda r: ("utf_8" not in r.could_be_from_charset, r.chaos, r.encoding != "cp932"),
+        default=None,
+    )
     if decoded is None or "\0" in (text := str(decoded)):
         raise MatchingError(f"{source} is not text or a workbook; save it as CSV (UTF-8)")
     return text.removeprefix("\ufeff")
@@ -192,6 +200,11 @@ def _from_rows(numbered: Iterable[tuple[int, Any]], source: str, separator: str)
         raise MatchingError(f"{source} has {width} columns; the limit is {MAX_COLUMNS}")
     # Files joined end to end repeat their header.
     kept = [i for i in range(at + 1, len(rows)) if rows[i] != header or width == 1]
+    # Under a title of its own, such as Bird 2, the header starts data that must not be pooled.
+    for i in (i for i in range(at + 1, len(rows)) if width > 1 and rows[i] == header):
+        title, *rest = rows[i - 1]
+        if at and not "".join(rest).strip() and title != rows[at - 1][0]:
+            raise MatchingError(f"{source}, row {numbers[i - 1]}: {title[:60]!r} {SECOND_TABLE}")
     for i in kept:
         if len(rows[i]) != width:
             if "".join(rows[i][width:]).strip():

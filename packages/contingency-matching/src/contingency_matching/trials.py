@@ -7,10 +7,11 @@ import numpy as np
 
 from .arrays import Floats, Ints
 from .coding import Codes, read_trials
-from .columns import SESSIONS, named
+from .columns import SESSIONS, named, subject_columns
 from .comparison import LearnerComparison, compare_learners
 from .errors import MatchingError
 from .groups import flat
+from .order import RunningOrder
 from .output import Block, Result, plain, some, to_csv
 from .selection import (
     Names,
@@ -19,7 +20,7 @@ from .selection import (
     group_rows,
     label_rows,
     prefix,
-    serial_numbers,
+    split,
     without_annotations,
 )
 from .tables import Table, as_table
@@ -109,18 +110,26 @@ def learn_table(
         table = table.take(np.flatnonzero(filtered(table, where)).tolist())
     trials = read_trials(table, choice, reward, options, missed, rewarded)
     everyone = np.ones(len(table), dtype=bool)
-    grouping = group_rows(table, by, pool, everyone)
-    evident = [] if continuous else named(table, [*SESSIONS, "run", "task"])
-    restarts = [table.find(name) for name in as_list(session)] or evident
-    restarts = [name for name in restarts + grouping.pooled if name not in grouping.names]
+    asked = [table.find(name) for name in as_list(session)]
+    subjects = subject_columns(table, taken=asked)
+    grouping = group_rows(table, by, subjects, pool, everyone)
+    evident = [] if continuous else named(table, [*SESSIONS, "sessions", "run", "task"])
+    # A time stamp on every trial marks no session.
+    evident = [name for name in evident if 2 * len(set(table.columns[name])) <= len(table)]
+    restarts = [name for name in (asked or evident) + grouping.pooled if name not in grouping.names]
     sessions = label_rows(table, restarts, everyone)
-    numbers = serial_numbers(table, named(table, ["trial"]))
+    order = RunningOrder.of(table, per_trial=True)
+    if order.trial is not None and (blank := np.isnan(order.trial)).any():
+        raise MatchingError(f"{table.place(int(blank.argmax()))}: the trial number is blank")
     scope = f"for each {', '.join(restarts)}" if restarts else "once"
     notes = [trials.note, *grouping.notes, f"Values start at {initial_value:g} {scope}"]
     fits = []
     for group, rows in grouping.groups:
-        if numbers is not None:
-            rows = _in_trial_order(table, rows, sessions, numbers, not (session or continuous))
+        if continuous:
+            parts = (rows[own] for own in split(sessions[rows]))
+            rows = np.concatenate([order.sort(part, sessions) for part in parts])
+        elif order.trial is not None:
+            rows = _in_trial_order(table, rows, sessions, order.trial, strict=not session)
         _, first, sizes = np.unique(sessions[rows], return_index=True, return_counts=True)
         if lone := [table.row_numbers[row] for row in rows[first[sizes == 1]].tolist()]:
             warnings.append(f"{prefix(group)}row {some(lone)} is a session of only one trial")
