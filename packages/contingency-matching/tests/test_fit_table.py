@@ -166,6 +166,7 @@ def test_unusable_requests_name_the_cause(data, options, message):
         cm.fit_table(data, **options)
 
 
+LAST_TWO = sessions()[0].reshape(3, 4, 4)[:, 2:].sum(axis=1)
 DAYS = [datetime.date(2023, 12, 25) + datetime.timedelta(n) for n in range(12)]
 SHUFFLED = np.random.default_rng(0).permutation(12)
 
@@ -181,23 +182,30 @@ def last_two(data, **options):
 @pytest.mark.parametrize("form", ["%Y-%m-%d 10:30", "%m/%d/%Y", "%d.%m.%y", "%d-%b-%y", "%Y%m%d"])
 @pytest.mark.parametrize("rows", [range(12), range(11, -1, -1), SHUFFLED])
 def test_dates_give_the_running_order(form, rows):
-    counts, data = sessions()
+    _, data = sessions()
     data |= {"session": [1, 2, 3, 4] * 3, "Date": [day.strftime(form) for day in DAYS]}
-    assert_points(last_two(reordered(data, rows)), counts.reshape(3, 4, 4)[:, 2:].sum(axis=1))
+    assert_points(last_two(reordered(data, rows)), LAST_TWO)
 
 
 @pytest.mark.parametrize("form", ["%d.%m", "%m%d%y"])
 def test_dates_that_look_like_numbers_do_not_reorder_rows(form):
-    counts, data = sessions()
+    _, data = sessions()
     del data["session"]
     data["date"] = [day.strftime(form) for day in DAYS]
-    assert_points(last_two(data), counts.reshape(3, 4, 4)[:, 2:].sum(axis=1))
+    assert_points(last_two(data), LAST_TWO)
+    assert "file's order" in cm.fit_table(data, condition="phase").warnings[0]
+
+
+def test_a_spreadsheets_day_numbers_are_dates():
+    _, data = sessions()
+    data |= {"session": [1] * 12, "date": range(45300, 45312)}
+    assert_points(last_two(reordered(data, SHUFFLED)), LAST_TWO)
 
 
 def test_an_order_that_cannot_be_known_is_an_error():
-    counts, data = sessions()
+    _, data = sessions()
     restarting = data | {"session": [1, 2, 3, 4] * 3}
-    assert_points(last_two(restarting), counts.reshape(3, 4, 4)[:, 2:].sum(axis=1))
+    assert_points(last_two(restarting), LAST_TWO)
     for numbers in (restarting, data | {"session": [None, *range(11)]}):
         with pytest.raises(cm.MatchingError, match="row 2 comes after a later session"):
             last_two(reordered(numbers, range(11, -1, -1)))
@@ -207,9 +215,9 @@ def test_an_order_that_cannot_be_known_is_an_error():
 
 
 def test_filtered_rows_may_repeat_the_sessions():
-    counts, data = sessions()
+    _, data = sessions()
     twice = reordered(data, [*range(12)] * 2) | {"part": ["x"] * 12 + ["y"] * 12}
-    assert_points(last_two(twice, where="part=y"), counts.reshape(3, 4, 4)[:, 2:].sum(axis=1))
+    assert_points(last_two(twice, where="part=y"), LAST_TWO)
 
 
 def test_trials_are_summed_in_running_order():

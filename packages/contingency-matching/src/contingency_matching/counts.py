@@ -187,6 +187,11 @@ def fit_table(
         # A filtered row belongs to no condition, so it cannot be out of order in one.
         conditions = np.where(kept, labels, -1 - np.arange(len(table))) if runs else None
     order = RunningOrder.of(table, per_trial)
+    if runs and not order.is_known and (unread := named(table, SESSIONS)):
+        warnings.append(
+            f"rows are taken in the file's order: {some(unread)} holds neither numbers nor "
+            "dates with a year"
+        )
     pooled = label_rows(table, grouping.pooled, np.zeros_like(kept))
     if successive is None and (named(table, SESSIONS) or summing):
         successive = summing is None

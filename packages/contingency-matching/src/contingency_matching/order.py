@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from .arrays import Floats, Ints
-from .cells import code
+from .cells import as_number, code
 from .columns import named
 from .errors import MatchingError
 from .selection import serial_number
@@ -38,6 +38,11 @@ def _day(cell: str, form: str) -> float | None:
     return None
 
 
+def _spreadsheet_day(cell: str) -> float | None:
+    """A date that lost its format is a count of days since 1900."""
+    return as_number(cell) if re.fullmatch(r"[3-5]\d{4}([.,]\d+)?", cell) else None
+
+
 def _column(cells: Sequence[str], read: Callable[[str], float | None]) -> Floats | None:
     """NaN for a blank; None if any other cell cannot be read."""
     numbers = {}
@@ -61,7 +66,8 @@ def serial_numbers(table: Table, names: Sequence[str]) -> Floats | None:
 def _dates(table: Table) -> list[Floats]:
     """Each way to read the dates: 03/04/2024 has two."""
     for name in named(table, ["date", "day", "session", "sess"]):
-        readings = (_column(table.columns[name], partial(_day, form=f)) for f in DATE_FORMATS)
+        readers = [_spreadsheet_day, *(partial(_day, form=form) for form in DATE_FORMATS)]
+        readings = (_column(table.columns[name], read) for read in readers)
         if found := [days for days in readings if days is not None and not np.isnan(days).all()]:
             return found
     return []
@@ -91,6 +97,10 @@ class RunningOrder:
         nouns = ["day"], ["session", "sess", *["sessions"] * per_trial], ["trial", "trials"]
         day, session, trial = (serial_numbers(table, named(table, noun)) for noun in nouns)
         return cls(table, _dates(table), day, session, trial if per_trial else None)
+
+    @property
+    def is_known(self) -> bool:
+        return bool(self.dates) or self.day is not None or self.session is not None
 
     def sort(self, rows: Ints, conditions: Ints | None) -> Ints:
         """One subject's rows as they were run, or as they stand if the table does not say.
