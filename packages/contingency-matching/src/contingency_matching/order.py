@@ -17,6 +17,7 @@ from .errors import MatchingError
 from .selection import serial_number
 from .tables import Table, caseless
 
+Reader = Callable[[str], float | None]
 # After every separator has become a space. A date with no year cannot be ordered across New Year.
 DATE_FORMATS = [
     "%Y %m %d",
@@ -43,7 +44,7 @@ def _spreadsheet_day(cell: str) -> float | None:
     return as_number(cell) if re.fullmatch(r"[3-5]\d{4}([.,]\d+)?", cell) else None
 
 
-def _column(cells: Sequence[str], read: Callable[[str], float | None]) -> Floats | None:
+def _column(cells: Sequence[str], read: Reader) -> Floats | None:
     """NaN for a blank; None if any other cell cannot be read."""
     numbers = {}
     for cell in dict.fromkeys(cells):
@@ -65,8 +66,8 @@ def serial_numbers(table: Table, names: Sequence[str]) -> Floats | None:
 
 def _dates(table: Table) -> list[Floats]:
     """Each way to read the dates: 03/04/2024 has two."""
+    readers: list[Reader] = [_spreadsheet_day, *(partial(_day, form=f) for f in DATE_FORMATS)]
     for name in named(table, ["date", "day", "session", "sess"]):
-        readers = [_spreadsheet_day, *(partial(_day, form=form) for form in DATE_FORMATS)]
         readings = (_column(table.columns[name], read) for read in readers)
         if found := [days for days in readings if days is not None and not np.isnan(days).all()]:
             return found
