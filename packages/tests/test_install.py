@@ -33,8 +33,8 @@ def vcd_job(run):
 
 
 def hil_job(run):
-    run("contingency-bench-hil-crf", "--port", "sim", "--reinforcers", "3", "--okl", "run.okl")
-    assert len(run("contingency-hil", "counts", "run.okl").splitlines()) == 2
+    shown = run("contingency-bench-hil-crf", "--port", "sim", "--reinforcers", "3", "--json")
+    assert json.loads(shown)["device"]["n"] == 3
 
 
 def llm_job(run):
