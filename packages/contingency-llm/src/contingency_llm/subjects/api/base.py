@@ -33,6 +33,10 @@ class Rejected(LlmError):
     """The server refuses this request as it stands (400 or 422)."""
 
 
+class Denied(LlmError):
+    """The key is missing, wrong, or not allowed this request."""
+
+
 class NotFound(LlmError):
     """The server has no such model or path."""
 
@@ -102,9 +106,9 @@ class ApiClient(BaseLLMClient):
         """llama.cpp answers to any name with whichever model it has loaded."""
         try:
             page = with_retries(lambda: self.request(self.connection.models.list))
-        except (NotFound, Rejected):
+        except (NotFound, Rejected, Denied):
             return None  # Another server need not list its models.
-        listed = {each.id: each for each in getattr(page, "data", None) or ()}
+        listed = {getattr(each, "id", None): each for each in getattr(page, "data", None) or ()}
         if self.model in listed:
             return getattr(listed[self.model], "root", None)  # vLLM's, behind a served name.
         return next(iter(listed)) if len(listed) == 1 else None
@@ -174,7 +178,7 @@ class ApiClient(BaseLLMClient):
         if status in (401, 403):
             # Not the server's words: they may quote part of the key.
             remedy = "check the key" if self._key else "none was sent; name one with --api-key-env"
-            return LlmError(f"{self.name}: the server refuses access (HTTP {status}); {remedy}")
+            return Denied(f"{self.name}: the server refuses access (HTTP {status}); {remedy}")
         if status in (408, 409, 429) or (status >= 500 and status != 501):
             if headers.get("x-should-retry") == "false":
                 return Stop(message)
