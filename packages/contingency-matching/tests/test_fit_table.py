@@ -252,10 +252,17 @@ def test_a_table_under_each_birds_name_is_not_pooled(write, header):
         cm.fit_table(write(f"Bird 1\nB1,B2,R1,R2\n{rows}{title}\n{header}{rows}"))
 
 
-@pytest.mark.parametrize(("column", "label"), [("note", "Group mean"), ("rat", "All")])
+@pytest.mark.parametrize(
+    ("column", "label"), [("note", "Group mean"), ("rat", "All"), ("note", "M")]
+)
 def test_a_summary_is_no_point_and_no_subject(column, label):
     data = table(counts=np.vstack([COUNTS, COUNTS.mean(0).round()])) | {column: ["x"] * 4 + [label]}
     assert [one.fit.n for one in cm.fit_table(data).fits] == [4, 4]
+
+
+def test_an_m_that_is_not_the_mean_stays_a_point():
+    data = table(counts=np.vstack([COUNTS, COUNTS[0] + 3])) | {"note": ["x"] * 4 + ["M"]}
+    assert [one.fit.n for one in cm.fit_table(data).fits] == [5, 5]
 
 
 def test_a_subjects_unlabeled_total_is_refused():

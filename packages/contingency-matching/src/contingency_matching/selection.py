@@ -28,6 +28,16 @@ def as_list(names: Names) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
 
 
+def _is_mean_of_rows_above(table: Table, row: int) -> bool:
+    agrees = []
+    for cells in table.columns.values():
+        numbers = [as_number(cell) for cell in cells[: row + 1]]
+        if row > 1 and None not in numbers:
+            *above, own = np.array(numbers, dtype=float)
+            agrees.append(abs(own - np.mean(above)) <= (0.5 if own.is_integer() else 0.05))
+    return len(agrees) >= 4 and all(agrees)
+
+
 def without_annotations(table: Table, warnings: list[str]) -> Table:
     """Leave out a spreadsheet's totals, and notes written in its first column."""
     first, *others = table.columns.values()
@@ -36,6 +46,9 @@ def without_annotations(table: Table, warnings: list[str]) -> Table:
     for at, (name, cells) in enumerate(table.columns.items()):
         summary = SUBJECT_SUMMARY if name in subjects else LEADING_SUMMARY if at < 3 else SUMMARY
         labels = {cell for cell in set(cells) if not cell.isdecimal() and summary.fullmatch(cell)}
+        # M is also an initial and a sex, so the numbers beside it must show it to be the mean.
+        if cells.count("M") == 1 and _is_mean_of_rows_above(table, cells.index("M")):
+            labels.add("M")
         if {label.casefold() for label in labels} <= {"sd", "sem"}:
             continue  # With no mean beside them, these are someone's initials.
         rows = [row for row, cell in enumerate(cells) if cell in labels]
