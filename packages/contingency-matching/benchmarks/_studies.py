@@ -3,7 +3,7 @@
 import numpy as np
 
 import contingency_matching as cm
-from contingency_matching.line import lines
+from contingency_matching.law.line import lines
 
 BETAS = (0.1, 0.2, 0.3, 0.5, 0.7, 1.0)
 ORIGINAL_GRID = np.linspace(0.01, 1, 20)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import contingency_matching as cm
-from contingency_matching.chance import baited_replay
+from contingency_matching.benchmark.chance import baited_replay
 
 
 def learner(beta=0.2, n_participants=4, **options):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import optimize, special
 
 import contingency_matching as cm
-from contingency_matching.history import History
+from contingency_matching.learners.history import History
 
 
 def signed_differences(choices, rewards, rate, initial=0.0):

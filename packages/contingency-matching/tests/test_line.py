@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import signal
 
 import contingency_matching as cm
-from contingency_matching.line import lines
+from contingency_matching.law.line import lines
 
 RESPONSES = np.array([(11, 189), (50, 150), (95, 105), (133, 67), (184, 16)])
 REINFORCERS = np.array([(6, 168), (26, 107), (68, 68), (94, 33), (161, 8)])

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 import contingency_matching as cm
-from contingency_matching.simulate import replay_choices
+from contingency_matching.learners.simulate import replay_choices
 
 
 @given(st.booleans(), st.floats(0, 1), st.floats(0, 1, exclude_max=True), st.booleans())

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import contingency_matching as cm
-from contingency_matching.cells import read_numbers
-from contingency_matching.tables import _decode
+from contingency_matching.tables.cells import read_numbers
+from contingency_matching.tables.table import _decode
 
 COUNTS = [
     ["subject", "resp_left", "resp_right", "reinf_left", "reinf_right"],

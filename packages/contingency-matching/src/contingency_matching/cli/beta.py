@@ -19,7 +19,7 @@ def beta(sensitivity: float, as_json: bool, **options: Any) -> None:
 
     Describe the design that was run. With trial-level data, `learn` is more precise.
     """
-    from ..lookup import look_up_beta
+    from ..benchmark.lookup import look_up_beta
 
     result = look_up_beta(sensitivity, **given(options))
     report(result, as_json, found=result.beta is not None)

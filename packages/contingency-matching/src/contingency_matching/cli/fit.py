@@ -35,10 +35,10 @@ def fit(file: str, plot: Path | None, as_json: bool, as_csv: bool, **options: An
     FILE is CSV, TSV or Excel, or - for standard input. For a table with a row per trial, give
     --choice and --reward, with --condition or --sum-by.
     """
-    from ..counts import fit_table
+    from ..fits.counts import fit_table
 
     if plot:
-        from ..plot import check_figure_path, plot_matching, save_figure
+        from ..output.plot import check_figure_path, plot_matching, save_figure
 
         check_figure_path(plot)
     result = fit_table(file, **given(options))

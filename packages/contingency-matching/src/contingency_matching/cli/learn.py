@@ -22,7 +22,7 @@ def learn(file: str, as_json: bool, as_csv: bool, **options: Any) -> None:
 
     FILE is CSV, TSV, Excel or .npz, or - for standard input.
     """
-    from ..trials import learn_table
+    from ..fits.trials import learn_table
 
     result = learn_table(file, **given(options))
     report(result, as_json, as_csv, found=any(one.comparison.beta for one in result.fits))

@@ -21,7 +21,7 @@ from .shared import format_options, given, report, simulation_options
 @format_options
 def plan(as_json: bool, as_csv: bool, **options: Any) -> None:
     """Find how many trials and participants a precision needs."""
-    from ..plan import plan_experiment
+    from ..benchmark.plan import plan_experiment
 
     result = plan_experiment(**given(options))
     report(result, as_json, as_csv, found=result.recommended is not None)

@@ -24,7 +24,7 @@ class Commands(click.Group):
         try:
             return super().invoke(ctx)
         except (MatchingError, click.UsageError) as error:
-            from ..output import printable
+            from ..result import printable
 
             text = error.format_message() if isinstance(error, click.UsageError) else str(error)
             click.echo(f"Error: {printable(text)}", err=True)
@@ -85,7 +85,7 @@ def given(options: dict[str, Any]) -> dict[str, Any]:
 
 def report(result: Any, as_json: bool, as_csv: bool = False, *, found: bool) -> None:
     """Print a result and its warnings. Exit with 1 when it holds no estimate."""
-    from ..output import printable
+    from ..result import printable
 
     if as_json and as_csv:
         raise MatchingError("use --json or --csv, not both")

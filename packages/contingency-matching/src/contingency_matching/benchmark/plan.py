@@ -6,15 +6,15 @@ from dataclasses import dataclass
 
 from numpy.typing import ArrayLike
 
-from .arrays import Seed, generator
+from ..arrays import Seed, generator
+from ..errors import MatchingError, check_count
+from ..law.line import fit_matching
+from ..learners.reference import fit_learner
+from ..learners.rules import DEFAULT_CONDITIONS, DEFAULT_LEARNING_RATE, check_conditions
+from ..learners.simulate import Sessions, simulate_sessions
+from ..result import Block, Result, show, to_csv
 from .chance import ChanceLevel
-from .errors import MatchingError, check_count
-from .learner import fit_learner
-from .line import fit_matching
-from .output import Block, Result, show, to_csv
-from .participants import over_participants
-from .rules import DEFAULT_CONDITIONS, DEFAULT_LEARNING_RATE, check_conditions
-from .simulate import Sessions, simulate_sessions
+from .intervals import over_participants
 
 N_EXPERIMENTS = 200
 ASSURANCE = 0.8

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .arrays import Floats, Interval, Ints, Seed, generator
+from ..arrays import Floats, Interval, Ints, Seed, generator
+from ..errors import MatchingError, check_count
+from ..law.line import MatchingFit, fit_matching, lines
+from ..learners.comparison import LearnerComparison, compare_learners
+from ..learners.history import check_trials
+from ..learners.rules import DEFAULT_CONDITIONS, MISSED, check_conditions
+from ..result import Block, Result, show
 from .chance import MIN_REPLAYS, ChanceLevel, Replay, baited_replay, chance_level, shuffled_counts
-from .comparison import LearnerComparison, compare_learners
-from .errors import MatchingError, check_count
-from .history import check_trials
-from .line import MatchingFit, fit_matching, lines
+from .intervals import Sensitivity, over_participants
 from .lookup import BetaLookup, Simulator, look_up_beta
-from .output import Block, Result, show
-from .participants import Sensitivity, over_participants
-from .rules import DEFAULT_CONDITIONS, MISSED, check_conditions
 
 EXCLUSIVE_SHARE = 0.95
 NO_SCHEDULE = "not computed for this schedule"

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .errors import MatchingError
-from .line import MatchingFit, t_quantile
-from .output import printable, show
+from ..errors import MatchingError
+from ..law.line import MatchingFit, t_quantile
+from ..result import printable, show
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from .participants import Sensitivity
+    from ..benchmark.intervals import Sensitivity
 
 MAX_PANELS = 100
 # Colors that survive color blindness, and markers that survive grayscale.

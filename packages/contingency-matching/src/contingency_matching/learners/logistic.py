@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Floats
+from ..arrays import Floats
 
 TOLERANCE = 1e-9
 MAX_STEPS = 80

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .arrays import Ints
+from ..arrays import Ints
+from ..errors import MatchingError
+from ..learners.rules import MISSED
+from ..result import some
 from .cells import as_number, code, codes
 from .columns import find_one
-from .errors import MatchingError
-from .output import some
-from .rules import MISSED
-from .tables import Table
+from .table import Table
 
 Codes = str | float | Sequence[str | float]
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .arrays import Bools, Floats, Ints
-from .selection import split, title
-from .tables import Table
+from ..arrays import Bools, Floats, Ints
+from ..tables.selection import split, title
+from ..tables.table import Table
 
 
 @dataclass(frozen=True, eq=False)

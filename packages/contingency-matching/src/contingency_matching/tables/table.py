@@ -13,8 +13,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from .errors import MatchingError
-from .output import some
+from ..errors import MatchingError
+from ..result import some
 
 MAX_BYTES = 500_000_000
 MAX_COLUMNS = 16_384

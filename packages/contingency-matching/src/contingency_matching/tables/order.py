@@ -10,12 +10,12 @@ from functools import partial
 
 import numpy as np
 
-from .arrays import Floats, Ints
+from ..arrays import Floats, Ints
+from ..errors import MatchingError
 from .cells import as_number, code
 from .columns import named
-from .errors import MatchingError
 from .selection import serial_number
-from .tables import Table, caseless
+from .table import Table, caseless
 
 Reader = Callable[[str], float | None]
 # After every separator has become a space. A date with no year cannot be ordered across New Year.

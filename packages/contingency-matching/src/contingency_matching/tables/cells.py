@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from .arrays import Floats
-from .errors import MatchingError
-from .output import NUMBER
-from .tables import Table, caseless
+from ..arrays import Floats
+from ..errors import MatchingError
+from ..result import NUMBER
+from .table import Table, caseless
 
 BLANKS = frozenset(["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", ".", "-", "–", "—"])
 TRUTH = {"true": "1", "false": "0", "yes": "1", "no": "0"}

@@ -12,11 +12,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..arrays import Floats, Interval
+from ..errors import MatchingError
+from ..result import Block, Result, show
 from . import logistic
-from .arrays import Floats, Interval
-from .errors import MatchingError
 from .history import History
-from .output import Block, Result, show
 
 # Half the 95% point of chi-squared with one degree of freedom.
 PROFILE_DROP = 1.920729410347062

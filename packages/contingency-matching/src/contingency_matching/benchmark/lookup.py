@@ -9,18 +9,18 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .arrays import Floats, Ints, Seed, generator
-from .errors import MatchingError, check_count
-from .line import lines
-from .output import INTERNAL, Block, Result, show
-from .rules import (
+from ..arrays import Floats, Ints, Seed, generator
+from ..errors import MatchingError, check_count
+from ..law.line import lines
+from ..learners.rules import (
     DEFAULT_CONDITIONS,
     DEFAULT_LEARNING_RATE,
     DEFAULT_PARTICIPANTS,
     DEFAULT_TRIALS,
     check_conditions,
 )
-from .simulate import simulate_sessions
+from ..learners.simulate import simulate_sessions
+from ..result import INTERNAL, Block, Result, show
 
 # Dense where the curve turns, sparse where it is nearly straight in log beta.
 BETAS = np.array([0.03, 0.05, 0.075, 0.1, 0.125, 0.16, 0.2, 0.26, 0.35, 0.5, 0.7, 1, 1.6, 3])

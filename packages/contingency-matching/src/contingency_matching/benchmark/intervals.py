@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import Floats, Interval, Ints
+from ..arrays import Floats, Interval, Ints
+from ..law.line import LN_10, Exclusion, MatchingFit, lines, point_weights, t_interval
+from ..result import INTERNAL, Result
 from .chance import ChanceLevel
-from .line import LN_10, Exclusion, MatchingFit, lines, point_weights, t_interval
-from .output import INTERNAL, Result
 
 
 @dataclass(frozen=True, eq=False)

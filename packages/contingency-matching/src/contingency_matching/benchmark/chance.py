@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .arrays import Floats, Interval, Ints
-from .output import Result
-from .simulate import replay_choices
+from ..arrays import Floats, Interval, Ints
+from ..learners.simulate import replay_choices
+from ..result import Result
 
 MIN_REPLAYS = 39
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .arrays import Bools, Ints
+from ..arrays import Bools, Ints
+from ..errors import MatchingError
+from ..result import some
 from .cells import as_number, code
 from .columns import SUBJECTS, subject_columns
-from .errors import MatchingError
-from .output import some
-from .tables import SECOND_TABLE, Table, caseless
+from .table import SECOND_TABLE, Table, caseless
 
 Names = str | Sequence[str]
 STATISTIC = r"(group |grand |overall )?((sub)?total|sum|mean|average|avg|median)s?|sd|sem|合計|平均"

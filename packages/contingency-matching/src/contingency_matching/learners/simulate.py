@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .arrays import Bools, Floats, Ints, Seed, as_floats, generator
-from .errors import MatchingError, check_count
+from ..arrays import Bools, Floats, Ints, Seed, as_floats, generator
+from ..errors import MatchingError, check_count
 from .rules import (
     DEFAULT_CONDITIONS,
     DEFAULT_LEARNING_RATE,

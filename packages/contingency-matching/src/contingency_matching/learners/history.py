@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .arrays import Floats, Ints, as_floats
-from .errors import MatchingError
-from .output import some
+from ..arrays import Floats, Ints, as_floats
+from ..errors import MatchingError
+from ..result import some
 from .rules import MISSED, update_value
 
 BLOCK = 16

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from .errors import MatchingError
-from .output import some
-from .tables import Table, caseless, fold
+from ..errors import MatchingError
+from ..result import some
+from .table import Table, caseless, fold
 
 
 def _words(text: str) -> frozenset[str]:

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import Interval
-from .line import Exclusion, MatchingFit, t_interval
-from .output import Block, Result, show, to_csv
-from .selection import prefix, title
+from ..arrays import Interval
+from ..law.line import Exclusion, MatchingFit, t_interval
+from ..result import Block, Result, show, to_csv
+from ..tables.selection import prefix, title
 
 EXCLUSIONS_SHOWN = 20
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..arrays import Floats, Interval
+from ..result import Block, Result, show
 from . import logistic
-from .arrays import Floats, Interval
 from .history import History
-from .learner import LearnerFit, fit_history
-from .output import Block, Result, show
+from .reference import LearnerFit, fit_history
 
 LEARNER = "policy compression"
 PERSEVERATING = "policy compression + perseveration"

@@ -3,11 +3,11 @@
 import math
 from dataclasses import dataclass
 
+from ..arrays import Interval
+from ..law.line import LN_10, t_interval
+from ..result import Block, Result, show
 from .analysis import ChoiceAnalysis
-from .arrays import Interval
-from .line import LN_10, t_interval
-from .output import Block, Result, show
-from .participants import Sensitivity
+from .intervals import Sensitivity
 
 
 @dataclass(frozen=True)

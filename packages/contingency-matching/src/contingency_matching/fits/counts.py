@@ -6,17 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import Floats, Ints
-from .cells import read_numbers
-from .coding import Codes, read_trials
-from .columns import SESSIONS, find_pairs, named, subject_columns
-from .errors import MatchingError, check_count
-from .groups import GroupFit, TableFit, group_means
-from .line import fit_matching
-from .order import RunningOrder
-from .output import some
-from .points import Summing, each_row
-from .selection import (
+from ..arrays import Floats, Ints
+from ..errors import MatchingError, check_count
+from ..law.line import fit_matching
+from ..result import some
+from ..tables.cells import read_numbers
+from ..tables.coding import Codes, read_trials
+from ..tables.columns import SESSIONS, find_pairs, named, subject_columns
+from ..tables.order import RunningOrder
+from ..tables.selection import (
     Names,
     as_list,
     filtered,
@@ -26,7 +24,9 @@ from .selection import (
     split,
     without_annotations,
 )
-from .tables import Table, as_table
+from ..tables.table import Table, as_table
+from .groups import GroupFit, TableFit, group_means
+from .points import Summing, each_row
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .arrays import Floats, Seed, as_floats, generator
-from .errors import MatchingError
+from ..arrays import Floats, Seed, as_floats, generator
+from ..errors import MatchingError
 
 DEFAULT_CONDITIONS = ((0.1, 0.9), (0.3, 0.7), (0.5, 0.5), (0.7, 0.3), (0.9, 0.1))
 DEFAULT_LEARNING_RATE = 0.1

@@ -5,15 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import Floats, Ints
-from .coding import Codes, read_trials
-from .columns import SESSIONS, named, subject_columns
-from .comparison import LearnerComparison, compare_learners
-from .errors import MatchingError
-from .groups import flat
-from .order import RunningOrder
-from .output import Block, Result, plain, some, to_csv
-from .selection import (
+from ..arrays import Floats, Ints
+from ..errors import MatchingError
+from ..learners.comparison import LearnerComparison, compare_learners
+from ..result import Block, Result, plain, some, to_csv
+from ..tables.coding import Codes, read_trials
+from ..tables.columns import SESSIONS, named, subject_columns
+from ..tables.order import RunningOrder
+from ..tables.selection import (
     Names,
     as_list,
     filtered,
@@ -23,7 +22,8 @@ from .selection import (
     split,
     without_annotations,
 )
-from .tables import Table, as_table
+from ..tables.table import Table, as_table
+from .groups import flat
 
 
 @dataclass(frozen=True)

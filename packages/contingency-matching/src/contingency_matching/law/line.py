@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
-from .arrays import Floats, Interval, as_floats
-from .errors import MatchingError
-from .output import INTERNAL, Block, Result, show
+from ..arrays import Floats, Interval, as_floats
+from ..errors import MatchingError
+from ..result import INTERNAL, Block, Result, show
 
 LN_10 = math.log(10)
 # Log ratios whose squared deviations sum to less than this differ only by rounding.

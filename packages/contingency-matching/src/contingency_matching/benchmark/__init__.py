@@ -1,0 +1,1 @@
+"""One subject's verdict on concurrent schedules, and differences between subjects."""

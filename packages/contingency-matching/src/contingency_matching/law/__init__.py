@@ -1,0 +1,1 @@
+"""The matching law and its relatives, on arrays of counts."""

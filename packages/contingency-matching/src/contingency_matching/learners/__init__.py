@@ -1,0 +1,1 @@
+"""Choice rules: how each is written, fitted, ranked and simulated."""
