@@ -37,7 +37,7 @@ def importers_of(library):
     ("library", "allowed"),
     [
         ("contingency_matching", ("contingency_matching.", "contingency_llm.")),
-        ("contingency_hil", ("contingency_hil.", "contingency_llm.paradigms.timed")),
+        ("contingency_hil", ("contingency_hil.", "contingency_llm.paradigms.concurrent.timed")),
         ("contingency_vcd", ("contingency_vcd.",)),
         ("contingency_llm", ("contingency_llm.",)),
         ("torch", ("contingency_llm.subjects.neural.", "contingency_llm.subjects.loading")),
@@ -53,7 +53,10 @@ def test_a_library_is_imported_only_where_it_belongs(library, allowed):
 
 def test_the_runner_knows_no_concrete_subject_or_paradigm():
     concrete = importers_of("contingency_llm.subjects") | importers_of("contingency_llm.paradigms")
-    assert "contingency_llm.benchmark" in concrete and "contingency_llm.runner" not in concrete
+    assert (
+        "contingency_llm.paradigms.concurrent.benchmark" in concrete
+        and "contingency_llm.engine.runner" not in concrete
+    )
 
 
 def test_only_commands_import_click():

@@ -29,7 +29,7 @@ with tempfile.TemporaryDirectory() as small, tempfile.TemporaryDirectory() as la
         for arguments in (["-m", "contingency_llm", "--help"], ["-c", "import click"])
     )
     print(f"--help: {ours_s:.2f} s, {ours_s / click_s:.1f}x importing click")
-    elapsed_s(["-c", "import contingency_llm.report.page"], small)  # Builds the font cache.
+    elapsed_s(["-c", "import contingency_llm.output.report"], small)  # Builds the font cache.
     for command in COMMANDS:
         usual_s, tenfold_s = (
             elapsed_s(

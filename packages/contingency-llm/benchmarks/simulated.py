@@ -42,7 +42,11 @@ def plain():
 
 def first_call_s(n_participants):
     """In a fresh process, so that no calibration is cached; imports are left out."""
-    for module in ("contingency_llm.benchmark", "contingency_matching.analysis", "scipy.special"):
+    for module in (
+        "contingency_llm.paradigms.concurrent.benchmark",
+        "contingency_matching.analysis",
+        "scipy.special",
+    ):
         importlib.import_module(module)
     from contingency_llm import run_benchmark
 

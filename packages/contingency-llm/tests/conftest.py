@@ -5,8 +5,8 @@ from click.testing import CliRunner
 from hypothesis import settings
 from loopback import Server
 
-from contingency_llm import limits
 from contingency_llm.cli import main
+from contingency_llm.engine import gate
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -19,7 +19,7 @@ def isolated(tmp_path, monkeypatch):
     for name in list(os.environ):
         if name.startswith(("ANTHROPIC_", "OPENAI_")):
             monkeypatch.delenv(name)
-    monkeypatch.setattr(limits, "FIRST_WAIT_S", 0.001)
+    monkeypatch.setattr(gate, "FIRST_WAIT_S", 0.001)
 
 
 @pytest.fixture

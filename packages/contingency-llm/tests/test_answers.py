@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from contingency_llm import LlmError
-from contingency_llm.answers import read_option
-from contingency_llm.shaping import Shaping, sample
+from contingency_llm.core.answers import read_option
+from contingency_llm.core.shaping import Shaping, sample
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from scipy import stats
 
 import contingency_llm as cg
 import contingency_matching as matching
-from contingency_llm.sessions import sessions_of
+from contingency_llm.paradigms.concurrent.sessions import sessions_of
 
 
 class Scripted(cg.BaseLLMClient):

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from contingency_llm import LlmError
-from contingency_llm.contrast import contrast
+from contingency_llm.analysis.contrast import contrast
 
 
 def between(first, second, offset=0, measure="y"):

@@ -9,7 +9,7 @@ from collections import Counter
 import pytest
 
 import contingency_llm as cg
-from contingency_llm import limits
+from contingency_llm.engine import gate
 
 CONCURRENCY = 3
 
@@ -22,7 +22,7 @@ def run(model, out):
 def run_in_child(model, environment, folder, started):
     os.environ.update(environment)
     os.chdir(folder)
-    limits.FIRST_WAIT_S = 0.001
+    gate.FIRST_WAIT_S = 0.001
     started.send(True)
     run(model, "killed")
 
@@ -36,7 +36,7 @@ def test_fifty_kills_lose_no_trial_and_repeat_only_calls_in_flight(server, tmp_p
     server.failing, server.delay_s = 0.2, 0.002
     processes = multiprocessing.get_context("forkserver")
     heavy = ["anthropic.resources.models", "openai", "filelock", "pytest", "httpx2", "httpcore2"]
-    processes.set_forkserver_preload([*heavy, "contingency_llm.benchmark"])
+    processes.set_forkserver_preload([*heavy, "contingency_llm.paradigms.concurrent.benchmark"])
     environment = {k: v for k, v in os.environ.items() if k.startswith(("ANTHROPIC_", "OPENAI_"))}
     moments = random.Random(1)
     for _ in range(50):

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from loopback import fixed_answer
 
 import contingency_llm as cg
-from contingency_llm.records import shared_length
+from contingency_llm.core.records import shared_length
 
 
 class Client(cg.BaseLLMClient):

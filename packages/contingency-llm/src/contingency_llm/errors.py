@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .results import Results
+    from .analysis.results import Results
 
 
 class LlmError(Exception):

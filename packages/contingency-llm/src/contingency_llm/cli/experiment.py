@@ -77,8 +77,8 @@ def experiment(
     **options: Any,
 ) -> None:
     """Run grammar, categories, rows, or your own FILE.py:CLASS, and score its effects."""
-    from ..results import warnings_of
-    from ..tables import as_text, effects_table
+    from ..analysis.results import warnings_of
+    from ..output.tables import as_text, effects_table
 
     if not options["models"]:
         raise LlmError("name a subject with --model, such as hf:gpt2, exemplar or bayesian")

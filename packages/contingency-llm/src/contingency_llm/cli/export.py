@@ -15,8 +15,8 @@ from .shared import Command
 @click.option("--overwrite", is_flag=True, help="Replace tables that are there.")
 def export(folders: tuple[Path, ...], out: Path | None, overwrite: bool) -> None:
     """Write trials.csv and counts.csv, which contingency-matching reads."""
-    from ..export import export_tables
-    from ..results import load_all
+    from ..analysis.results import load_all
+    from ..output.export import export_tables
 
     runs = load_all(folders)
     for path in export_tables(runs, out or folders[0], overwrite):

@@ -17,7 +17,7 @@ from .shared import Command
 @click.option("--overwrite", is_flag=True, help="Replace a file that is not an earlier report.")
 def report(folders: tuple[Path, ...], out: Path | None, overwrite: bool) -> None:
     """Write one self-contained HTML page for one or several runs."""
-    from ..report.page import write_report
-    from ..results import load_all
+    from ..analysis.results import load_all
+    from ..output.report import write_report
 
     click.echo(write_report(load_all(folders), out or folders[0] / "report.html", overwrite))

@@ -42,9 +42,14 @@ from . import shared
 @click.version_option(__version__, prog_name="contingency-llm")
 def run(mock: bool, betas: tuple[float, ...], **options: Any) -> None:
     """Measure sensitivity, bias and beta on concurrent schedules."""
-    from ..benchmark import benchmark_paradigm, compare, mock_subjects, summarize
-    from ..results import warnings_of
-    from ..tables import as_text, benchmark_tables, comparison_table
+    from ..analysis.results import warnings_of
+    from ..output.tables import as_text, benchmark_tables, comparison_table
+    from ..paradigms.concurrent.benchmark import (
+        benchmark_paradigm,
+        compare,
+        mock_subjects,
+        summarize,
+    )
 
     if not (mock or options["models"]):
         raise LlmError("name a model with --model, or try the simulated subject with --mock")

@@ -17,9 +17,9 @@ import click
 from ..errors import LlmError
 
 if TYPE_CHECKING:
+    from ..analysis.results import Results
+    from ..core.protocols import Subject
     from ..paradigms.base import Paradigm
-    from ..protocols import Subject
-    from ..results import Results
 
 F = TypeVar("F", bound=Callable[..., Any])
 Options = dict[str, Any]
@@ -199,9 +199,9 @@ def execute(
     paradigm: Paradigm, subjects: Sequence[Subject], options: Options, **how: Any
 ) -> list[Results]:
     """Run, or with --dry-run print the plan and leave."""
-    from ..dry_run import plan_run
-    from ..limits import Stop
-    from ..runs import run_all
+    from ..engine.dry_run import plan_run
+    from ..engine.gate import Stop
+    from ..engine.runs import run_all
 
     if options["dry_run"]:
         plans = [plan_run(paradigm, subject, **how) for subject in subjects]

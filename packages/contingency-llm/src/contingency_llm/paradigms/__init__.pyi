@@ -1,5 +1,5 @@
 from .categories import CategoryLearning as CategoryLearning
-from .concurrent_vi import ConcurrentVI as ConcurrentVI
+from .concurrent.baited import ConcurrentVI as ConcurrentVI
+from .concurrent.timed import TimedSchedules as TimedSchedules
 from .grammar import ArtificialGrammar as ArtificialGrammar
 from .rows import Rows as Rows
-from .timed import TimedSchedules as TimedSchedules

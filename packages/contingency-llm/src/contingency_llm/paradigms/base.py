@@ -8,15 +8,15 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import TYPE_CHECKING, Any, ClassVar, dataclass_transform
 
-from ..answers import read_option, without_thoughts
-from ..context import Context, isolated, parse
-from ..draws import Draws
+from ..core.answers import read_option, without_thoughts
+from ..core.context import Context, isolated, parse
+from ..core.draws import Draws
+from ..core.prompt import render_stimulus, template_fields
+from ..core.protocols import Chain, Needs, Query, Subject
+from ..core.records import digest
+from ..core.shaping import Shaping
+from ..core.trials import Observation, Outcome, Stimulus, Trial
 from ..errors import LlmError, check_count
-from ..prompts import render_stimulus, template_fields
-from ..protocols import Chain, Needs, Query, Subject
-from ..records import digest
-from ..shaping import Shaping
-from ..trials import Observation, Outcome, Stimulus, Trial
 from .stimuli import read_trials
 
 if TYPE_CHECKING:

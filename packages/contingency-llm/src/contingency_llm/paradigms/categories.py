@@ -9,11 +9,11 @@ from itertools import permutations, product
 
 import numpy as np
 
-from ..context import cumulative
-from ..draws import Draws
+from ..core.context import cumulative
+from ..core.draws import Draws
+from ..core.protocols import Chain
+from ..core.trials import Stimulus, Trial
 from ..errors import LlmError, check_count
-from ..protocols import Chain
-from ..trials import Stimulus, Trial
 from .base import Effect, Hypotheses, ListChain, Paradigm
 
 LABELS = {

@@ -8,10 +8,10 @@ from itertools import permutations
 
 import numpy as np
 
-from ..draws import Draws
+from ..core.draws import Draws
+from ..core.protocols import Chain
+from ..core.trials import Observation, Stimulus, Trial
 from ..errors import LlmError, check_count
-from ..protocols import Chain
-from ..trials import Observation, Stimulus, Trial
 from . import reber
 from .base import Effect, Hypotheses, ListChain, Paradigm
 

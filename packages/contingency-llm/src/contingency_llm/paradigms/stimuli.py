@@ -9,8 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ..core.trials import Stimulus, Trial
 from ..errors import LlmError
-from ..trials import Stimulus, Trial
 
 _FIELDS = ("text", "image", "audio", "features", "options", "answer", "item", "block")
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from ..core.protocols import Needs, Query, Scores, Subject
+from ..core.shaping import sample
+from ..core.trials import Trial
 from ..errors import LlmError
-from ..protocols import Needs, Query, Scores, Subject
-from ..shaping import sample
-from ..trials import Trial
 
 
 @dataclass

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
+from ..core.protocols import Answer, Needs, Query, Reply, Subject
 from ..errors import LlmError
-from ..protocols import Answer, Needs, Query, Reply, Subject
 
 
 class BaseLLMClient(Subject):

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from ..core.protocols import Needs, Query, Scores, Subject
 from ..errors import LlmError
-from ..protocols import Needs, Query, Scores, Subject
 
 
 @dataclass

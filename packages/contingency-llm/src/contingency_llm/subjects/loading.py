@@ -8,8 +8,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from ..core.protocols import Subject
 from ..errors import LlmError, import_extra
-from ..protocols import Subject
 
 ID_FORMS = "claude-..., openai:NAME, hf:NAME, simulated, exemplar, bayesian or lstm"
 

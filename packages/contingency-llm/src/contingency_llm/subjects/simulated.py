@@ -10,8 +10,8 @@ from typing import Any
 
 from contingency_matching import MatchingError, check_learner, choice_probability, update_value
 
+from ..core.protocols import Needs, Query, Scores, Subject
 from ..errors import LlmError, translating
-from ..protocols import Needs, Query, Scores, Subject
 
 
 class MockLLMClient(Subject):

@@ -14,11 +14,11 @@ from types import ModuleType
 from typing import Any, ClassVar, TypeVar
 from urllib.parse import urlsplit
 
+from ...core.media import Medium
+from ...core.protocols import Answer, Needs, Query
+from ...core.usage import Price
+from ...engine.gate import Stop, with_retries
 from ...errors import LlmError, LostReply, TransientError, check_count
-from ...limits import Stop, with_retries
-from ...media import Medium
-from ...protocols import Answer, Needs, Query
-from ...usage import Price
 from ..client import BaseLLMClient
 
 T = TypeVar("T")

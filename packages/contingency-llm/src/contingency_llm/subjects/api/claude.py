@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from types import ModuleType
 from typing import Any
 
-from ...answers import CUT_OFF, REFUSED, UNREADABLE
+from ...core.answers import CUT_OFF, REFUSED, UNREADABLE
+from ...core.protocols import Call, Needs, Query, Reply
+from ...core.usage import CACHE_READ_FACTOR, Usage, claude_price
+from ...engine.gate import with_retries
 from ...errors import LlmError, LostReply
-from ...limits import with_retries
-from ...protocols import Call, Needs, Query, Reply
-from ...usage import CACHE_READ_FACTOR, Usage, claude_price
 from .base import ROOM_TO_THINK, ApiClient, NotFound, answer_schema, png_base64
 
 # Only these take sampling settings, and only under the older API version.

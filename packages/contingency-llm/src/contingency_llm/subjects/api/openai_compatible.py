@@ -9,11 +9,11 @@ from contextlib import suppress
 from types import ModuleType
 from typing import Any
 
-from ...answers import CUT_OFF, REFUSED, fold, read_option
+from ...core.answers import CUT_OFF, REFUSED, fold, read_option
+from ...core.protocols import Answer, Call, Needs, Query, Reply, Scores
+from ...core.usage import Usage
+from ...engine.gate import with_retries
 from ...errors import LlmError, LostReply, import_extra
-from ...limits import with_retries
-from ...protocols import Answer, Call, Needs, Query, Reply, Scores
-from ...usage import Usage
 from .base import ApiClient, NotFound, Rejected, answer_schema, png_base64
 
 Fields = dict[str, Any]

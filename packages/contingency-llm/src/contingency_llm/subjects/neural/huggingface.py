@@ -16,10 +16,10 @@ from typing import Any
 import torch
 import transformers
 
+from ...core.media import Medium
+from ...core.protocols import Needs, Query
+from ...core.records import digest
 from ...errors import LlmError
-from ...media import Medium
-from ...protocols import Needs, Query
-from ...records import digest
 from .network import Network, weights_digest
 from .reading import Job, Tokens
 from .recordings import ACTIVATIONS

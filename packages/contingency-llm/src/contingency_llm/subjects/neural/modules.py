@@ -10,9 +10,9 @@ from typing import Any
 
 import torch
 
+from ...core.protocols import Call, Needs, Query
+from ...core.records import digest
 from ...errors import LlmError, LlmWarning, check_count
-from ...protocols import Call, Needs, Query
-from ...records import digest
 from .network import Network, seeded, weights_digest
 from .reading import Tokens
 from .recordings import ACTIVATIONS

@@ -12,11 +12,11 @@ from typing import Any
 
 import torch
 
+from ...core.protocols import Answer, Needs, Query, Reply, Scores, Subject
+from ...core.records import shared_length
+from ...core.shaping import sample
 from ...errors import LlmError, check_count
 from ...paradigms.base import Paradigm
-from ...protocols import Answer, Needs, Query, Reply, Scores, Subject
-from ...records import shared_length
-from ...shaping import sample
 from . import recordings
 from .reading import Job, Tokens, read_plainly
 

@@ -18,7 +18,7 @@ import numpy as np
 import torch
 from transformers import AttentionInterface
 
-from ...records import shared_length
+from ...core.records import shared_length
 from .reading import Forward, Job, Tokens, read_plainly
 
 _ATTENTION = "contingency_tree"

@@ -1,0 +1,1 @@
+"""Trials, queries, records, and the contracts of a paradigm and a subject."""

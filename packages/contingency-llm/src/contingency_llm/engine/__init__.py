@@ -1,0 +1,1 @@
+"""What runs a paradigm on subjects: the trial loop, threads, retries and budgets."""

@@ -1,0 +1,1 @@
+"""The benchmark: concurrent schedules, and what is estimated from them."""

@@ -1,0 +1,66 @@
+"""Concurrent schedules in seconds, run on a simulated clock by the chamber's own engine."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+
+from ...core.draws import Draws
+from ...core.trials import Outcome
+from ...errors import LlmError, import_extra, translating
+from .buttons import Buttons, Press
+
+_PAID_BY_TIME = {"FT", "VT", "RT", "DRO"}
+
+
+class TimedSchedules(Buttons):
+    """One schedule expression per condition. Each response, or miss, takes `response_time_s`."""
+
+    dsl: Sequence[str] = ()
+    response_time_s: float = 1.0
+
+    def validate(self) -> None:
+        self._hil = hil = import_extra("contingency_hil", "schedules")
+        walk = import_extra("contingency_hil.schedules.tree", "schedules").walk
+        self.dsl = [self.dsl] if isinstance(self.dsl, str) else list(self.dsl)
+        if not 0 < self.response_time_s <= 86_400:
+            raise LlmError(
+                f"a response takes above 0 s and up to a day, not {self.response_time_s}"
+            )
+        with translating(hil.HilError):
+            self.programs = [hil.parse_schedule(text) for text in self.dsl]
+        sizes = {program.n_operanda for program in self.programs}
+        if len(sizes) != 1 or sizes == {1}:
+            raise LlmError("give one Conc(...) per condition, all with the same number of buttons")
+        for program in self.programs:
+            for kind in {node.kind for node in walk(program.tree)} & _PAID_BY_TIME:
+                raise LlmError(f"{kind} pays without a response, which a trial cannot show")
+        super().validate()
+
+    def condition_names(self) -> list[str]:
+        return list(self.dsl)
+
+    def n_buttons(self) -> int:
+        return int(self.programs[0].n_operanda)
+
+    def notes(self) -> list[str]:
+        return sorted({warning for program in self.programs for warning in program.warnings})
+
+    def schedule(self, condition: int, draws: Draws) -> Press:
+        program = self.programs[condition]
+        seed = self.seed if program.seed is None else program.seed
+        # The first session has the seed itself, so that a chamber given it runs the same values.
+        if draws.participant or draws.chain:
+            seed = math.floor(
+                Draws(seed, draws.participant, draws.chain).uniform("schedule", 0) * 2**48
+            )
+        session = self._hil.Session(program, seed=seed, reinforcer_duration_s=0.0)
+        numbers = itertools.count(1)
+
+        def press(position: int | None) -> Outcome:
+            now_s = next(numbers) * self.response_time_s
+            given = session.advance(now_s) if position is None else session.respond(now_s, position)
+            return Outcome(bool(given), data={"time_s": now_s, "schedule_seed": seed})
+
+        return press
