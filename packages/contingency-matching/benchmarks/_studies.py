@@ -30,7 +30,7 @@ def original_lookup(slopes, rng):
 def recovery(beta, n_trials, n_runs, rng):
     """One participant a run: errors in ln beta (ours, both lookups), and whether ours covers."""
     runs = cm.simulate_sessions(beta, n_trials=n_trials, n_participants=n_runs, seed=rng)
-    fits = [cm.compare_learners(*run) for run in zip(runs.choices, runs.rewards, strict=True)]
+    fits = [cm.fit_learner(*run) for run in zip(runs.choices, runs.rewards, strict=True)]
     fits = [fit for fit in fits if fit.beta is not None]
     ours = np.log([fit.beta / beta for fit in fits])
     covered = np.array([fit.beta_ci[0] <= beta <= fit.beta_ci[1] for fit in fits])

@@ -96,7 +96,7 @@ def test_learn_prints_the_comparison(run):
     command = "learn", "-", "--choice", "key", "--reward", "food"
     (fit,) = json.loads(run(*command, "--json", stdin=text).stdout)["fits"]
     assert fit["beta"] == cm.fit_learner(session.choices, session.rewards).beta
-    assert len(fit["models"]) == 6 and "win-stay lose-shift" in run(*command, stdin=text).stdout
+    assert len(fit["models"]) == 15 and "win-stay lose-shift" in run(*command, stdin=text).stdout
 
 
 def test_beta_and_plan(run):

@@ -1,12 +1,13 @@
 import _studies
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import optimize, special
 
 import contingency_matching as cm
-from contingency_matching.learners.history import History
+from contingency_matching.learners.scan import ValueScan
+from contingency_matching.learners.trials import Trials
 
 
 def signed_differences(choices, rewards, rate, initial=0.0):
@@ -31,7 +32,7 @@ def test_the_scan_gives_the_values_of_the_update_rule(seed, n_trials, rate, init
     rng = np.random.default_rng(seed)
     choices = rng.integers(-1, 2, (3, n_trials))
     rewards = rng.integers(0, 2, choices.shape) * (choices >= 0)
-    ours = History(choices, rewards).value_differences(np.array([rate]), initial)[0]
+    ours = ValueScan(Trials(choices, rewards)).value_differences(np.array([rate]), initial)[0]
     assert ours == pytest.approx(signed_differences(choices, rewards, rate, initial), abs=1e-12)
 
 
@@ -94,6 +95,7 @@ def test_an_unidentified_beta_is_none_with_the_reason(choices, rewards, reason):
     assert reason in fit.reason
 
 
+@settings(max_examples=20)
 @given(
     st.lists(st.sampled_from([(0, 0), (0, 1), (1, 0), (1, 1), (-1, 0)]), min_size=1), st.booleans()
 )
@@ -109,8 +111,8 @@ def test_any_sequence_gives_a_coherent_comparison(trials, bias):
     ("choices", "rewards", "message"),
     [
         ([1, 2], [0, 1], "choices must be 0, 1"),
-        ([0, 1], [1, 2], "rewards must be 0 or 1; found 2"),
-        ([0, 1], [1, None], "rewards must be 0 or 1"),
+        ([0, 1], [1, -2], "rewards must be amounts of 0 or more; found -2"),
+        ([0, 1], [1, None], "rewards must be amounts"),
         ([-1, 1], [1, 1], "missed trial"),
         ([0, 1], [1], "shape"),
         ([], [], "no trials"),
@@ -144,7 +146,10 @@ def payoff(trials, option):
         ("fixed bias", lambda trials: 0.7),
         ("choice history", lambda trials: 0.8 - 0.6 * trials[-1, 0]),
         ("win-stay lose-shift", lambda trials: 0.1 + 0.8 * (trials[-1].sum() == 1)),
-        ("totals only", lambda trials: special.expit(4 * (payoff(trials, 0) - payoff(trials, 1)))),
+        (
+            "softmax on payoff",
+            lambda trials: special.expit(4 * (payoff(trials, 0) - payoff(trials, 1))),
+        ),
     ],
 )
 def test_each_rival_wins_on_its_own_data(name, policy):

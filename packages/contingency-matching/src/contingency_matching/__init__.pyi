@@ -20,9 +20,19 @@ from .law.line import Exclusion as Exclusion
 from .law.line import MatchingFit as MatchingFit
 from .law.line import estimate_matching_parameters as estimate_matching_parameters
 from .law.line import fit_matching as fit_matching
+from .learners.agent import Agent as Agent
+from .learners.catalog import MODELS as MODELS
+from .learners.catalog import TERMS as TERMS
 from .learners.comparison import LearnerComparison as LearnerComparison
 from .learners.comparison import ModelScore as ModelScore
 from .learners.comparison import compare_learners as compare_learners
+from .learners.fit import ModelFit as ModelFit
+from .learners.fit import fit_model as fit_model
+from .learners.model import Lapse as Lapse
+from .learners.model import Model as Model
+from .learners.model import Parameter as Parameter
+from .learners.model import Temperature as Temperature
+from .learners.recent import Lags as Lags
 from .learners.reference import LearnerFit as LearnerFit
 from .learners.reference import fit_learner as fit_learner
 from .learners.rules import DEFAULT_CONDITIONS as DEFAULT_CONDITIONS
@@ -38,6 +48,7 @@ from .learners.rules import check_probabilities as check_probabilities
 from .learners.rules import choice_probability as choice_probability
 from .learners.rules import update_value as update_value
 from .learners.simulate import Sessions as Sessions
+from .learners.simulate import simulate_model as simulate_model
 from .learners.simulate import simulate_sessions as simulate_sessions
 from .output.plot import plot_matching as plot_matching
 from .result import spreadsheet_safe as spreadsheet_safe

@@ -10,8 +10,9 @@ from ..arrays import Floats, Interval, Ints, Seed, generator
 from ..errors import MatchingError, check_count
 from ..law.line import MatchingFit, fit_matching, lines
 from ..learners.comparison import LearnerComparison, compare_learners
-from ..learners.history import check_trials
 from ..learners.rules import DEFAULT_CONDITIONS, MISSED, check_conditions
+from ..learners.simulate import count_by_button
+from ..learners.trials import check_trials
 from ..result import Block, Result, show
 from .chance import MIN_REPLAYS, ChanceLevel, Replay, baited_replay, chance_level, shuffled_counts
 from .intervals import Sensitivity, over_participants
@@ -118,8 +119,7 @@ def analyze_choices(
     if labels is None:
         details = [""] * n_conditions if pairs is None else [f" ({a:g}, {b:g})" for a, b in pairs]
         labels = [f"condition {number}{detail}" for number, detail in enumerate(details, 1)]
-    responses = np.stack([(chosen == button).sum(-1) for button in (0, 1)], axis=-1)
-    earned = np.stack([(paid * (chosen == button)).sum(-1) for button in (0, 1)], axis=-1)
+    responses, earned = count_by_button(chosen, paid)
     summed = responses.sum(axis=0), earned.sum(axis=0)
     exclusive = _exclusive_preference(responses, fit_matching(*summed))
     if replay is None and pairs is not None:
@@ -139,7 +139,7 @@ def analyze_choices(
             chance = chance_level(line.sensitivity, slopes)
         fits[name] = over_participants(line, responses, earned, unreinforced, chance)
 
-    comparison = compare_learners(chosen, paid)
+    comparison = compare_learners(chosen, paid, models=["softmax on payoff", "win-stay lose-shift"])
     slope = fits["unreinforced"].sensitivity
     if slope is None:
         lookup = BetaLookup("unavailable", reason="there is no unreinforced sensitivity")

@@ -1,6 +1,8 @@
 """Many small logistic regressions at once, by Newton's method.
 
 Predictors are (models, weights, trials), signed so that P(the choice made) = logistic(w . x).
+For a subject that gives probabilities, `other` is its probability of the other option on each
+trial, and the log likelihood is the negative cross-entropy.
 """
 
 from typing import NamedTuple
@@ -27,23 +29,31 @@ def batches(n_models: int, n_trials: int) -> list[slice]:
     return [slice(start, start + size) for start in range(0, n_models, size)]
 
 
-def evaluate(predictors: Floats, weights: Floats) -> Regression:
-    n_models, n_weights, n_trials = predictors.shape
-    total = np.zeros(n_models)
-    gradient, information = np.zeros(weights.shape), np.zeros((*weights.shape, n_weights))
-    for start in range(0, n_trials, BATCH):
+def score(
+    logits: Floats, slopes: Floats, other: Floats | None = None
+) -> tuple[Floats, Floats, Floats]:
+    """The log likelihood, its gradient and the information, from logits and their derivatives."""
+    odds = np.negative(logits)
+    np.exp(np.minimum(np.maximum(odds, -50, out=odds), 600, out=odds), out=odds)
+    chosen = 1 / (1 + odds)
+    weighted = slopes * np.multiply(odds, chosen, out=odds)[:, None]
+    gradient = weighted.sum(-1)
+    weighted *= chosen[:, None]
+    information = weighted @ slopes.swapaxes(1, 2)
+    total = np.log(chosen, out=chosen).sum(-1)
+    if other is None:
+        return total, gradient, information
+    return total - np.maximum(logits, -600) @ other, gradient - slopes @ other, information
+
+
+def evaluate(predictors: Floats, weights: Floats, other: Floats | None = None) -> Regression:
+    sums: tuple[Floats, ...] = ()
+    for start in range(0, predictors.shape[-1], BATCH):
         x = predictors[..., start : start + BATCH]
-        odds = x[:, 0] * -weights[:, :1]
-        for column in range(1, n_weights):
-            odds -= x[:, column] * weights[:, column, None]
-        np.exp(np.minimum(np.maximum(odds, -50, out=odds), 600, out=odds), out=odds)
-        chosen = 1 / (1 + odds)
-        weighted = x * np.multiply(odds, chosen, out=odds)[:, None]
-        gradient += weighted.sum(-1)
-        weighted *= chosen[:, None]
-        information += np.einsum("mit,mjt->mij", weighted, x)
-        total += np.log(chosen, out=chosen).sum(-1)
-    return Regression(weights, total, gradient, information)
+        logits = x[:, 0] * weights if x.shape[1] == 1 else (weights[:, None] @ x)[:, 0]
+        part = score(logits, x, None if other is None else other[start : start + BATCH])
+        sums = tuple(map(np.add, sums, part)) if sums else part
+    return Regression(weights, *sums)
 
 
 def inverse(information: Floats) -> Floats:
@@ -56,10 +66,16 @@ def inverse(information: Floats) -> Floats:
 
 
 def maximize(
-    predictors: Floats, start: Floats | None = None, *, fixed: int = 0, tolerance: float = TOLERANCE
+    predictors: Floats,
+    start: Floats | None = None,
+    *,
+    other: Floats | None = None,
+    fixed: int = 0,
+    tolerance: float = TOLERANCE,
 ) -> Regression:
     """The best weights of each model. The first `fixed` weights keep their starting values."""
-    fit = evaluate(predictors, np.zeros(predictors.shape[:2]) if start is None else start.copy())
+    start = np.zeros(predictors.shape[:2]) if start is None else start.copy()
+    fit = evaluate(predictors, start, other)
     if fixed == predictors.shape[1]:
         return fit
     scale = np.ones(len(predictors))
@@ -79,7 +95,8 @@ def maximize(
         # Far from the optimum the curvature vanishes, and a full step would be enormous.
         share = scale[active] * np.minimum(1, (20 + 10 * size[active]) / length[active])
         weights[:, fixed:] += step[active] * share[:, None]
-        tried = evaluate(predictors[active] if len(active) < len(scale) else predictors, weights)
+        moving = predictors[active] if len(active) < len(scale) else predictors
+        tried = evaluate(moving, weights, other)
         better = tried.log_likelihood >= fit.log_likelihood[active]
         scale[active] = np.where(better, 1, scale[active] / 4)
         improved = active[better]

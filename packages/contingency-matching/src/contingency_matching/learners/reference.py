@@ -6,7 +6,7 @@ weight is 1 / beta and whose likelihood has one peak. Only the learning rate nee
 
 import itertools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +16,8 @@ from ..arrays import Floats, Interval
 from ..errors import MatchingError
 from ..result import Block, Result, show
 from . import logistic
-from .history import History
+from .scan import ValueScan
+from .trials import Trials
 
 # Half the 95% point of chi-squared with one degree of freedom.
 PROFILE_DROP = 1.920729410347062
@@ -24,6 +25,9 @@ MAX_INVERSE_TEMPERATURE = 1e4
 # Near a learning rate of 1, older outcomes only break ties, and the likelihood can keep rising.
 HIGH_RATE_LOGITS = (3.0, 4.5, 8.0, 14.0)
 GRID_STEP = 0.6
+NO_TRIALS = "not identified: no answered trials"
+NO_VALUES = "not identified: the choices do not clearly follow the learned values"
+NO_NOISE = "not identified: the choices are too regular to tell it from 0"
 
 
 @dataclass(frozen=True)
@@ -65,19 +69,17 @@ def _rate(logit: Floats) -> Floats:
 class _Profile:
     """The likelihood along the logit of the learning rate, at the rates tried so far."""
 
-    def __init__(self, history: History, initial: float, others: Sequence[Floats]) -> None:
-        self._history, self._initial = history, initial
-        self._others = np.reshape(others, (1, len(others), history.n))
-        self.without_values = history.n * -math.log(2)
-        if others:
-            self.without_values = float(logistic.maximize(self._others).log_likelihood[0])
+    def __init__(self, trials: Trials, initial: float, bias: bool) -> None:
+        self._trials, self._scan, self._initial = trials, ValueScan(trials), initial
+        self._side = trials.sign[None, None] if bias else None
+        self.without_values = trials.n * -math.log(2)
+        if self._side is not None:
+            self.without_values = float(logistic.maximize(self._side).log_likelihood[0])
         self.logits: Floats = np.empty(0)
         self.heights: Floats = np.empty(0)
         self._variances: Floats = np.empty(0)
-        self.weights: Floats = np.empty((0, 1 + len(others)))
-        # A rate far under one per session only counts rewards, and trades off freely with beta.
-        floor = min(0.02, 1 / history.longest_session)
-        lowest = math.log(floor / (1 - floor))
+        self.weights: Floats = np.empty((0, 1 + bias))
+        lowest = math.log(trials.lowest_rate / (1 - trials.lowest_rate))
         grid = np.linspace(lowest, 2, math.ceil((2 - lowest) / GRID_STEP) + 1)
         self._add(np.concatenate([grid, HIGH_RATE_LOGITS]))
         self._climb()
@@ -91,17 +93,17 @@ class _Profile:
         return float(_rate(self.logits)[self.best])
 
     def _predictors(self, logits: Floats) -> Floats:
-        differences = self._history.value_differences(_rate(logits), self._initial)[:, None]
-        if not self._others.size:
+        differences = self._scan.value_differences(_rate(logits), self._initial)[:, None]
+        if self._side is None:
             return differences
-        return np.concatenate([differences, self._others.repeat(len(logits), axis=0)], axis=1)
+        return np.concatenate([differences, self._side.repeat(len(logits), axis=0)], axis=1)
 
     def _add(self, logits: Floats) -> None:
-        for batch in logistic.batches(len(logits), self._history.n):
+        for batch in logistic.batches(len(logits), self._trials.n):
             new, start = logits[batch], None
             if len(self.logits):
                 start = np.array([np.interp(new, self.logits, w) for w in self.weights.T]).T
-            fit = logistic.maximize(self._predictors(new), start)
+            fit = logistic.maximize(self._predictors(new), start, other=self._trials.other)
             # A temperature is positive: a subject that avoids reward is best fitted by none.
             heights = np.where(fit.weights[:, 0] > 0, fit.log_likelihood, self.without_values)
             variances = logistic.inverse(fit.information)[:, 0, 0]
@@ -143,7 +145,7 @@ class _Profile:
     def _limits(self, rows: Floats, cut: float) -> Floats:
         """At each of these logits, the (low, high) inverse temperatures where log L = cut."""
         limits = []
-        for batch in logistic.batches(len(rows), 2 * self._history.n):
+        for batch in logistic.batches(len(rows), 2 * self._trials.n):
             at = np.searchsorted(self.logits, rows[batch]).repeat(2)
             predictors = self._predictors(rows[batch]).repeat(2, axis=0)
             side = np.tile([-1.0, 1.0], len(at) // 2)
@@ -189,30 +191,30 @@ class _Profile:
         return limits[lowest][0], limits[highest][1]
 
 
-def fit_history(
-    history: History, initial_value: float, bias: bool, habits: Floats | None = None
-) -> LearnerFit:
-    """`habits` are rival predictors from earlier choices; the best is fitted beside the values."""
+def search_learner(trials: Trials) -> dict[str, float]:
+    """The best beta and learning rate, with values that start at 0 and no bias."""
+    profile = _Profile(trials, 0.0, bias=False)
+    weight = float(profile.weights[profile.best, 0])
+    return {"beta": 1 / weight if weight > 0 else math.inf, "learning_rate": profile.learning_rate}
+
+
+def fit_reference(trials: Trials, initial_value: float, bias: bool) -> LearnerFit:
+    """`fit_learner` on trials that are already checked."""
     if not 0 <= initial_value <= 1:
         raise MatchingError(f"the starting value must be between 0 and 1, not {initial_value}")
-    counts = history.n, history.n_missed
-    if not history.n:
-        return LearnerFit(*counts, 0.0, initial_value, reason="not identified: no answered trials")
-    extras = [[]] if habits is None else [[habit] for habit in habits]
-    profiles = [_Profile(history, initial_value, [history.sign] * bias + e) for e in extras]
-    profile = max(profiles, key=lambda one: one.heights.max())
-    cut = float(profile.heights.max()) - PROFILE_DROP
-    if any(one.without_values >= cut for one in profiles):
-        reason = "not identified: the choices do not clearly follow the learned values"
-        return LearnerFit(*counts, cut + PROFILE_DROP, initial_value, reason=reason)
-    # Which habit is right is uncertain too, so the interval spans all that are likely.
-    lows, highs = zip(*(p.interval(cut) for p in profiles if p.heights.max() > cut), strict=True)
-    low, high = min(lows), max(highs)
+    counts = trials.n, trials.n_missed
+    if not trials.n:
+        return LearnerFit(*counts, 0.0, initial_value, reason=NO_TRIALS)
+    profile = _Profile(trials, initial_value, bias)
+    height = float(profile.heights.max())
+    if profile.without_values >= height - PROFILE_DROP:
+        return LearnerFit(*counts, height, initial_value, reason=NO_VALUES)
+    low, high = profile.interval(height - PROFILE_DROP)
     weights = profile.weights[profile.best].tolist()
     bounded = low > 0 and high < MAX_INVERSE_TEMPERATURE
     return LearnerFit(
         *counts,
-        log_likelihood=float(profile.heights.max()),
+        log_likelihood=height,
         initial_value=initial_value,
         beta=1 / weights[0] if bounded else None,
         beta_ci=(1 / high, 1 / low) if bounded else None,
@@ -220,7 +222,7 @@ def fit_history(
         learning_rate=profile.learning_rate,
         learning_rate_at_bound=profile.best == 0 or profile.learning_rate > 0.999,
         bias_logit=weights[1] if bias and bounded else None,
-        reason=None if bounded else "not identified: the choices are too regular to tell it from 0",
+        reason=None if bounded else NO_NOISE,
     )
 
 
@@ -229,13 +231,24 @@ def fit_learner(
     rewards: ArrayLike,
     *,
     sessions: Iterable[object] | None = None,
+    forced: ArrayLike | None = None,
     bias: bool = False,
     initial_value: float = 0.0,
 ) -> LearnerFit:
-    """Fit beta and the learning rate to (trials,) or (sessions, trials) choices and rewards.
+    """Fit the reference learner's beta and learning rate. No other rule is tried.
 
-    A choice is 0, 1 or MISSED; a reward is 0 or 1. Values restart at `initial_value` in each
-    session. For unequal sessions or interleaved tasks, pass flat arrays and a label per trial
-    in `sessions`. `bias` adds a constant logit in favor of option 0.
+    Args:
+        choices: 0, 1 or MISSED, as (trials,) or (sessions, trials).
+        rewards: The amount that each choice earned.
+        sessions: A label for each trial of flat arrays, for unequal or interleaved sessions.
+        forced: True for a trial that teaches the learner but was no free choice.
+        bias: Whether to add a constant logit in favor of option 0.
+        initial_value: Where both values start in each session.
+
+    Returns:
+        The estimates, with a profile-likelihood interval for beta.
+
+    Raises:
+        MatchingError: If the arrays are coded otherwise, or differ in shape.
     """
-    return fit_history(History(choices, rewards, sessions), initial_value, bias)
+    return fit_reference(Trials(choices, rewards, sessions, forced=forced), initial_value, bias)

@@ -1,6 +1,6 @@
 """Many sessions at once: the loop is over trials, and every session is an array element."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike
 
 from ..arrays import Bools, Floats, Ints, Seed, as_floats, generator
 from ..errors import MatchingError, check_count
+from .agent import Agent
+from .model import Model, Values
 from .rules import (
     DEFAULT_CONDITIONS,
     DEFAULT_LEARNING_RATE,
@@ -22,6 +24,8 @@ from .rules import (
 # Sessions advanced together: enough to hide numpy's call overhead, few enough to stay in cache.
 BATCH = 12_000
 MAX_TRIALS = 10**10
+# Up to this many sessions, plain numbers are faster than arrays.
+FEW_SESSIONS = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +58,41 @@ def _trials(
         yield chosen, reinforced
 
 
+def _learn_one_by_one(
+    beta: float,
+    probabilities: Floats,
+    n_trials: int,
+    learning_rate: float,
+    keep_trials: bool,
+    rng: np.random.Generator,
+) -> list[Ints]:
+    """`_learn` on plain numbers, with the same draws."""
+    n_sessions = probabilities.shape[1]
+    counts = np.zeros((2, 2, 1, n_sessions), dtype=int)
+    kept = np.zeros((2, n_trials * keep_trials, 1, n_sessions), dtype=np.int8)
+    states = [(0.0, 0.0, False, False)] * n_sessions
+    for start in range(0, n_trials, BATCH):
+        draws = _uniforms(rng, (min(BATCH, n_trials - start), 3, n_sessions))
+        for session, (p1, p2) in enumerate(probabilities.T.tolist()):
+            (q1, q2, set_up_1, set_up_2), outcomes = states[session], []
+            for u, u1, u2 in draws[..., session].tolist():
+                first = u < choice_probability(q1 - q2, beta)
+                set_up_1, paid_1 = bait_and_collect(set_up_1, p1, u1, first)
+                set_up_2, paid_2 = bait_and_collect(set_up_2, p2, u2, not first)
+                if first:
+                    q1 = update_value(q1, paid_1, learning_rate)
+                else:
+                    q2 = update_value(q2, paid_2, learning_rate)
+                outcomes.append((not first, paid_1 or paid_2))
+            states[session] = q1, q2, set_up_1, set_up_2
+            choices, rewards = np.array(outcomes, dtype=np.int8).T
+            counts[0, :, 0, session] += np.bincount(choices, minlength=2)
+            counts[1, :, 0, session] += np.bincount(choices[rewards == 1], minlength=2)
+            if keep_trials:
+                kept[:, start : start + BATCH, 0, session] = choices, rewards
+    return [*counts, *kept]
+
+
 def _learn(
     betas: Floats,
     probabilities: Floats,
@@ -64,6 +103,9 @@ def _learn(
 ) -> list[Ints]:
     """Run (2, sessions) probabilities at each beta; gives (..., betas, sessions) arrays."""
     shape = (len(betas), probabilities.shape[1])
+    if len(betas) == 1 and shape[1] <= FEW_SESSIONS:
+        beta = max(float(betas[0]), 1e-30)
+        return _learn_one_by_one(beta, probabilities, n_trials, learning_rate, keep_trials, rng)
     temperature = np.maximum(betas, 1e-30).astype(np.float32)[:, None]
     values: Floats = np.zeros((2, *shape), dtype=np.float32)
     chosen = np.empty((2, *shape), dtype=bool)
@@ -87,6 +129,13 @@ def _learn(
     return [responses.astype(int), reinforcers.astype(int), choices, rewards]
 
 
+def _check_size(n_trials: int, n_participants: int, n_conditions: int, limit: float) -> int:
+    n_sessions = check_count("the number of participants", n_participants) * n_conditions
+    if check_count("the number of trials", n_trials) * max(n_sessions, 1000) > limit:
+        raise MatchingError("too many trials to simulate; use fewer trials or participants")
+    return n_sessions
+
+
 def simulate_sessions(
     beta: ArrayLike,
     conditions: ArrayLike = DEFAULT_CONDITIONS,
@@ -99,15 +148,27 @@ def simulate_sessions(
 ) -> Sessions:
     """Run the reference learner for one session per participant and condition.
 
-    Several betas share their random draws, so a curve over them is smooth. Without
-    `keep_trials`, `choices` and `rewards` hold no trials and memory does not grow with them.
+    This is the fast path of `simulate_model("policy compression")`.
+
+    Args:
+        beta: The temperature, or several. They share their draws, so a curve over them is smooth.
+        conditions: Pairs of set-up probabilities.
+        n_trials: The trials of each session.
+        n_participants: How many times each condition is run.
+        learning_rate: The learner's.
+        seed: A number, or a numpy generator.
+        keep_trials: If False, `choices` and `rewards` hold no trials, and take no memory.
+
+    Returns:
+        The counts and the trials.
+
+    Raises:
+        MatchingError: If a value is out of range, or there are too many trials.
     """
     check_learner(beta, learning_rate)
     betas, pairs, rng = as_floats("beta", beta), check_probabilities(conditions), generator(seed)
-    n_sessions = check_count("the number of participants", n_participants) * len(pairs)
-    total = check_count("the number of trials", n_trials) * betas.size * max(n_sessions, 1000)
-    if total > MAX_TRIALS / (10 if keep_trials else 1):
-        raise MatchingError("too many trials to simulate; use fewer trials or participants")
+    limit = MAX_TRIALS / (10 if keep_trials else 1) / betas.size
+    n_sessions = _check_size(n_trials, n_participants, len(pairs), limit)
     probabilities = np.tile(pairs.T, n_participants)
     n_batches = min(n_sessions, -(-n_sessions * betas.size // BATCH))
     batches = [
@@ -117,6 +178,56 @@ def simulate_sessions(
     joined = (np.moveaxis(np.concatenate(parts, -1), 0, -1) for parts in zip(*batches, strict=True))
     shape = (*betas.shape, n_participants, len(pairs))
     return Sessions(*(array.reshape(*shape, array.shape[-1]) for array in joined))
+
+
+def simulate_model(
+    model: Model | str,
+    parameters: Values | None = None,
+    conditions: ArrayLike = DEFAULT_CONDITIONS,
+    n_trials: int = DEFAULT_TRIALS,
+    n_participants: int = 1,
+    *,
+    terms: Sequence[Model | str] = (),
+    seed: Seed = 0,
+) -> Sessions:
+    """Run any model on baited schedules, for one session per participant and condition.
+
+    Args:
+        model: A `Model`, or a name in `MODELS`.
+        parameters: Values by name. An array of the shape (participants, 1) gives each its own.
+        conditions: Pairs of set-up probabilities.
+        n_trials: The trials of each session.
+        n_participants: They take turns at being told of each option first, beginning with 0.
+        terms: Models or names in `TERMS` whose logits are added.
+        seed: A number, or a numpy generator.
+
+    Returns:
+        The counts and the trials.
+
+    Raises:
+        MatchingError: If a name or value is unknown or out of range, or there are too many trials.
+    """
+    agent, pairs = Agent(model, parameters, terms), check_probabilities(conditions)
+    rng, shape = generator(seed), (n_participants, len(pairs))
+    _check_size(n_trials, n_participants, len(pairs), MAX_TRIALS / 10)
+    named_first = np.arange(n_participants)[:, None] % 2
+
+    def choose(trial: int) -> Bools:
+        first = rng.random(shape) < agent.probability(named_first)
+        return np.stack([first, ~first])
+
+    choices, rewards = np.zeros((2, *shape, n_trials), dtype=np.int8)
+    probabilities = np.broadcast_to(pairs.T[:, None], (2, *shape))
+    for trial, (chosen, paid) in enumerate(_trials(probabilities, n_trials, choose, rng)):
+        choices[..., trial], rewards[..., trial] = chosen[1], paid[0] | paid[1]
+        agent.update(choices[..., trial], rewards[..., trial].astype(float))
+    return Sessions(*count_by_button(choices, rewards), choices, rewards)
+
+
+def count_by_button(choices: Ints, rewards: Ints | Floats) -> tuple[Ints, Ints]:
+    """Responses and reinforcers as (..., 2), from (..., trials) choices and rewards."""
+    pressed = np.stack([choices == 0, choices == 1], axis=-2)
+    return pressed.sum(axis=-1), (pressed & (rewards > 0)[..., None, :]).sum(axis=-1)
 
 
 def replay_choices(choices: Ints, probabilities: Floats, rng: np.random.Generator) -> Ints:

@@ -1,0 +1,129 @@
+"""The built-in models by name, and a model put together with its terms and constraints."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Interval
+from ..errors import MatchingError
+from ..result import some
+from .model import Model, Parameter, Values
+from .recent import Lags, WinStayLoseShift
+from .terms import COIN, HABITS, LAST_CHOICE, ORDER, SIDE
+from .totals import (
+    GreedyOnIncome,
+    GreedyOnPayoff,
+    MatchingToIncome,
+    PayoffWithBonus,
+    SoftmaxOnPayoff,
+)
+from .values import Bari2019, Forgetting, Hattori2019, PolicyCompression
+
+LEARNER = PolicyCompression()
+_RULES = (
+    *(SoftmaxOnPayoff(), MatchingToIncome(), GreedyOnPayoff(), GreedyOnIncome(), PayoffWithBonus()),
+    *(LEARNER, Forgetting(), Hattori2019(), Bari2019(), Lags(), WinStayLoseShift()),
+)
+MODELS: Mapping[str, Model] = MappingProxyType({model.name: model for model in _RULES})
+TERMS: Mapping[str, Model] = MappingProxyType(
+    {term.name: term for term in (SIDE, ORDER, LAST_CHOICE, *HABITS)}
+)
+
+
+def find_model(model: Model | str) -> Model:
+    """A model itself, or the built-in one of that name. Case, spaces, - and _ do not count."""
+    if isinstance(model, Model):
+        return model
+    if not isinstance(model, str):
+        raise MatchingError(f"a model is a name or an instance of Model, not {model!r}")
+    known = {**MODELS, **TERMS, COIN.name: COIN}
+    for name, found in known.items():
+        if list(filter(str.isalnum, name)) == list(filter(str.isalnum, model.lower())):
+            return found
+    raise MatchingError(f"there is no model {model!r}; use {some(known, len(known))}")
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Models whose logits add up, and all their parameters as constrained."""
+
+    name: str
+    parts: tuple[Model, ...]
+    parameters: tuple[Parameter, ...]
+
+    @property
+    def uses_reward(self) -> bool:
+        return any(part.uses_reward for part in self.parts)
+
+    @functools.cached_property
+    def by_name(self) -> dict[str, Parameter]:
+        return {parameter.name: parameter for parameter in self.parameters}
+
+    def plus(self, term: Model) -> "Rule":
+        """This rule with one more term, unless it has it already."""
+        if term in self.parts:
+            return self
+        if clash := [each.name for each in term.parameters if each.name in self.by_name]:
+            raise MatchingError(f"{self.name} and {term.name} both have {some(clash)}")
+        name = f"{self.name} + {term.name}"
+        return Rule(name, (*self.parts, term), self.parameters + tuple(term.parameters))
+
+    def constrained(self, fixed: Mapping[str, float], bounds: Mapping[str, Interval]) -> "Rule":
+        """This rule with some parameters held at a value, and some kept within a range."""
+        if both := fixed.keys() & bounds.keys():
+            raise MatchingError(f"{some(sorted(both))} cannot be both fixed and bounded")
+        parameters = dict(self.by_name)
+        for name, value in fixed.items():
+            self.check(name, value)
+            parameters[name] = replace(parameters[name], default=float(value), fixed=True)
+        for name, (low, high) in bounds.items():
+            self.check(name, [low, high])
+            if not low < high:
+                raise MatchingError(f"the bounds of {name} must be low, then high: {low}, {high}")
+            # A low bound of exactly 0 would stand for a learning rate's own floor.
+            low = low or 1e-12
+            parameters[name] = replace(parameters[name], low=low, high=high, fixed=False)
+        return replace(self, parameters=tuple(parameters.values()))
+
+    def check(self, name: str, values: Any) -> None:
+        """Refuse a parameter that the rule lacks, or values outside its range."""
+        if name not in self.by_name:
+            raise MatchingError(
+                f"{self.name} has no parameter {name!r}; it has {some(self.by_name, 30)}"
+            )
+        parameter, numbers = self.by_name[name], np.asarray(values)
+        if (
+            numbers.dtype.kind not in "iuf"
+            or not ((numbers >= parameter.low) & (numbers <= parameter.high)).all()
+        ):
+            raise MatchingError(
+                f"{name} must be between {parameter.low:g} and {parameter.high:g}, not {values}"
+            )
+
+    def logit(self, p: Values, memories: Sequence[Values], first_named: Any) -> Any:
+        """The logit of the first option, from each part's memory."""
+        return sum(
+            self.by_name[name].to_weight(p[name]) * predictor
+            for part, memory in zip(self.parts, memories, strict=True)
+            for name, predictor in part.predictors(
+                p, {**memory, "first_named": first_named}
+            ).items()
+        )
+
+
+def assemble(
+    model: Model | str, terms: Sequence[Model | str] = (), *, published_side: bool = True
+) -> Rule:
+    """A model with its own terms and these. Without `published_side`, it has no side bias yet."""
+    found = find_model(model)
+    rule = Rule(found.name, (found,), tuple(found.parameters))
+    for term in found.terms:
+        if published_side or term is not SIDE:
+            rule = replace(rule.plus(term), name=found.name)
+    for added in [terms] if isinstance(terms, str | Model) else terms:
+        rule = rule.plus(find_model(added))
+    return rule

@@ -1,0 +1,99 @@
+"""Rules that need only each option's responses and rewards so far."""
+
+from typing import Any
+
+import numpy as np
+
+from .model import Lapse, Model, Parameter, Temperature, Values
+
+# How many imagined presses that paid a half stand behind a payoff. Near 0 it is plain r / n.
+PRIOR_TRIALS = Parameter("prior_trials", 1e-6, 100, 1.0, fixed=True)
+
+
+class Totals(Model):
+    """The memory that this family shares."""
+
+    needs = "totals"
+    linear = True
+
+    def start(self, p: Values) -> Values:
+        return {"responses_1": 0.0, "responses_2": 0.0, "rewards_1": 0.0, "rewards_2": 0.0}
+
+    def update(self, p: Values, memory: Values, first: Any, reward: Any) -> Values:
+        return {
+            "responses_1": memory["responses_1"] + first,
+            "responses_2": memory["responses_2"] + (1 - first),
+            "rewards_1": memory["rewards_1"] + first * reward,
+            "rewards_2": memory["rewards_2"] + (1 - first) * reward,
+        }
+
+
+def _payoff_difference(p: Values, memory: Values) -> Any:
+    prior = p["prior_trials"]
+    first = (memory["rewards_1"] + prior / 2) / (memory["responses_1"] + prior)
+    second = (memory["rewards_2"] + prior / 2) / (memory["responses_2"] + prior)
+    return first - second
+
+
+def _better(difference: Any) -> Any:
+    # Rounding must not break a tie.
+    return np.sign(np.round(difference, 5))
+
+
+class SoftmaxOnPayoff(Totals):
+    """Softmax on each option's reward per response."""
+
+    name = "softmax on payoff"
+    parameters = (Temperature(), PRIOR_TRIALS)
+
+    def predictors(self, p: Values, memory: Values) -> Values:
+        return {"beta": _payoff_difference(p, memory)}
+
+
+class PayoffWithBonus(Totals):
+    """Softmax on payoff, plus a logit for the option that has been tried less."""
+
+    name = "payoff with a bonus"
+    parameters = (
+        Temperature(),
+        Parameter("bonus", 0, np.inf, 2.0),
+        PRIOR_TRIALS,
+        # At 1 the bonus grows with the log of the trials so far, as an upper confidence bound does.
+        Parameter("bonus_growth", 0, 1, 0.0, fixed=True),
+    )
+
+    def predictors(self, p: Values, memory: Values) -> Values:
+        first, second = memory["responses_1"], memory["responses_2"]
+        growth = np.log(first + second + 2) ** (p["bonus_growth"] / 2)
+        bonus = growth * ((first + 1) ** -0.5 - (second + 1) ** -0.5)
+        return {"beta": _payoff_difference(p, memory), "bonus": bonus}
+
+
+class MatchingToIncome(Totals):
+    """The odds of a choice are the ratio of the rewards so far, raised to a power."""
+
+    name = "matching to income"
+    parameters = (Parameter("exponent", -np.inf, np.inf, 1.0),)
+
+    def predictors(self, p: Values, memory: Values) -> Values:
+        return {"exponent": np.log((memory["rewards_1"] + 1) / (memory["rewards_2"] + 1))}
+
+
+class GreedyOnPayoff(Totals):
+    """Takes the higher reward per response, except on lapses."""
+
+    name = "greedy on payoff"
+    parameters = (Lapse(), PRIOR_TRIALS)
+
+    def predictors(self, p: Values, memory: Values) -> Values:
+        return {"lapse": _better(_payoff_difference(p, memory))}
+
+
+class GreedyOnIncome(Totals):
+    """Takes the option that has paid more in all, except on lapses."""
+
+    name = "greedy on income"
+    parameters = (Lapse(),)
+
+    def predictors(self, p: Values, memory: Values) -> Values:
+        return {"lapse": _better(memory["rewards_1"] - memory["rewards_2"])}
