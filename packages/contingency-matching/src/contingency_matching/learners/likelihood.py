@@ -94,7 +94,7 @@ class Likelihood:
             for copy, i in enumerate(nudged, 1):
                 step = NUDGE * (self.high[i] - self.low[i])
                 rows[copy, :, i] += np.where(theta[:, i] + step > self.high[i], -step, step)
-            flat = rows.reshape(-1, theta.shape[1])
+            flat = np.concatenate(rows)
             own_logits = np.zeros((len(flat), self.trials.n))
             for i, predictor in self.predictors(number, flat).items():
                 own_logits += flat[:, i, None] * predictor

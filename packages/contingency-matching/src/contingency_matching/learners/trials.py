@@ -121,7 +121,8 @@ class Trials:
             size not in (1, wanted) for size, wanted in zip(numbers.shape, self.shape, strict=False)
         ):
             raise MatchingError(f"choices have the shape {self.shape} but {name} {numbers.shape}")
-        return np.broadcast_to(numbers, self.shape).take(self.index)
+        answered: Floats = np.broadcast_to(numbers, self.shape).ravel()[self.index]
+        return answered
 
     def _zero_or_one(self, name: str, values: ArrayLike) -> Floats:
         flags = self._per_trial(name, values)
