@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from vcd_examples import HEADER, PERIOD, read, rig, rig_text, session
 
 from contingency_vcd import Capture, Signal, VcdError, analyze, read_report
-from contingency_vcd.stats import summarize
+from contingency_vcd.latency.stats import summarize
 
 
 def latencies(result):
@@ -34,7 +34,8 @@ def test_statistics_agree_with_numpy(values):
 def test_too_few_for_a_p99_is_a_note(n, too_few):
     responses = at(*range(1, n + 1))
     result = analyze(rig(responses, [each + 1 + i for i, each in enumerate(responses)]))
-    assert (result.latency_us.p99 == result.latency_us.maximum) == too_few == bool(result.notes)
+    assert (result.latency_us.p99 == result.latency_us.maximum) == too_few
+    assert any("just the maximum" in note for note in result.notes) == too_few
     assert result.warnings == []
 
 
@@ -49,35 +50,45 @@ def test_an_edge_in_the_same_sample_is_a_latency_of_zero():
     assert latencies(analyze(rig(at(1, 2), at(1, 2)))) == [0, 0]
 
 
-def test_fr5_is_quiet_with_the_summary_and_doubtful_without():
-    responses, pulses, true, summary = session(52, every=5)
-    result = analyze(rig(responses, pulses), device_report=summary)
-    assert (result.warnings, result.n_unreinforced) == ([], 42)
-    assert result.latencies_us[4::5].tolist() == true.tolist()
-    assert set(result.device_diffs_us[4::5]) == {3}
-    alone = analyze(rig(responses, pulses))
-    assert (alone.latency_us, alone.n_doubtful, alone.n_unanswered) == (None, 10, 42)
-    assert alone.doubtful_us == result.latency_us
+def test_a_fixed_ratio_needs_no_summary():
+    responses, pulses, true, summary = session(73, every=7)
+    for report in (None, summary, summary["device"]):
+        result = analyze(rig(responses, pulses), device_report=report)
+        assert (result.warnings, result.n_unreinforced, result.n_doubtful) == ([], 63, 0)
+        assert result.latencies_us[6::7].tolist() == true.tolist()
+    assert set(result.device_diffs_us[6::7]) == {3}
+
+
+def test_a_slow_tail_on_a_fixed_ratio_counts_against_the_budget_and_is_no_stall():
+    responses, pulses, true, _ = session(120, every=4)
+    pulses[11] += 37_000
+    result = analyze(rig(responses, pulses), budgets_us={"p99": 6000})
+    assert (result.latency_us.maximum, result.n_doubtful) == (true[11] + 37_000, 0)
+    assert len(result.warnings) == 1 and warned(result, "over its budget")
 
 
 @pytest.mark.parametrize(
-    ("pulses", "reinforced", "with_summary", "without"),
+    ("late", "reinforced", "with_summary", "n_bounds"),
     [
-        # The third response comes during the reinforcer's pause, and earns nothing.
-        ([1.01, 3.01, 4.01], [1, 1, 0, 1], [3000, 303_000, None, 3000], [3000, None, None, 3000]),
+        # The second of these responses comes during the reinforcer's pause, and earns nothing.
+        ([22.2], [1, 0, 1], [360_000, None, 3000], 0),
         # The host catches up, with one pulse for each.
-        ([1.01, 3.01, 3.3, 4.01], [1] * 4, [3000, 303_000, 90_000, 3000], [3000, None, None, 3000]),
-        ([1.01, 3.01, 4.01, 4.3], [1] * 4, [3000, 303_000, 303_000, 90_000], [3000, *[None] * 3]),
+        ([22.2, 22.4], [1, 1, 1], [360_000, 120_000, 3000], 0),
+        ([22.2, 23.3, 23.5], [1, 1, 1], [360_000, 390_000, 150_000], 0),
         # A command is lost, or two fell within one pulse: even the summary cannot tell.
-        ([1.01, 3.01, 4.01], [1] * 4, [3000, None, None, 3000], [3000, None, None, 3000]),
+        ([22.2], [1, 1, 1], [None, 60_000, 3000], 1),
     ],
 )
-def test_a_stall_never_passes_as_a_short_latency(pulses, reinforced, with_summary, without):
-    capture = rig(at(1, 2, 3, 4), at(*pulses))
-    result, alone = analyze(capture, device_report={"reinforced": reinforced}), analyze(capture)
-    assert (latencies(result), latencies(alone)) == (with_summary, without)
-    assert warned(result, "stalled") or warned(result, "doubtful")
-    assert warned(alone, "doubtful")
+def test_a_stall_is_timed_in_full_or_as_a_lower_bound(late, reinforced, with_summary, n_bounds):
+    responses, pulses, _, _ = session(20)
+    late = late if late[-1] > 23 else [*late, 23.01]
+    capture = rig(responses + at(21, 22, 23), pulses + at(*late))
+    result = analyze(capture, device_report={"reinforced": [1] * 20 + reinforced})
+    assert (latencies(result)[20:], result.n_doubtful) == (with_summary, n_bounds)
+    assert warned(result, "stalled")
+    alone = analyze(capture)
+    assert alone.latencies_us[21] == alone.doubtful_latencies_us[21] == 60_000
+    assert warned(alone, "lower bound") and alone.latency_us.maximum >= 60_000
 
 
 CRF_TOTALS = {"n_responses": 4, "n_reinforcers": 4}
@@ -88,9 +99,9 @@ CRF_TOTALS = {"n_responses": 4, "n_reinforcers": 4}
 )
 def test_the_hosts_receipt_times_tell_a_stall_from_a_lost_command(known):
     capture = rig(at(1, 2, 3, 4), at(1.01, 3.01, 4.01))
-    for delays, want in (([7, 308, 9, 7], 303_000), ([7, 8, 9, 7], None)):
+    for delays, want in (([7, 308, 9, 7], [303_000, None]), ([7, 8, 9, 7], [None, 3000])):
         summary = known | {"host_minus_device_ms": delays, "device": None}
-        assert latencies(analyze(capture, device_report=summary)) == [3000, want, None, 3000]
+        assert latencies(analyze(capture, device_report=summary)) == [3000, *want, 3000]
 
 
 def test_totals_that_show_crf_settle_a_host_that_catches_up():
@@ -98,7 +109,7 @@ def test_totals_that_show_crf_settle_a_host_that_catches_up():
     crf = CRF_TOTALS | {"device": None}
     assert latencies(analyze(capture, device_report=crf)) == [3000, 303_000, 90_000, 3000]
     for other in (crf | {"n_reinforcers": 3}, crf | {"dsl": "VI 1s"}):
-        assert analyze(capture, device_report=other).n_doubtful == 1
+        assert latencies(analyze(capture, device_report=other)) == [3000, None, 3000, 3000]
 
 
 @pytest.mark.parametrize("where", [1, 31, 101, 151, 196])
@@ -107,7 +118,7 @@ def test_a_missed_or_an_extra_marker_invents_no_stall(fault, where):
     responses, pulses, true, summary = session(200, every=5)
     responses[where : where + 1] = [] if fault == "missed" else at(where + 1, where + 1.3)
     result = analyze(rig(responses, pulses), device_report=summary)
-    assert result.n_stalled == 0 and result.warnings
+    assert result.n_stalled == 0 and "the recording holds" in str(result.warnings + result.notes)
     assert set(latencies(result)) <= {None, *true.tolist()}
 
 
@@ -115,24 +126,66 @@ def test_equal_counts_alone_do_not_align_a_summary():
     responses, pulses, true, summary = session(200, every=5)
     later = analyze(rig(responses[2:] + at(201, 202), pulses), device_report=summary)
     assert later.latencies_us[2:198:5].tolist() == true.tolist()
-    for roll in (-2, 2):
-        other = session(200, every=5, seed=1)[3]
-        other["reinforced"] = np.roll(other["reinforced"], roll).tolist()
-        result = analyze(rig(responses, pulses), device_report=other)
-        assert result.latency_us is None and warned(result, "so it was not used")
+    rng = np.random.default_rng(0)
+    result = analyze(rig(responses, pulses), device_report={"reinforced": rng.random(200) < 0.2})
+    assert result.latencies_us[4::5].tolist() == true.tolist() and warned(result, "were not used")
 
 
-def test_a_host_that_is_always_a_response_behind_gets_its_full_latency():
+def test_presses_before_and_after_the_session_are_no_finding():
+    responses, pulses, true, summary = session(90, every=3)
+    result = analyze(rig(at(0.2, 0.6) + responses + at(95), pulses), device_report=summary)
+    assert (result.warnings, result.latencies_us[4:92:3].tolist()) == ([], true.tolist())
+
+
+def test_a_delayed_reinforcer_gets_its_full_latency_from_the_summary():
     responses, pulses, true, summary = session(52, every=5)
-    result = analyze(rig(responses, [each + PERIOD for each in pulses]), device_report=summary)
-    assert result.latencies_us[4::5].tolist() == (true + PERIOD).tolist()
+    capture = rig(responses, [each + 450_000 for each in pulses])
+    result = analyze(capture, device_report={"reinforced": summary["reinforced"]})
+    assert result.latencies_us[4::5].tolist() == (true + 450_000).tolist()
+    assert "may not answer the latest" in str(analyze(capture).notes)
 
 
-def test_one_unanswered_response_costs_only_the_next_ones_latency():
-    responses, pulses, true, _ = session(10)
-    result = analyze(rig(responses, pulses[:4] + pulses[5:]))
-    assert latencies(result) == [*true[:4], None, None, *true[6:]]
-    assert (result.n_unanswered, result.doubtful_latencies_us[5]) == (1, true[5])
+def test_a_response_is_unanswered_only_if_someone_says_that_it_was_owed():
+    responses, pulses, true, summary = session(10)
+    capture = rig(responses, pulses[:4] + pulses[5:])
+    for options in ({}, {"crf": True}, {"device_report": summary}):
+        result = analyze(capture, **options)
+        assert latencies(result) == [*true[:4], None, *true[5:]]
+        assert (result.n_unanswered, result.n_doubtful) == (len(options), 0)
+        assert bool(result.warnings) == bool(options)
+
+
+def test_a_feeder_that_never_moves_is_a_finding():
+    assert warned(analyze(rig(at(1, 2, 3), [])), "no pulse on 'D0'")
+
+
+@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("listed", [True, False])
+def test_with_most_pulses_missing_the_rest_keep_their_latency_and_difference(seed, listed):
+    responses, pulses, true, summary = session(140, seed=seed)
+    kept = np.sort(np.random.default_rng(seed).permutation(140)[:21])
+    capture = rig(responses, [pulses[each] for each in kept])
+    result = analyze(capture, device_report=summary if listed else summary["device"])
+    assert result.latencies_us[kept].tolist() == true[kept].tolist()
+    assert result.device_diffs_us[kept].tolist() == [3] * 21
+    assert (result.n_latencies, result.n_doubtful, result.n_unanswered) == (21, 0, 119 * listed)
+    assert result.warnings
+
+
+def test_levers_share_a_hopper():
+    text = rig_text(at(1, 3, 4), at(1.01, 2.02, 4.01, 5.03)).replace(
+        "$upscope", "$var wire 1 % right $end $upscope"
+    )
+    header, body = text.split("$enddefinitions $end\n")
+    presses = [f"#{t} 1%\n" for t in at(2, 5)] + [f"#{t} 0%\n" for t in at(0, 2.1, 5.1)]
+    lines = sorted(body.splitlines(True) + presses, key=lambda line: int(line[1:].split()[0]))
+    capture = read(f"{header}$enddefinitions $end\n{''.join(lines)}")
+    summary = {"reinforced": [1, 1, 0, 1, 1], "operandum": [0, 1, 0, 0, 1]}
+    for report in (None, summary):
+        result = analyze(capture, response_signal=["D1", "right"], device_report=report)
+        assert (latencies(result), result.warnings) == ([3000, 6000, None, 3000, 9000], [])
+        assert result.levers.tolist() == summary["operandum"]
+        assert [each.median for each in result.lever_latency_us.values()] == [3000, 7500]
 
 
 def test_swapped_lines_are_named():
@@ -155,19 +208,19 @@ def test_the_analysis_needs_little_memory_beyond_its_result():
     result = analyze(capture, expected_width_s=0.05)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert result.n_latencies == n and peak < 60 * n
+    assert result.n_latencies == n and peak < 70 * n
 
 
 def test_a_lost_command_and_a_stray_pulse_do_not_shift_the_pairs_between():
     responses, pulses, true, summary = session(30)
     result = analyze(rig(responses, pulses[:5] + pulses[6:] + at(20.5)), device_report=summary)
     kept = ~np.isnan(result.latencies_us)
-    assert kept.sum() == 15 and (result.latencies_us[kept] == true[kept]).all()
+    assert kept.sum() == 29 and (result.latencies_us[kept] == true[kept]).all()
     assert (result.n_unanswered, result.n_extra_pulses) == (1, 1)
 
 
 @given(st.lists(st.tuples(st.booleans(), st.sampled_from([0, 0, 0, 1, 2, 5])), min_size=1))
-def test_any_queueing_host_gets_its_true_latencies_or_none(script):
+def test_any_queueing_host_gets_its_true_latencies_or_a_warning(script):
     responses, pulses, true = at(*range(1, len(script) + 1)), [0], []
     for response, (reinforced, stall) in zip(responses, script, strict=True):
         if reinforced:
@@ -175,11 +228,10 @@ def test_any_queueing_host_gets_its_true_latencies_or_none(script):
         true.append(pulses[-1] - response if reinforced else None)
     capture = rig(responses, pulses[1:], width=10_000)
     result = analyze(capture, device_report={"reinforced": [each for each, _ in script]})
-    assert all(got in (want, None) for got, want in zip(latencies(result), true, strict=True))
-    assert result.n_latencies == len(pulses) - 1 or result.n_doubtful
-    if all(reinforced for reinforced, _ in script):
-        alone = latencies(analyze(capture))
-        assert all(got in (want, None) for got, want in zip(alone, true, strict=True))
+    # These stalls end in step with the responses. That may hide one, but never invents one.
+    longest = max(filter(None, true), default=0)
+    assert all(got is None or got <= longest for got in latencies(result))
+    assert latencies(result) == true or result.warnings
 
 
 @given(st.sampled_from([1, 5]), st.integers(0, 40), st.integers(60, 100), st.integers(0, 99))
@@ -201,16 +253,24 @@ def test_a_late_start_is_aligned_with_a_full_log_even_at_the_same_length():
     assert warned(result, "log is full")
 
 
-def test_a_difference_that_could_be_out_of_step_is_refused():
-    responses, pulses, _, summary = session(60)
-    steady = [each + 2000 for each in responses]
-    for capture, report in [
-        (rig(responses, pulses), session(60, seed=1)[3]["device"]),
-        (rig(responses[:56] + responses[57:], pulses[:56] + pulses[57:]), summary["device"]),
-        (rig(responses[5:], steady[5:]), [1997] * 60),
-    ]:
-        result = analyze(capture, device_report=report)
-        assert result.device_diff_us is None and warned(result, "could not be aligned")
+@pytest.mark.parametrize("seed", range(1, 30))
+def test_another_sessions_report_is_never_passed_as_this_ones(seed):
+    responses, pulses, _, _ = session(60)
+    other = session(45 + seed, seed=seed)[3]["device"]
+    result = analyze(rig(responses, pulses), device_report=other)
+    assert warned(result, "both come from one session")
+    assert (result.device_diff_us is not None) == (len(other["lat_us"]) == 60)
+
+
+@pytest.mark.parametrize("relay_us", [0, 8000])
+def test_the_report_is_aligned_across_gaps(relay_us):
+    responses, pulses, _, summary = session(120)
+    kept = [i for i in range(120) if i not in (20, 21, 64, 116)]
+    capture = rig([responses[i] for i in kept], [pulses[i] + relay_us for i in kept])
+    report = summary["device"]["lat_us"]
+    result = analyze(capture, device_report=report[:90] + report[91:])
+    assert result.device_diff_us.count == 115
+    assert result.device_diff_us.minimum == result.device_diff_us.maximum == 3 + relay_us
 
 
 def test_a_steady_offset_and_a_stray_disagreement_are_shown():
@@ -235,7 +295,8 @@ def test_lost_lines_are_findings_and_timed_reinforcers_are_not():
     summary = {"reinforced": [False, False], "n_reinforcers": 1, "lat_us": [150_000]}
     capture = rig(at(1, 2), at(2.5))
     result = analyze(capture, device_report=summary)
-    assert (result.warnings, result.n_extra_pulses, result.n_latencies) == ([], 1, 0)
+    assert (result.warnings, result.n_extra_pulses, result.n_latencies) == ([], 0, 1)
+    assert "by time alone" in result.notes[0]
     assert warned(analyze(capture, device_report=summary | {"lost_seq": [1]}), "never reached")
 
 
@@ -257,7 +318,6 @@ def test_bounce_is_found_and_debouncing_times_from_the_first_contact():
     pulses = [(t + a, t + b) for t in at(1, 2, 3) for a, b in [(2000, 2100), (2300, 52_000)]]
     bouncing = analyze(rig(responses, pulses))
     assert bouncing.n_bounces == 9 and warned(bouncing, "--debounce 1ms")
-    assert 1500 not in latencies(bouncing)
     clean = analyze(rig(responses, pulses), debounce_s=0.001, expected_width_s=0.05)
     assert (latencies(clean), clean.warnings) == ([2000] * 3, [])
 

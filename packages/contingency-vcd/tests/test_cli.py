@@ -51,7 +51,8 @@ def test_json_has_the_fixed_keys():
         ("crf.vcd --max-latency 999", "the maximum latency"),
         ("crf.vcd --expected-width 0.04", "20 feeder widths"),
         ("crf.vcd --expected-width 0.04 --width-tolerance 0.01", None),
-        ("fr5.vcd", "16 responses (first at 0.300000 s) unanswered"),
+        ("fr5.vcd", None),
+        ("fr5.vcd --crf", "16 responses (first at 0.300000 s) unanswered"),
         ("crf.vcd --device-report fr5.json", "the device report has 4 entries"),
     ],
 )
@@ -73,6 +74,11 @@ def test_a_finding_exits_with_1(line, warning):
         ("latency crf.vcd --max-p99 soon", "--max-p99"),
         ("latency crf.vcd --plot crf.vcd", "must end in"),
         ("latency crf.vcd --plot no/such.png", "no such folder"),
+        ("latency crf.vcd --feeder-signal D0 --feeder-signal D2", "--feeder-signal only once"),
+        ("latency crf.vcd --max-p99 1ms --max-p99 9ms", "--max-p99 only once"),
+        ("latency crf.vcd --response-signal D1 --response-signal rig.D1", "are one signal"),
+        ("latency crf.vcd --threshold 1.5", "for CSV files"),
+        ("latency crf.vcd --threshold 1.5 --threshold 2", "for each channel"),
         ("signals crf.json", "crf.json: line 1"),
     ],
 )
@@ -86,8 +92,11 @@ def test_recordings_side_by_side():
     done = run("latency crf.vcd fr5.vcd --device-report crf.json --device-report fr5.json")
     assert done.exit_code == 0
     assert "feeder pulses 20 4" in " ".join(done.stdout.split())
-    result = json.loads(run("latency crf.vcd fr5.vcd --json").stdout)
-    assert [each["n_latencies"] for each in result["recordings"]] == [20, 0]
+    result = json.loads(run("latency crf.vcd fr5.vcd --crf --json").stdout)
+    assert [each["n_latencies"] for each in result["recordings"]] == [20, 4]
+    first, second = (each["latency_us"]["median"] for each in result["recordings"])
+    assert result["differences_us"]["fr5.vcd"]["median"]["estimate"] == second - first
+    assert result["differences_us"]["fr5.vcd"]["p99"]["ci"] == [None, None]
     assert result["warnings"][0].startswith("fr5.vcd: ")
 
 
@@ -106,19 +115,19 @@ def test_a_real_pipe_on_a_console_that_is_not_utf8():
 
 def test_the_figure_holds_the_data():
     responses, pulses, true, _ = session(20)
-    figure = plot_latency({"_a$^$": analyze(rig(responses, pulses[:-1]))}, "figure.svg")
+    figure = plot_latency({"_a$^$": analyze(rig(responses, pulses[:-1]), crf=True)}, "figure.svg")
     over_time, spread, widths = (axes.lines[0].get_ydata() for axes in figure.axes)
     assert over_time[:-1].tolist() == (true[:-1] / 1000).tolist()
     assert (spread[-1], set(widths)) == (100, {50})
     assert figure.legends[0].get_texts()[0].get_text().count("; 1 unanswered") == 1
-    assert run("latency crf.vcd fr5.vcd --plot both.png").exit_code == 1
+    assert run("latency crf.vcd fr5.vcd --plot both.png").exit_code == 0
     assert Path("both.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_a_doubtful_stall_leaves_the_distribution_a_readable_axis():
+def test_a_stall_leaves_the_other_latencies_a_readable_axis():
     responses, pulses, _, _ = session(20)
     figure = plot_latency(analyze(rig(responses, [*pulses[:18], pulses[19] + 100_000])))
-    assert (figure.axes[0].get_yscale(), figure.axes[1].get_xscale()) == ("log", "linear")
+    assert (figure.axes[0].get_yscale(), figure.axes[1].get_xscale()) == ("log", "log")
 
 
 def test_a_missing_extra_says_what_to_install(monkeypatch):

@@ -7,6 +7,7 @@ import pytest
 from vcd_examples import edges, read, sr_file
 
 from contingency_vcd import VcdError, analyze
+from contingency_vcd.formats import sigrok
 
 SALEAE = (
     "Time [s],feeder,lever\n-0.500000000,0,0\n0.000000000,0,1\n1.471132001,1,0\n2.000000000,1,0\n"
@@ -28,6 +29,12 @@ def test_a_cut_session_gives_its_whole_parts():
     capture = read(data[: data.index(b"logic-1-3") + 50])
     assert edges(capture) == {"D0": ([1], [2]), "D1": ([3], [4])}
     assert "cut off" in capture.warnings[0]
+
+
+def test_a_small_session_cannot_unpack_to_gigabytes(monkeypatch):
+    monkeypatch.setattr(sigrok, "MOST_CHANGES", 1000)
+    with pytest.raises(VcdError, match="is a clock or floating"):
+        read(sr_file({1: [0, 3] * 50_000}))
 
 
 def test_unusable_sessions():
@@ -100,12 +107,14 @@ def test_a_cut_last_row_is_dropped_with_a_warning(tail):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("Time [s],a\n2026-01-02T03:04:05.1+00:00,0\n", "line 2: .* wall-clock"),
-        ("Time [s],a\n1767322800.5,0\n", "line 2: .* wall-clock"),
+        ("Time [s],a\n30/01/2026 03:04:05.1,0\n", "line 2: .* not an ISO 8601 time"),
+        ("Time [s],a\n0,0\n1767322800.5,0\n", "line 3: .* too far"),
+        ('Time [us],a\n0,0\n"1,500",1\n', "decimals or thousands"),
+        ("Uptime,a\n0,0\n70,1\n", '--time-column "Uptime"'),
         ("name,type,start_time,duration,data\nSPI,result,0.1,0.2,0x01\n", "decoder's table"),
-        ("Time [s],a\n0.0,3.3\n", "no column holds 0 or 1"),
+        ("Time [s],a\n0.0,3.3\n", "--threshold"),
         ("Time,a\n0.5,0\n", "name the time's unit"),
-        ("Time,a\n0,0\n0.5,1\n", "line 3: '0.5' is not whole"),
+        ("Time,a\n0,0\n500,1\n", "give --timescale"),
         ("Time [s],a\n", "no rows"),
         ("samples,logic\n0,0\n0,1\n0,0\n", "line 3: the sample number repeats"),
         ("; Samplerate: 1 MHz\nmicroseconds,logic\n7,0\n", "not one sample period"),

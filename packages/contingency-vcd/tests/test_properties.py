@@ -11,7 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from vcd_examples import HEADER, edges, read, rig, rig_text, session, sr_file
 
-from contingency_vcd import VcdError, analyze, parse_vcd, source
+from contingency_vcd import VcdError, analyze, parse_vcd
+from contingency_vcd.formats import source
 
 CODES = ["!", "#", "$", "0", "b", "r", "s0", "b1", "!#", "#1", "abc", "$dump", "long_identifier"]
 
@@ -121,6 +122,10 @@ SEEDS = [
     sr_file({1: [0, 2, 2, 0], 2: [1, 1, 0]}),
     b"Time [s],D0,D1\n-0.5,0,0\n0.000000001,0,1\n1e-3,1,X\n2.5,0,0\n",
     b"; Channels (2/8): D0, D1\n; Samplerate: 24 MHz\nnanoseconds,logic,logic\n41,0,0\n82,0,1\n",
+    b"Time [s],D0,Time [s],D1\n0,0,0,0\n0.25,1,0.2,1\n,,0.21,0\n",
+    b"Time [s],D0,D1\n2026-01-30T14:06:09.1+00:00,0,0\n2026-01-30T14:06:09.2+00:00,0,1\n",
+    b"#Digilent WaveForms\n#Sample rate: 2e+03Hz\nTime (s),Data,D0,D1\n-1e-3,0,0,0\n0,2,0,1\n",
+    b"Time(s), D0, D1\n0,0,0\n0,001,0,1\n0,0025,1,0\n",
     b"logic,logic\n0,0\n0,1\n1,0\n",
 ]
 
@@ -142,7 +147,9 @@ VALUES = st.recursive(
 KEYS = ["reinforced", "lost_seq", "operandum", "n_reinforcers", "host_minus_device_ms", "lat_us"]
 
 
-@given(st.dictionaries(st.sampled_from([*KEYS, "device", "dsl"]), VALUES, max_size=3))
+@given(
+    st.dictionaries(st.sampled_from([*KEYS, "device", "dsl", "n_responses"]), VALUES, max_size=3)
+)
 def test_a_damaged_summary_raises_only_the_packages_error(changes):
     responses, pulses, _, summary = session(4)
     summary["lat_us"] = summary.pop("device")["lat_us"]

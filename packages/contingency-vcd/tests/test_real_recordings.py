@@ -38,7 +38,7 @@ def test_the_teensy_recording_gives_its_authors_figures(teensy):
         (result.device_diff_us, "analyzer_minus_device_us"),
     ):
         assert list(vars(stats).values()) == list(expected[key].values())
-    assert (result.warnings, result.notes, result.resolution_us) == ([], [], 1)
+    assert (result.warnings, result.n_doubtful, result.resolution_us) == ([], 0, 1)
 
 
 @pytest.mark.parametrize(("first", "last"), [(1, 200), (37, 200), (0, 150), (90, 96), (190, 200)])
@@ -49,7 +49,23 @@ def test_a_part_of_the_teensy_recording_finds_its_place_in_the_report(teensy, fi
     result = analyze(read(rig_text(*part)), device_report=summary)
     assert result.device_diff_us.count == last - first
     assert 2 <= result.device_diff_us.minimum <= result.device_diff_us.maximum <= 9
-    assert f"entries {first + 1} to {last}" in result.warnings[0]
+    assert f"entries {first + 1} to {last}" in result.warnings[-1]
+
+
+def test_a_released_summary_serves_both_of_its_operanda(data):
+    capture, n_latencies = read_capture(data / "released" / "p4.vcd"), 0
+    for marker, feeder in (("D1", "D0"), ("D3", "D2")):
+        lines = {"response_signal": marker, "feeder_signal": feeder}
+        result = analyze(capture, device_report=data / "released" / "p4.json", **lines)
+        assert (result.warnings, result.device_diff_us.maximum) == ([], 0)
+        n_latencies += result.n_latencies
+    assert n_latencies == 12
+
+
+def test_a_saleae_export_with_iso_times(data):
+    capture = read_capture(data / "vcd" / "logic2_iso8601.csv")
+    assert [len(signal.rising) for signal in capture.values()] == [15, 113, 10]
+    assert capture.duration_s == 0.013908435
 
 
 def sigrok(program, *arguments):
@@ -96,8 +112,8 @@ def test_sigroks_analog_lines_are_skipped(sigrok_cli, form):
 def test_a_cut_period_without_a_rate_is_not_taken_for_the_time(sigrok_cli):
     demo = [sigrok_cli, "-d", "demo", "--samples", "50", "--channels", "D0,D1"]
     demo += ["-O", "csv:header=false:time=true", "--config"]
-    assert read(sigrok(*demo, "samplerate=4m")).tick_s == 250e-9
-    for rate in ("24m", "48m"):
+    for rate in ("800k", "4m", "24m"):
+        assert read(sigrok(*demo, f"samplerate={rate}"), sample_rate=rate).end_tick == 50
         with pytest.raises(VcdError, match="--sample-rate"):
             analyze(read(sigrok(*demo, f"samplerate={rate}")))
 

@@ -5,7 +5,8 @@ from fractions import Fraction
 import pytest
 from vcd_examples import HEADER, edges, read
 
-from contingency_vcd import VcdError, parse_vcd, recorder
+from contingency_vcd import VcdError, parse_vcd, read_capture
+from contingency_vcd.formats import recorder
 
 BODY = '#0 0! 0"\n#10 1"\n#25 1! 0"\n#70 0!\n#99\n'
 EDGES = {"rig.D0": ([25], [70]), "rig.D1": ([10], [25])}
@@ -71,6 +72,21 @@ def test_ticks_keep_every_digit():
     assert read(HEADER + "0! " + body)["D0"].rising.tolist() == ticks
 
 
+@pytest.mark.parametrize("chunk", [5, 20, 1 << 20])
+def test_fractional_timestamps_make_the_tick_finer(chunk):
+    text = HEADER + '#2 0! 0"\n#10 1"\n#25.5 1!\n#30 0"\n#70.1250 0!\n#99\n'
+    for capture in (read(text, chunk=chunk), read(text.replace("1 us", "0ps"), timescale="1us")):
+        assert edges(capture) == {"rig.D0": ([25_500], [70_125]), "rig.D1": ([10_000], [30_000])}
+        assert (capture.tick_s, capture.duration_s) == (1e-9, 97e-6)
+
+
+def test_a_vcds_own_text_is_parsed_and_never_echoed():
+    assert edges(parse_vcd(HEADER + BODY)) == EDGES
+    with pytest.raises(VcdError) as error:
+        read_capture(HEADER + BODY * 100)
+    assert len(str(error.value)) < 120
+
+
 def test_names():
     capture = read(
         "$scope module a $end $var wire 1 ! clk $end $var wire 1 # feeder out [0:0] $end"
@@ -94,7 +110,10 @@ def test_names():
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        ("#5\n#3.2\n", "line 9: timestamp '#3.2'"),
+        ("#5\n#6.2.1\n", "line 9: timestamp '#6.2.1'"),
+        ("#5\n#3.2 1!\n", "line 9: time runs backwards, from #5 to #3.2"),
+        ("#5.5\n#5 1!\n", "line 9: time runs backwards, from #5.5 to #5"),
+        ("#9000000000000000000\n#9000000000000000000.5 1!\n", "line 9: .* pass 2"),
         ("#5\n#9223372036854775808 1!\n", "line 9: timestamp"),
         ("#5\n#4\n1!\n", "line 9: time runs backwards, from #5 to #4"),
         ("#5 1!\n\n1%\n#6\n", "line 10: identifier '%'"),

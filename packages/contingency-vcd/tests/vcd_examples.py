@@ -6,7 +6,8 @@ from unittest import mock
 
 import numpy as np
 
-from contingency_vcd import read_capture, source
+from contingency_vcd import read_capture
+from contingency_vcd.formats import source
 
 HEADER = """$comment Acquisition with 2/8 channels at 1 MHz $end
 $timescale 1 us $end

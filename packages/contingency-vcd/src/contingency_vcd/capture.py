@@ -23,7 +23,9 @@ UNKNOWN = 2  # x, z and the like
 class Signal:
     """The first value of a one-bit signal and each change after it, in file order.
 
-    `levels[i]` (0, 1, or 2 for unknown) holds from `ticks[i]`. Neighbouring levels differ.
+    Attributes:
+        ticks: When each level begins.
+        levels: 0, 1, or 2 for unknown. Neighbouring levels differ.
     """
 
     ticks: Ints
@@ -52,7 +54,18 @@ class Signal:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Capture(Mapping[str, Signal]):
-    """Signals by full name. A short name that is unique finds its signal too."""
+    """Signals by full name. A short name that is unique finds its signal too.
+
+    Attributes:
+        signals: The one-bit signals that were kept.
+        timescale_s: Seconds per tick, exactly, or None if that is not known.
+        sample_rate_hz: The rate, or None if it is not known. A sample can be many ticks.
+        start_tick: Where the recording starts.
+        end_tick: Where it ends.
+        format: "vcd", "sr" or "csv".
+        not_logic: The names of buses, reals and analog channels, which were not read.
+        warnings: What was wrong with the file, such as a cut. Show these to the user.
+    """
 
     signals: dict[str, Signal]
     timescale_s: Fraction | None
@@ -60,7 +73,7 @@ class Capture(Mapping[str, Signal]):
     start_tick: int
     end_tick: int
     format: str
-    not_logic: tuple[str, ...] = ()  # buses, reals and analog channels, which are not read
+    not_logic: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
 
     @property
@@ -70,6 +83,7 @@ class Capture(Mapping[str, Signal]):
 
     @property
     def duration_s(self) -> float | None:
+        """The recording's length, or None if a tick's is not known."""
         if self.timescale_s is None:
             return None
         return float((self.end_tick - self.start_tick) * self.timescale_s)
@@ -113,7 +127,9 @@ def resolve(name: str, names: Collection[str], not_logic: Iterable[str] = ()) ->
         return found[0]
     if found:
         raise _NoSuchSignal(f"{name!r} could be {_listing(found)}; give the full name")
-    cause = "is not a one-bit logic signal" if _matches(name, not_logic) else "is not there"
+    cause = "is not there"
+    if _matches(name, not_logic):
+        cause = "is not a one-bit logic signal (a CSV's analog trace needs --threshold)"
     raise _NoSuchSignal(f"signal {name!r} {cause}; the recording offers {_listing(names)}")
 
 

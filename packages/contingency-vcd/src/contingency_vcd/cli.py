@@ -5,7 +5,6 @@ import io
 import json
 import sys
 from collections.abc import Callable
-from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +26,12 @@ class _Command(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         try:
+            # click would keep the last of a repeated option, and drop the others in silence.
+            _, _, given = self.make_parser(ctx).parse_args(list(args))
+            for option in given:
+                is_single = isinstance(option, click.Option) and not option.is_flag
+                if is_single and not option.multiple and given.count(option) > 1:
+                    raise click.UsageError(f"give {option.opts[0]} only once")
             return super().parse_args(ctx, args)
         except click.UsageError as error:
             raise _Unusable(error.format_message()) from error
@@ -38,6 +43,8 @@ class _Command(click.Command):
             return super().invoke(ctx)
         except VcdError as error:
             raise _Unusable(str(error)) from error
+        except MemoryError as error:
+            raise _Unusable("out of memory; leave out any line that is a clock") from error
 
 
 def _seconds(text: str) -> float:
@@ -48,6 +55,12 @@ def _microseconds(text: str) -> float:
     return float(units.seconds(text, bare="us") * 10**6)
 
 
+def _threshold(text: str) -> tuple[str, tuple[float, float]]:
+    name, _, levels = text.rpartition("=")
+    low, _, high = levels.partition(":")
+    return name.strip(), (units.volts(low), units.volts(high or low))
+
+
 def _budget(flag: str, name: str) -> Callable[[Any], Any]:
     text = f"Fail if the {name} latency is over this: 5ms, or microseconds."
     return click.option(flag, name, type=_microseconds, metavar="TIME", help=text)
@@ -55,18 +68,41 @@ def _budget(flag: str, name: str) -> Callable[[Any], Any]:
 
 _time = functools.partial(click.option, type=_seconds, metavar="TIME")
 _json = click.option("--json", "as_json", is_flag=True, help="Print JSON with every value.")
-_timescale = click.option(
-    "--timescale",
-    type=lambda text: units.seconds(text, bare=""),
-    metavar="TIME",
-    help="A tick's length, such as 1us, for a VCD that does not state it.",
-)
-_sample_rate = click.option(
-    "--sample-rate",
-    type=units.hertz,
-    metavar="RATE",
-    help="Such as 24MHz, for a file that does not state it.",
-)
+
+
+def _reading(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options for what a file does not state, which the command gets as `reading`."""
+
+    @click.option(
+        "--timescale",
+        type=lambda text: units.seconds(text, bare=""),
+        metavar="TIME",
+        help="The unit of the file's times, such as 1us, if it does not state one.",
+    )
+    @click.option(
+        "--sample-rate",
+        type=units.hertz,
+        metavar="RATE",
+        help="Such as 24MHz, for a file that does not state it.",
+    )
+    @click.option("--time-column", metavar="NAME", help="A CSV's time, under an unusual label.")
+    @click.option(
+        "--threshold",
+        type=_threshold,
+        multiple=True,
+        metavar="[NAME=]VOLTS",
+        help="Read a CSV's analog traces as high above this: 1.65, or 0.8:2 for hysteresis.",
+    )
+    @functools.wraps(command)
+    def with_reading(**given: Any) -> None:
+        reading = {key: given.pop(key) for key in ("timescale", "sample_rate", "time_column")}
+        thresholds = given.pop("threshold")
+        reading["threshold"] = dict(thresholds)
+        if len(reading["threshold"]) < len(thresholds):
+            raise VcdError("give one --threshold for each channel, as NAME=VOLTS")
+        command(reading=reading, **given)
+
+    return with_reading
 
 
 @click.group(context_settings=_SETTINGS)
@@ -84,13 +120,22 @@ def main() -> None:
     metavar="JSON",
     help="The host's summary or the device's report. Repeat it, one for each FILE.",
 )
-@click.option("--response-signal", default="D1", metavar="NAME", help="The response marker.")
+@click.option(
+    "--response-signal",
+    "levers",
+    multiple=True,
+    default=["D1"],
+    metavar="NAME",
+    help="The response marker. Repeat it for levers that share the feeder.",
+)
 @click.option("--feeder-signal", default="D0", metavar="NAME", help="The feeder line.")
+@click.option("--crf", is_flag=True, help="Every response outside feeding is owed a pulse.")
 @click.option(
     "--operandum",
     type=click.IntRange(0),
     metavar="N",
-    help="Whose lines these are, in a summary of two operanda.  [default: 1 for D3, else 0]",
+    help="Whose lines these are, in a summary of two operanda.  [default: 1 for D3, else 0; all of"
+    " them for several levers]",
 )
 @click.option(
     "--active-low",
@@ -105,37 +150,36 @@ def main() -> None:
 @_budget("--max-p95", "p95")
 @_budget("--max-p99", "p99")
 @_budget("--max-latency", "maximum")
-@_timescale
-@_sample_rate
+@_reading
 @click.option("--plot", metavar="FILE", help="Draw a figure (.png, .pdf or .svg).")
 @_json
 @_version
 def latency(
     files: tuple[str, ...],
     reports: tuple[str, ...],
-    response_signal: str,
+    levers: tuple[str, ...],
     feeder_signal: str,
+    crf: bool,
     operandum: int | None,
     active_low: tuple[str, ...],
     width_s: float | None,
     tolerance_s: float,
     debounce_s: float,
-    timescale: Fraction | None,
-    sample_rate: Fraction | None,
+    reading: dict[str, Any],
     plot: str | None,
     as_json: bool,
     **budgets: float | None,
 ) -> None:
-    """Time each response to the feeder pulse that answers it.
+    """Time each feeder pulse from the response that earned it.
 
-    Several files are shown side by side, and - is standard input. Exits with 1 after a warning,
-    such as an unanswered response or a missed budget, and with 2 if the input cannot be used.
+    Several files are compared with the first, and - is standard input. Exits with 1 after a
+    warning, such as a stall or a missed budget, and with 2 if the input cannot be used.
     """
-    from .analysis import analyze, check_options
-    from .read import read_capture
-    from .report import operandum_of, read_report
-    from .source import name_of
-    from .tables import latency_tables
+    from .formats.read import read_capture
+    from .formats.source import name_of
+    from .latency.analysis import analyze, check_options
+    from .latency.report import operandum_of, read_report
+    from .output.text import differences, latency_tables
 
     budgets_us = {name: limit for name, limit in budgets.items() if limit is not None}
     check_options(width_s, tolerance_s, debounce_s, budgets_us)
@@ -146,11 +190,11 @@ def latency(
     if len(set(files)) < len(files):
         raise VcdError("a recording is named twice")
     if plot:
-        from .plot import check_plot, plot_latency
+        from .output.plot import check_plot, plot_latency
 
         check_plot(plot)
     if operandum is None:
-        operandum = operandum_of(response_signal)
+        operandum = operandum_of(levers)
 
     if "-" not in files:
         # A recording piped in live ends only after the host has written its summary.
@@ -158,16 +202,17 @@ def latency(
             if path != "-" and not Path(path).exists():
                 raise VcdError(f"{path}: there is no such device report")
 
-    results, lines = {}, [response_signal, feeder_signal]
+    results, lines = {}, [*levers, feeder_signal]
     for index, file in enumerate(files):
-        capture = read_capture(file, lines, timescale=timescale, sample_rate=sample_rate)
+        capture = read_capture(file, lines, **reading)
         report = read_report(reports[index], operandum) if reports else None
         try:
             results[name_of(file)] = analyze(
                 capture,
-                response_signal=response_signal,
+                response_signal=levers,
                 feeder_signal=feeder_signal,
                 device_report=report,
+                crf=crf,
                 expected_width_s=width_s,
                 width_tolerance_s=tolerance_s,
                 active_low=active_low,
@@ -181,7 +226,15 @@ def latency(
     warnings = [f"{name}: " * several + text for name in results for text in results[name].warnings]
     if as_json:
         each = [{"file": name} | result.to_dict() for name, result in results.items()]
-        whole = {"format_version": 1, "recordings": each, "warnings": warnings}
+        whole = {
+            "format_version": 1,
+            "recordings": each,
+            "differences_us": {
+                name: {quantile: vars(value) for quantile, value in by_quantile.items()}
+                for name, by_quantile in differences(results).items()
+            },
+            "warnings": warnings,
+        }
         click.echo(json.dumps(whole if several else each[0], allow_nan=False))
     else:
         click.echo(latency_tables(results))
@@ -192,17 +245,14 @@ def latency(
 
 @main.command(cls=_Command, context_settings=_SETTINGS)
 @click.argument("file")
-@_timescale
-@_sample_rate
+@_reading
 @_json
-def signals(
-    file: str, timescale: Fraction | None, sample_rate: Fraction | None, as_json: bool
-) -> None:
+def signals(file: str, reading: dict[str, Any], as_json: bool) -> None:
     """List the signals in a recording, with their edges."""
-    from .read import read_capture
-    from .tables import contents, contents_table
+    from .formats.read import read_capture
+    from .output.text import contents, contents_table
 
-    capture = read_capture(file, timescale=timescale, sample_rate=sample_rate)
+    capture = read_capture(file, **reading)
     click.echo(json.dumps(contents(capture)) if as_json else contents_table(capture))
     _finish(list(capture.warnings))
 

@@ -13,7 +13,8 @@ _HERTZ = {
     for power, prefix in enumerate(["", "k", "m", "g"])
     for suffix in ("", "hz", "s/s")
 }
-_QUANTITY = re.compile(r"\s*((?:\d{1,18}(?:\.\d{0,24})?|\.\d{1,24})(?:e[-+]?0?\d)?)\s*(\S*)\s*")
+_VOLTS = {"v": Fraction(1), "mv": Fraction(1, 1000)}
+_QUANTITY = re.compile(r"\s*((?:\d{1,18}(?:\.\d{0,24})?|\.\d{1,24})(?:e[-+]?0{0,2}\d)?)\s*(\S*)\s*")
 
 
 def _parse(text: str, units: dict[str, Fraction], bare: str, example: str) -> Fraction:
@@ -31,6 +32,12 @@ def seconds(text: str, bare: str = "s") -> Fraction:
 def hertz(text: str) -> Fraction:
     """Read `24 MHz`, or sigrok's `24m`."""
     return _parse(text, _HERTZ, "", "a sample rate such as 24MHz")
+
+
+def volts(text: str) -> float:
+    """Read `1.65`, `-2.5V` or `800mV`."""
+    size = _parse(text.strip().removeprefix("-"), _VOLTS, "v", "a level such as 1.65 or 800mV")
+    return float(-size if text.strip().startswith("-") else size)
 
 
 def show_time(time_s: float | Fraction) -> str:

@@ -1,0 +1,1 @@
+"""The tables that logic analyzers, oscilloscopes and loggers export."""

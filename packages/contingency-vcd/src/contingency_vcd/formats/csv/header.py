@@ -1,0 +1,154 @@
+"""The lines above a table's data: comments, titles, column labels and units."""
+
+import csv
+import re
+from dataclasses import dataclass, field
+from fractions import Fraction
+
+from ... import units
+from ...errors import VcdError, quote
+from ..source import ANALOG_LINE
+
+LEVELS = {"0", "1", "x", "X", "0.0", "1.0"}
+NUMBER = re.compile(r"[-+]?(\d{1,30}[.,]?\d{0,60}|[.,]\d{1,60})([eE][-+]?\d{1,3})?")
+WALL_CLOCK = re.compile(r".{0,12}\d:\d\d.*|\d{4}-\d\d-\d\d.*")
+COMMENT = re.compile(rb'\s*"?(# |#[A-Z][a-z]|; ?[A-Za-z]+ [^;\[(]|; ?[A-Za-z]+:)')
+
+_UNITS = {
+    name: Fraction(1, 1000**power)
+    for power, (short, long) in enumerate(
+        [("", ""), ("m", "milli"), ("u", "micro"), ("n", "nano"), ("p", "pico")]
+    )
+    for name in (f"{short}s", f"{short}sec", f"{long}s", f"{long}second", f"{long}seconds")
+}
+_TIME_LABEL = re.compile(
+    r"(?:(?:elapsed|relative|rel)[ _]?)?(?:time ?stamp|(?:date ?)?time|elapsed|t)"
+)
+_RATE = re.compile(r"sample ?rate: *([\d.,]+(?:e[-+]?\d+)? *[kmg]?hz)", re.I)
+_VOLTS = re.compile(r"\W*(m?v|m?a|volts?)?\W*", re.I)
+_CHANNELS = re.compile(r"Channels \(\d+/\d+\): (.*)")
+_DECODER_LABELS = {"start_time", "duration", "packet id"}
+_SAMPLE_LABELS = {"sample", "samples"}
+
+
+@dataclass
+class Header:
+    n_lines: int = 0  # before the first row of data
+    separator: str = ","
+    labels: list[str] = field(default_factory=list)
+    units: list[str] = field(default_factory=list)  # an oscilloscope's row under the labels
+    names: list[str] = field(default_factory=list)  # of the channels, from sigrok's comment
+    sample_rate_hz: Fraction | None = None
+    writer: str = ""  # "sigrok" or "waveforms", where a comment shows it
+    skipped_analog: bool = False
+    rows: list[list[str]] = field(default_factory=list)  # the first rows of data
+
+
+def unit_of(text: str) -> Fraction | None:
+    """The seconds in a unit such as `ms`, `(ms)` or `milliseconds`."""
+    return _UNITS.get(text.casefold().replace("\N{GREEK SMALL LETTER MU}", "u").strip(" _/[]()"))
+
+
+def time_label(label: str) -> tuple[bool, Fraction | None]:
+    """Whether a label names a time or a sample number, and the unit that it gives."""
+    label = label.casefold()
+    if match := _TIME_LABEL.match(label):
+        unit = unit_of(rest := label[match.end() :])
+        # `t` alone, or `ts`, could as well be a channel.
+        if (unit or not rest) and (match[0] != "t" or not label.isalpha()):
+            return True, unit
+    if len(label) > 4 and (unit := unit_of(label)):
+        return True, unit
+    return counts_samples(label), None
+
+
+def counts_samples(label: str) -> bool:
+    return label.casefold() in _SAMPLE_LABELS
+
+
+def is_value(cell: str) -> bool:
+    """Whether a cell is a number, a level or a time of day, and so no label."""
+    return cell in LEVELS or bool(NUMBER.fullmatch(cell) or WALL_CLOCK.fullmatch(cell))
+
+
+def _are_units(cells: list[str]) -> bool:
+    """Whether this is a row such as `(ms),(V),(mV)` or `second,Volt,Volt`."""
+    is_unit = [unit_of(cell) or _VOLTS.fullmatch(cell) for cell in cells]
+    return len(cells) > 1 and all(is_unit) and bool(unit_of(cells[0]))
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    try:
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    except csv.Error as error:
+        raise VcdError(f"this is no VCD, sigrok session or CSV export ({error})") from error
+    return [cell.strip() for cell in cells]
+
+
+def _text(line: bytes) -> str:
+    """A line of the table, or "" for one that is blank, a comment or sigrok's analog sample."""
+    if not line.strip(b' \t\r,;|"') or COMMENT.match(line) or ANALOG_LINE.match(line):
+        return ""
+    return line.decode(errors="replace").strip(" \r\n")
+
+
+def _read_comment(header: Header, line: bytes) -> bool:
+    """Take what a line above the data states, and say whether it stated anything."""
+    text = line.decode(errors="replace").strip()
+    if stated := _RATE.search(text):
+        header.sample_rate_hz = units.hertz(stated[1].replace(",", ".")) or None
+    if listed := _CHANNELS.search(text):
+        parts = re.split(r"[,;\t]", listed[1])
+        header.names = [name for part in parts if (name := part.strip(' "'))]
+    if listed or "Samplerate:" in text:
+        header.writer = "sigrok"
+    elif "Digilent WaveForms" in text:
+        header.writer = "waveforms"
+    header.skipped_analog |= bool(ANALOG_LINE.match(line))
+    return bool(stated or listed)
+
+
+def read_header(lines: list[bytes], time_column: str | None) -> Header:
+    """Find the first row of data. The labels are the last row of words above it."""
+    header, labels_are_sure = Header(), False
+    for number, raw in enumerate(lines):
+        if _read_comment(header, raw) or not (line := _text(raw)):
+            continue
+        separator = next((mark for mark in "\t;|" if mark in line), ",")
+        cells = _cells(line, separator)
+        filled = [cell for cell in cells if cell]
+        has_time = len(filled) > 1 and any(
+            time_label(cell)[0] or cell.casefold() == (time_column or "").casefold()
+            for cell in filled
+        )
+        # A bus may hold words, and a damaged row must be reported rather than passed over.
+        n_values = sum(map(is_value, filled))
+        is_data = n_values == len(filled) and (len(filled) > 1 or bool(set(filled) & LEVELS))
+        is_data |= (
+            labels_are_sure
+            and not has_time
+            and n_values > 0
+            and len(filled) > 1
+            and (len(cells) >= len(header.labels) or is_value(filled[0]))
+        )
+        if is_data and filled != header.names * (not header.labels):
+            header.n_lines, header.separator = number, separator
+            header.rows = [_cells(row, separator) for row in map(_text, lines[number:]) if row]
+            return header
+        if _DECODER_LABELS & {cell.casefold() for cell in cells}:
+            raise VcdError(
+                f"line {number + 1}: this is a protocol decoder's table, not the lines' levels;"
+                " export the raw digital data"
+            )
+        if header.labels and _are_units(filled):
+            header.units, labels_are_sure = cells, True
+            continue
+        header.labels = ["logic" if cell.casefold() == "logic" else cell for cell in cells]
+        header.units = []
+        labels_are_sure = has_time or "logic" in header.labels or filled == header.names
+    if labels_are_sure:
+        raise VcdError("the CSV export has no rows of data")
+    raise VcdError(
+        f"line 1: {quote(lines[0])} starts no VCD, sigrok session or CSV export"
+        " (a CSV needs a `Time [s]` column, or sigrok's rows of 0 and 1)"
+    )

@@ -1,0 +1,189 @@
+"""Which columns of a table are times and which are channels, judged by its first rows."""
+
+import itertools
+import re
+from dataclasses import dataclass
+from fractions import Fraction
+
+from ...capture import resolve
+from ...errors import VcdError
+from ..options import Options
+from .header import LEVELS, NUMBER, WALL_CLOCK, Header, counts_samples, time_label, unit_of
+
+_RAW_BITS = 32  # the widest of Digilent's analyzers
+
+
+@dataclass(frozen=True)
+class TimeColumn:
+    column: int
+    label: str
+    unit_s: Fraction | None
+    first_cells: list[str]
+
+
+@dataclass(frozen=True)
+class Channel:
+    name: str
+    column: int
+    time_column: int | None  # None if each row is one sample
+    bit: int | None = None  # of a column that packs all the lines into one number
+    threshold: tuple[float, float] | None = None  # for an analog trace, in the column's unit
+
+
+@dataclass(frozen=True)
+class Layout:
+    width: int  # cells in a row
+    times: dict[int, TimeColumn]
+    channels: list[Channel]
+    not_logic: list[str]
+    has_split_times: bool  # a decimal comma cuts the first cell in two
+    from_sigrok: bool
+
+
+def read_layout(header: Header, options: Options) -> Layout:
+    """Refuse a table in which a column might be an unnamed time."""
+    where = f"line {header.n_lines + 1}"
+    has_split_times = _has_split_times(header)
+    rows = header.rows
+    if has_split_times:
+        width = len(header.labels)
+        rows = [[".".join(row[:2]), *row[2:]] if len(row) > width else row for row in rows]
+    width = len(rows[0])
+    labels = _labels(header, rows[0])
+    if any(labels[width:]) or any(rows[0][len(labels) :]):
+        raise VcdError(f"{where}: {width} cells under {len(labels)} column labels")
+    cells = {
+        column: [row[column] for row in rows if column < len(row) and row[column]]
+        for column, label in enumerate(labels[:width])
+        if label
+    }
+    times = _time_columns(header, labels, cells, options.time_column)
+    columns = [
+        column for column in cells if column not in times and not time_label(labels[column])[0]
+    ]
+    names = {column: labels[column] for column in columns}
+    if "logic" in labels:
+        listed = header.names if len(header.names) == len(columns) else []
+        names = {column: listed[i] if listed else f"D{i}" for i, column in enumerate(columns)}
+    if not times:
+        for column in columns:
+            if _may_be_time(cells[column]):
+                raise VcdError(
+                    f"{where}: no column is labelled as a time, but {labels[column]!r} may be one;"
+                    f' give --time-column "{labels[column]}" and its unit, such as --timescale 1us'
+                )
+    thresholds = _thresholds(names, cells, options)
+
+    channels, not_logic = [], []
+    for column, name in names.items():
+        # A channel belongs to the nearest time column on its left.
+        time = max((each for each in times if each < column), default=min(times, default=None))
+        values = cells[column]
+        if column in thresholds:
+            unit = header.units[column] if column < len(header.units) else labels[column]
+            scale = 1000 if re.search(r"\bmV\b", unit) else 1
+            low, high = thresholds[column]
+            channels.append(Channel(name, column, time, threshold=(low * scale, high * scale)))
+        elif header.writer == "waveforms" and name == "Data":
+            channels += [Channel(f"Data[{bit}]", column, time, bit) for bit in range(_RAW_BITS)]
+        elif labels[column] == "logic" or ("logic" not in labels and _is_logic(values)):
+            channels.append(Channel(name, column, time))
+        else:
+            not_logic.append(name)
+    if not channels:
+        raise VcdError(
+            f"{where}: no column holds 0 or 1 in the first rows, such as {rows[0][:4]}; for analog"
+            " traces give the level between low and high, such as --threshold 1.65"
+        )
+    from_sigrok = header.writer == "sigrok" or "logic" in header.labels
+    return Layout(width, times, channels, not_logic, has_split_times, from_sigrok)
+
+
+def _has_split_times(header: Header) -> bool:
+    """DSView writes `0,0025,1,0` under three labels where the decimal mark is a comma."""
+    width = len(header.labels)
+    if header.separator != "," or not width or not time_label(header.labels[0])[1]:
+        return False
+    if any("." in row[0] for row in header.rows):
+        return False
+    return any(len(row) == width + 1 and row[1] not in {"", *LEVELS} for row in header.rows)
+
+
+def _labels(header: Header, first_row: list[str]) -> list[str]:
+    """The file's labels, or those that sigrok leaves out with `label=off`."""
+    n_filled = sum(map(bool, first_row))
+    if header.labels and not (header.names and len(header.labels) < n_filled):
+        return header.labels
+    if header.names:
+        has_time = n_filled == len(header.names) + 1
+    else:
+        has_time = any(row[0] not in {"", *LEVELS} for row in header.rows)
+    return ["Time"] * has_time + ["logic"] * (len(first_row) - has_time)
+
+
+def _time_columns(
+    header: Header, labels: list[str], cells: dict[int, list[str]], named: str | None
+) -> dict[int, TimeColumn]:
+    found = {}
+    if named is not None and named.casefold() not in (label.casefold() for label in labels):
+        raise VcdError(
+            f"no column is called {named!r}; there are {', '.join(map(repr, labels[:24]))}"
+        )
+    for column, values in cells.items():
+        label = labels[column]
+        is_time, unit = time_label(label)
+        if column < len(header.units) and (stated := unit_of(header.units[column])):
+            is_time, unit = True, stated
+        if named is not None:
+            is_time = label.casefold() == named.casefold()
+            suffix = re.search(r"[ _/\[(](\w+)[\])]?$", label)
+            unit = unit or (unit_of(suffix[1]) if suffix else None)
+        if header.writer == "waveforms" and label.casefold() == "time":
+            unit = Fraction(1)
+        if is_time and values:
+            if WALL_CLOCK.fullmatch(values[0]):
+                unit = Fraction(1)
+            found[column] = TimeColumn(column, label, unit, values)
+    # A sample number beside a time says nothing more.
+    return {column: each for column, each in found.items() if each.unit_s} or {
+        column: each
+        for column, each in found.items()
+        if not counts_samples(each.label) or len(found) == 1
+    }
+
+
+def _is_logic(values: list[str]) -> bool:
+    """A stray bad cell is left for the reader to report with its line."""
+    if not values or values[0] not in LEVELS:
+        return False
+    return not any(NUMBER.fullmatch(cell) and not cell.isdigit() for cell in set(values) - LEVELS)
+
+
+def _may_be_time(values: list[str]) -> bool:
+    if set(values) <= LEVELS:
+        return False
+    if not all(map(NUMBER.fullmatch, values)):
+        return bool(WALL_CLOCK.fullmatch(values[0]))
+    numbers = [float(cell.replace(",", ".")) for cell in values]
+    return numbers[0] < numbers[-1] and all(a <= b for a, b in itertools.pairwise(numbers))
+
+
+def _thresholds(
+    names: dict[int, str], cells: dict[int, list[str]], options: Options
+) -> dict[int, tuple[float, float]]:
+    """The threshold of each column that has one."""
+    thresholds = {}
+    if "" in options.thresholds:
+        numeric = [each for each in names if any(map(NUMBER.fullmatch, cells[each][:1]))]
+        analog = [
+            each
+            for each in numeric
+            if any(len(cell) > 1 or cell not in LEVELS for cell in cells[each])
+        ]
+        # Where no column has moved yet, a reading of 0 cannot be told from a logic level.
+        thresholds = dict.fromkeys(analog or numeric, options.thresholds[""])
+    columns = {name: column for column, name in names.items()}
+    for name, levels in options.thresholds.items():
+        if name:
+            thresholds[columns[resolve(name, columns)]] = levels
+    return thresholds

@@ -1,0 +1,1 @@
+"""From a `Capture` and the host's summary to latencies and findings."""

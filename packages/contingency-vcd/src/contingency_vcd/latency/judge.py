@@ -1,0 +1,133 @@
+"""What is worth a warning or a note in the pairing, the widths and the latencies."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from ..capture import Flags, Floats, Ints
+from ..units import show_time
+from .events import Events
+from .findings import Findings
+from .intervals import QUANTILES, fewest_to_bound
+from .lines import scaled
+from .pairing import NONE, Pairing
+from .report import Report
+from .stats import MIN_FOR_P99, Stats
+from .summary import Outcomes
+
+
+def judge_pairing(
+    report: Report | None,
+    events: Events,
+    outcomes: Outcomes,
+    pairing: Pairing,
+    stalled: Flags,
+    unanswered: Flags,
+    findings: Findings,
+) -> None:
+    """Report what is missing, late or unaccounted for."""
+    responses, pulses, paired = events.responses, events.feeder.starts, pairing.pulse != NONE
+    findings.warn_of(responses[unanswered], "response", "unanswered: owed a pulse, and given none")
+    findings.warn_of(
+        responses[stalled],
+        "response",
+        "stalled: answered only after a later response, and timed in full",
+    )
+    findings.warn_of(
+        responses[pairing.lower_bound & ~pairing.only_slow],
+        "response",
+        "timed only as a lower bound: the host stalled, and the pulse may answer an earlier one",
+    )
+    findings.note_of(
+        responses[pairing.only_slow],
+        "response",
+        "timed only as a lower bound: so far from the usual latency, the pulse may answer an"
+        " earlier one. A summary that lists `reinforced` would tell",
+    )
+    extra = np.ones(len(pulses), np.bool_)
+    extra[pairing.pulse[paired]] = False
+    unearned = paired & outcomes.known & ~outcomes.owed
+    n_timed = report.n_timed_reinforcers if report else 0
+    if 0 < extra.sum() + unearned.sum() <= n_timed:
+        findings.note(
+            f"the schedule gave {extra.sum() + unearned.sum()} pulses by time alone;"
+            f" {unearned.sum()} of them count as latencies, though they answer no response"
+        )
+    else:
+        findings.warn_of(pulses[extra], "feeder pulse", "with no response to answer")
+        findings.warn_of(
+            responses[unearned], "response", "followed by a pulse that the summary does not list"
+        )
+    if report and report.n_reinforcers and not unanswered.any():
+        # A command that comes while the feeder is on makes no pulse of its own.
+        n_merged = (
+            ~paired & np.where(outcomes.known, outcomes.owed & events.in_feeding, events.prolongs)
+        ).sum()
+        if len(pulses) + n_merged < report.n_reinforcers:
+            findings.warn(
+                f"the summary counts {report.n_reinforcers} reinforcers, and the recording holds"
+                f" {len(pulses)} feeder pulses"
+            )
+    if not outcomes.known.any() and _look_unrelated(events):
+        findings.note(
+            "the pulses are spread across the gaps between responses, so they may not answer the"
+            " latest ones. If reinforcers are delayed, give a summary that lists `reinforced`"
+        )
+
+
+def _look_unrelated(events: Events) -> bool:
+    """Whether responses often come sooner after one another than the pulses after them."""
+    timed = np.flatnonzero(events.has_pulse[1:] & ~events.has_pulse[:-1]) + 1
+    gaps_us = scaled(events.responses[timed] - events.responses[timed - 1], events.tick_us)
+    return len(timed) >= 5 and bool((events.next_edge_us[timed] > gaps_us / 3).mean() > 0.4)
+
+
+def judge_widths(
+    pulses: Ints,
+    widths_us: Floats,
+    expected_s: float | None,
+    tolerance_s: float,
+    resolution_us: float | None,
+    findings: Findings,
+) -> int:
+    """Give the number of wrong widths."""
+    if n_open := np.isnan(widths_us).sum():
+        findings.note(f"feeder pulses with no recorded end, so no width: {n_open}")
+    if expected_s is None:
+        return 0
+    if resolution_us and resolution_us > tolerance_s * 1e6:
+        findings.note("one sample is longer than the width tolerance; record at a higher rate")
+    errors_us = np.abs(widths_us - expected_s * 1e6).round(6)
+    is_wrong = errors_us > round(tolerance_s * 1e6, 6)
+    if is_wrong.any():
+        worst_s = widths_us[np.nanargmax(errors_us)] / 1e6
+        findings.warn_of(
+            pulses[is_wrong],
+            "feeder width",
+            f"more than {show_time(tolerance_s)} from {show_time(expected_s)}, the worst"
+            f" {show_time(worst_s)}; check the firmware's timing before the wiring",
+        )
+    return int(is_wrong.sum())
+
+
+def judge_latency(
+    latency: Stats | None, budgets_us: Mapping[str, float], findings: Findings
+) -> None:
+    """Hold the latency against its budgets, and say where there are too few values."""
+    if latency is None:
+        if budgets_us:
+            findings.warn("there is no latency to hold against the budget")
+        return
+    for name, limit in budgets_us.items():
+        if (value := getattr(latency, name)) > limit:
+            findings.warn(
+                f"the {name} latency, {value:.10g} us, is over its budget of {limit:.10g} us"
+            )
+    if latency.count < MIN_FOR_P99:
+        findings.note(
+            f"too few latencies for a p99: with {latency.count} it is just the maximum;"
+            f" record at least {MIN_FOR_P99}"
+        )
+    needed = {name: fewest_to_bound(share) for name, share in QUANTILES.items()}
+    if open_ended := [f"{n} for the {name}" for name, n in needed.items() if latency.count < n]:
+        findings.note(f"an interval's upper end needs more latencies: {', '.join(open_ended)}")

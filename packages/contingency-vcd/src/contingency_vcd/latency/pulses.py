@@ -1,0 +1,67 @@
+"""A line's pulses, and contact bounce among them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..capture import UNKNOWN, Flags, Ints, Signal
+
+
+@dataclass(frozen=True)
+class Pulses:
+    """In ticks. A pulse that is not `whole` ran into the end of the recording or into x."""
+
+    starts: Ints
+    ends: Ints
+    whole: Flags
+
+    @classmethod
+    def of(cls, signal: Signal, active: int) -> "Pulses":
+        levels = signal.levels
+        after = np.flatnonzero((levels[1:] == active) & (levels[:-1] == 1 - active))
+        after += 2
+        ends, next_levels = signal.ticks.take(after, mode="clip"), levels.take(after, mode="clip")
+        return cls(signal.rising if active else signal.falling, ends, next_levels == 1 - active)
+
+    @property
+    def gaps(self) -> Ints:
+        """How long the line was idle before each pulse but the first."""
+        return self.starts[1:] - self.ends[:-1]
+
+    def joined(self, across: Flags) -> "Pulses":
+        """Join the pulses on either side of each flagged gap."""
+        if not across.any():
+            return self
+        first, last = np.append(True, ~across), np.append(~across, True)
+        return Pulses(self.starts[first], self.ends[last], self.whole[last])
+
+    def gaps_without(self, events: Ints) -> Flags:
+        """Flag the gaps with no event since the start of the pulse before them."""
+        n_before = events.searchsorted(self.starts, "right")
+        return n_before[1:] <= n_before[:-1]
+
+    def short_gaps(self, ticks_per_ms: float) -> Flags:
+        """Flag the gaps too short for a new event.
+
+        Too short is under 10 ms, or less where events come fast.
+        """
+        if len(self.starts) < 2:
+            return np.zeros(0, np.bool_)
+        # The median by time, not by count, since bounces can outnumber the real intervals.
+        intervals = np.diff(self.starts)
+        intervals.sort()
+        usual = intervals[intervals.cumsum().searchsorted(intervals.sum() // 2)]
+        floor = 0.5 * ticks_per_ms if usual < ticks_per_ms or usual > 10 * ticks_per_ms else 0
+        is_short: Flags = self.gaps < min(max(usual / 20, floor), 10 * ticks_per_ms)
+        return is_short
+
+
+def idles_at(signal: Signal, level: int, end_tick: int) -> bool:
+    """Whether the line starts at this level and spends most of the recording there."""
+    known = signal.levels != UNKNOWN
+    if not known.any() or signal.levels[first := known.argmax(0)] != level:
+        return False
+    is_there = signal.levels == level
+    spent = np.diff(signal.ticks).sum(where=is_there[:-1])
+    spent += (end_tick - int(signal.ticks[-1])) * is_there[-1]
+    return bool(spent > (end_tick - int(signal.ticks[first])) / 2)

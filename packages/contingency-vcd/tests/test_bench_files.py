@@ -1,0 +1,164 @@
+"""One session as different instruments save it: a press at 0.4 s, and the hopper 2.5 ms later."""
+
+import json
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from vcd_examples import edges, read
+
+from contingency_vcd import VcdError, analyze
+from contingency_vcd.cli import main
+
+ROWS = [
+    (0, 0, 0),
+    (400_000, 0, 1),
+    (401_000, 0, 0),
+    (402_500, 1, 0),
+    (432_500, 0, 0),
+    (10**6, 0, 0),
+]
+
+
+def table(labels, time=lambda us: us / 1e6, row="{},{},{}"):
+    return "\n".join([labels, *(row.format(time(us), *levels) for us, *levels in ROWS), ""])
+
+
+def iso(us, day="2031-12-31T23:59:59", next_day="2032-01-01T00:00:00", zone="+09:00"):
+    seconds, us = divmod(us + 599_000, 10**6)
+    return f"{next_day if seconds else day}.{us:06}007{zone}"
+
+
+def trace(labels, high=3.3, rest=0.02, time=lambda us: f"{us / 1000:.4f}", row="{},{},{}"):
+    lines = [labels]
+    for us in range(0, 500_000, 500):
+        _, hopper, lever = max(each for each in ROWS if each[0] <= us)
+        lines.append(row.format(time(us), high if hopper else rest, high if lever else rest))
+    return "\n".join([*lines, ""])
+
+
+OWN_TIMES = (
+    " Time [s],Volts, Time [s],hopper, Time [ms],lever\n0.0, 4.7, 0.0, 0, 0, 0\n"
+    "0.1, 4.7, 0.4025, 1, 400, 1\n0.2, 4.7, 0.4325, 0, 401, 0\n"
+)
+WAVEFORMS = "#Digilent WaveForms Logic Analyzer Acquisition\n#Date Time: 2031-03-05 15:48:44.807\n"
+FILES = {
+    "a time for each channel": (OWN_TIMES, {}),
+    "ragged": (OWN_TIMES + "0.3, 4.7, , , , \n0.4, 4.7\n", {}),
+    "iso across midnight": (table("Time [s],hopper,lever", iso), {}),
+    "iso with a space": (
+        table("timestamp,hopper,lever", lambda us: iso(us, zone="").replace("T", " ")),
+        {},
+    ),
+    "time of day": (table("Time,hopper,lever", lambda us: iso(us, "9:59:59", "10:00:00", "")), {}),
+    "unix time": (
+        table("time_s,hopper,lever", lambda us: f"{1956528000 + us // 10**6}.{us % 10**6:06}"),
+        {},
+    ),
+    "unix microseconds": (
+        table("Timestamp_us,hopper,lever", lambda us: us + 1956528000 * 10**6),
+        {},
+    ),
+    "a logger's own label": (table("millis,hopper,lever", lambda us: us / 1000 + 70), {}),
+    "a label with no unit": (table("Time,hopper,lever", int), {"timescale": "1us"}),
+    "a timer's count": (
+        table("counter,hopper,lever", lambda us: 16 * us),
+        {"timescale": "62.5ns", "time_column": "counter"},
+    ),
+    "time in the last column": (
+        table("hopper,lever,t (ms)", lambda us: us / 1000, "{1},{2},{0}"),
+        {},
+    ),
+    "a sample number too": (table("Time [s],Sample,hopper,lever", row="{},7,{},{}"), {}),
+    "waveforms": (
+        table(
+            WAVEFORMS + "\nTime,UART,hopper,lever",
+            lambda us: f"{us / 1e6 - 0.1:.17g}",
+            "{},hFF,{},{}",
+        ),
+        {},
+    ),
+    "exponents": (table("Time (s),hopper,lever", lambda us: f"{us / 1e6:e}"), {}),
+    "a bare decimal comma": (
+        table("Time(s), hopper, lever", lambda us: f"{us / 1e6:g}".replace(".", ",")),
+        {},
+    ),
+    "a quoted one": (
+        table("Time(s),hopper,lever", lambda us: f'"{us / 1e6}"'.replace(".", ",")),
+        {},
+    ),
+    "closed by X": (table("Time [s],hopper,lever") + "2,X,X\n", {}),
+    "picoscope": (trace("Time,hopper,lever\n(ms),(V),(V)\n"), {"threshold": 1.5}),
+    "millivolts": (trace("Time,hopper,lever\n(ms),(mV),(mV)\n", 3300, 20), {"threshold": 1.5}),
+    "over range": (trace("Time,hopper,lever\n(ms),(V),(V)\n", "\N{INFINITY}"), {"threshold": 1.5}),
+    "a german scope": (
+        trace("Zeit;hopper;lever\n(ms);(V);(V)\n", row="{};{};{}").replace(".", ","),
+        {"threshold": 1.5},
+    ),
+    "units in words": (
+        trace("Model,DSO\nx-axis,hopper,lever\nsecond,Volt,Volt", time=lambda us: f"{us / 1e6:+E}"),
+        {"threshold": {"hopper": (0.8, 2), "": 1}},
+    ),
+    "a trace that rests at 0": (trace("Time [ms],hopper,lever", 1023, 0), {"threshold": 500}),
+}
+
+
+@pytest.mark.parametrize("name", FILES)
+@pytest.mark.parametrize("chunk", [150, 1 << 20])
+def test_each_gives_the_same_latency_and_width(name, chunk):
+    text, options = FILES[name]
+    result = analyze(
+        read(text, chunk=chunk, **options), response_signal="lever", feeder_signal="hopper"
+    )
+    assert (result.latencies_us.tolist(), result.widths_us.tolist()) == ([2500], [30_000])
+    assert result.warnings == []
+    assert result.resolution_us == (500 if "threshold" in options else None)
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        (table("counter,hopper,lever", int), '--time-column "counter"'),
+        (table("hopper,lever,clock", int, "{1},{2},{0}"), '--time-column "clock"'),
+        (table("Time,hopper,lever", lambda us: us / 1000), "--timescale"),
+        (table("Time,hopper,lever", lambda us: us + 1), "--timescale"),
+        (table("", int), "--timescale"),
+        (table("", lambda us: us + 1), "--timescale"),
+    ],
+)
+def test_a_sample_rate_never_stands_in_for_a_time_column(text, advice):
+    with pytest.raises(VcdError, match=advice):
+        read(text, sample_rate="2MHz")
+
+
+def test_a_cut_period_never_gives_the_rate():
+    text = "microseconds,logic,logic\n" + "".join(
+        f"{i + 1},{+(i > 8)},{+(i > 4)}\n" for i in range(20)
+    )
+    with pytest.raises(VcdError, match="--sample-rate"):
+        analyze(read(text))
+    assert analyze(read(text, sample_rate="625kHz")).latencies_us.tolist() == [6.4]
+
+
+def test_waveforms_raw_data_gives_a_signal_for_each_bit():
+    rows = "".join(f"{i * 4e-7:g},{word}\n" for i, word in enumerate([0, 512, 0, 8, 8, 0]))
+    capture = read(f"{WAVEFORMS}#Sample rate: 2.5e+06Hz\n\nTime (s),Data\n{rows}")
+    result = analyze(capture, response_signal="Data[9]", feeder_signal="Data[3]")
+    assert (result.latencies_us.tolist(), result.resolution_us) == ([0.8], 0.4)
+
+
+def test_hysteresis_keeps_a_noisy_slope_to_one_edge():
+    volts = np.interp(range(400), [0, 200, 400], [0, 5, 0]) + 0.3 * (-1) ** np.arange(400)
+    text = "Time [us],slope\n" + "".join(f"{i},{v:.3f}\n" for i, v in enumerate(volts))
+    assert len(read(text, threshold=2.5)["slope"].rising) > 10
+    rising, falling = np.argmax(volts > 3), 200 + np.argmax(volts[200:] <= 2)
+    assert edges(read(text, chunk=64, threshold=(2, 3))) == {
+        "slope": ([rising * 10**6], [falling * 10**6])
+    }
+
+
+def test_the_command_takes_thresholds():
+    lines = "--response-signal lever --feeder-signal hopper --json"
+    command = f"latency - {lines} --threshold lever=800mV:2V --threshold 1.65"
+    done = CliRunner().invoke(main, command, input=FILES["picoscope"][0])
+    assert (done.exit_code, json.loads(done.stdout)["latencies_us"]) == (0, [2500])
