@@ -5,6 +5,7 @@
 
 #include "board.h"
 #include "command.h"
+#include "lever.h"
 #include "outbox.h"
 #include "subject.h"
 
@@ -19,7 +20,8 @@ class Chamber {
  public:
   Chamber(Board& board, const char* board_name) : board_(board), board_name_(board_name) {}
 
-  // Does what is due and never waits. Call it again within idle_us(), or when bytes arrive.
+  // Does what is due and never waits. Call it again within idle_us(), when bytes arrive, and when
+  // a switch changes.
   void poll() {
     char bytes[128];  // A flood of input must not keep the pulses waiting.
     const size_t size = board_.receive(bytes, sizeof bytes);
@@ -31,7 +33,8 @@ class Chamber {
     const bool present = board_.host_present();
     if (host_was_present_ && !present) lose_host();
     host_was_present_ = present;
-    if (now_us_ >= response_due_us()) respond();
+    read_levers();
+    if (now_us_ >= response_due_us()) simulate_response();
     out_.flush(board_);
   }
 
@@ -43,6 +46,11 @@ class Chamber {
   }
 
   bool has_output() const { return out_.pending(); }
+
+  // The time from `sync` to the last poll, while a session runs.
+  std::optional<uint64_t> session_us() const {
+    return running_ ? std::optional(now_us_ - synced_us_) : std::nullopt;
+  }
 
  private:
   struct Pulse {
@@ -78,9 +86,29 @@ class Chamber {
   uint64_t response_due_us() const { return feeding() ? kNever : next_response_us_; }
   Seconds timestamp() const { return {origin_us_ + static_cast<int64_t>(now_us_ - synced_us_)}; }
 
-  void respond() {
+  // Also between sessions, so that a lever held down at the start is no response.
+  void read_levers() {
+    const Traits& traits = subject_.traits();
+    for (uint32_t lever = 0; lever < kLeverCount; ++lever) {
+      const bool closed = board_.lever_closed(lever);
+      if (!levers_[lever].pressed(closed, now_us_, traits.debounce_us) || !running_) continue;
+      if (traits.levers) {
+        respond(lever, kMarkerUs);
+      } else {
+        // Never mixed with the simulated subject's responses, but the host should know.
+        out_ << "{\"kind\":\"ignored_press\",\"op\":" << lever << ",\"ts\":" << timestamp() << "}\n";
+      }
+    }
+  }
+
+  void simulate_response() {
     const uint32_t operandum = subject_.respond(), gap_us = subject_.next_gap_us();
-    pulse(operandum ? kMarker1 : kMarker0, std::min(kMarkerUs, gap_us / 2));
+    respond(operandum, std::min(kMarkerUs, gap_us / 2));
+    next_response_us_ = now_us_ + gap_us;
+  }
+
+  void respond(uint32_t operandum, uint32_t marker_us) {
+    pulse(operandum ? kMarker1 : kMarker0, marker_us);
     if (text_format_) {
       out_ << "R " << operandum << "\n";
     } else {
@@ -89,7 +117,6 @@ class Chamber {
     }
     ++responses_;
     unanswered_since_us_ = now_us_;
-    next_response_us_ = now_us_ + gap_us;
   }
 
   void obey(const Command& command) {
@@ -103,6 +130,7 @@ class Chamber {
       sync(command.number("t").value_or(-kUnit));
     } else if (name == "stop") {
       stop();
+      if (command.text("pulse") != "finish") end_feeding();
     } else if (name == "report") {
       report();
     } else if (name == "proto") {
@@ -115,11 +143,14 @@ class Chamber {
       const auto id = std::max<int64_t>(command.number("id").value_or(0), 0) / kUnit;
       out_ << "{\"kind\":\"pong\",\"id\":" << static_cast<uint64_t>(id) << ",\"ts\":" << timestamp()
            << ",\"responses\":" << responses_ << ",\"reinforcers\":" << reinforcers_
-           << ",\"feeding\":" << (feeding() ? "true" : "false") << "}\n";
+           << ",\"feeding\":" << (feeding() ? "true" : "false")
+           << (running_ ? "" : ",\"stopped\":true") << "}\n";
     } else if (name == "subject") {
       const auto traits = Traits::from(command);
       next_traits_ = traits.value_or(Traits{});
-      out_ << "{\"kind\":\"subject\",\"ok\":" << (traits ? "true" : "false") << "}\n";
+      // Firmware without levers accepts any unknown field, so the host needs this confirmed.
+      out_ << "{\"kind\":\"subject\",\"ok\":" << (traits ? "true" : "false")
+           << (next_traits_.levers ? ",\"levers\":true" : "") << "}\n";
     }
   }
 
@@ -150,12 +181,20 @@ class Chamber {
     unanswered_since_us_ = kNever;
     subject_ = Subject(next_traits_);
     next_traits_ = {};
-    next_response_us_ = now_us_ + subject_.next_gap_us();
+    running_ = true;
+    next_response_us_ = subject_.traits().levers ? kNever : now_us_ + subject_.next_gap_us();
   }
 
   void stop() {
+    running_ = false;
     next_response_us_ = kNever;
     next_traits_ = {};
+  }
+
+  void end_feeding() {
+    pulse(kFeeder0, 0);
+    pulse(kFeeder1, 0);
+    read_clock();
   }
 
   void report() {
@@ -174,9 +213,7 @@ class Chamber {
     for (char unread[128]; board_.receive(unread, sizeof unread);) continue;
     lines_.clear();
     out_.clear();
-    pulse(kFeeder0, 0);
-    pulse(kFeeder1, 0);
-    read_clock();
+    end_feeding();
   }
 
   Board& board_;
@@ -185,12 +222,13 @@ class Chamber {
   Outbox out_;
   Subject subject_;
   Traits next_traits_;
+  Lever levers_[kLeverCount];
   Pulse pulses_[kPinCount];
   uint64_t now_us_ = 0, synced_us_ = 0, next_response_us_ = kNever, unanswered_since_us_ = kNever;
   int64_t origin_us_ = 0;
   uint64_t responses_ = 0, reinforcers_ = 0, answered_ = 0, text_duration_us_ = 50'000;
   uint32_t latencies_us_[kLogCapacity];
-  bool text_format_ = false, host_was_present_ = false;
+  bool running_ = false, text_format_ = false, host_was_present_ = false;
 };
 
 }  // namespace chamber

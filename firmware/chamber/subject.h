@@ -1,4 +1,4 @@
-// The simulated subject: when it responds, and on which operandum.
+// Who responds in a session, and the simulated subject: when it responds, and on which operandum.
 #pragma once
 
 #include <algorithm>
@@ -11,6 +11,8 @@
 namespace chamber {
 
 struct Traits {
+  bool levers = false;  // A real subject works the levers, and the simulated one rests.
+  uint32_t debounce_us = 10'000;
   uint32_t period_us = 300'000;
   uint32_t jitter_us = 0;  // Each gap is the period plus or minus up to this, uniformly.
   uint32_t operanda = 1;
@@ -29,7 +31,9 @@ struct Traits {
       value = static_cast<Value>(static_cast<decltype(per_unit)>(*number) / per_unit);
       return true;
     };
-    const bool valid = read("period", traits.period_us, 0, kLongest, kMicro) &&
+    const bool valid = read("levers", traits.levers, 0, kUnit, kUnit) &&
+                       read("debounce", traits.debounce_us, 0, kUnit, kMicro) &&
+                       read("period", traits.period_us, 0, kLongest, kMicro) &&
                        read("jitter", traits.jitter_us, 0, kLongest, kMicro) &&
                        read("operanda", traits.operanda, kUnit, 2 * kUnit, kUnit) &&
                        read("visit", traits.visit, kUnit, 10'000'000 * kUnit, kUnit) &&

@@ -1,4 +1,4 @@
-// The virtual chamber: chamber [--socket | --simulated-clock] [--vcd FILE]
+// The virtual chamber: chamber [--socket | --simulated-clock] [--vcd FILE] [--switches FILE]
 // It prints the name of its port, and runs until its standard input closes or it is interrupted.
 
 #include <atomic>
@@ -11,6 +11,7 @@
 #include "../chamber/chamber.h"
 #include "ports.h"
 #include "recorder.h"
+#include "switches.h"
 
 #ifdef __linux__
 #include <sys/prctl.h>
@@ -19,6 +20,7 @@
 namespace {
 
 Recorder recorder;
+Switches switches;
 
 class VirtualBoard : public chamber::Board {
  public:
@@ -27,6 +29,28 @@ class VirtualBoard : public chamber::Board {
   // The wrap comes after a second rather than 71 minutes, so that every session crosses it.
   uint32_t clock_us() override { return static_cast<uint32_t>(now_us - 1'000'000); }
 
+  bool lever_closed(uint32_t lever) override { return switches.closed(lever); }
+
+  // Polls, then once more for each change of a switch that has come due. The clock never passes
+  // such a change, so the core sees each at its own time, however late this process runs.
+  void poll(chamber::Chamber& box) {
+    for (;;) {
+      box.poll();
+      const auto session_us = box.session_us();
+      switches.follow_session(session_us ? now_us - *session_us : chamber::kNever);
+      if (now_us < switches.next_change_us()) return;
+      switches.apply_next_change();
+      changing_switch_ = true;
+      box.poll();
+      changing_switch_ = false;
+    }
+  }
+
+  uint32_t idle_us(const chamber::Chamber& box) const {
+    const uint64_t until_change_us = switches.next_change_us() - now_us;
+    return static_cast<uint32_t>(std::min<uint64_t>(box.idle_us(), until_change_us));
+  }
+
   // A board is never descheduled, so a pulse is recorded as ending when it was due.
   void set_pin(chamber::Pin pin, bool high, uint32_t late_us) override {
     recorder.edge(now_us - late_us, pin, high);
@@ -34,18 +58,23 @@ class VirtualBoard : public chamber::Board {
 
  protected:
   ~VirtualBoard() = default;
+  bool changing_switch_ = false;  // Time stands still meanwhile.
 };
 
 class RealTimeBoard final : public VirtualBoard {
  public:
   explicit RealTimeBoard(Port& port) : port_(port) {}
-  size_t receive(char* bytes, size_t capacity) override { return port_.receive(bytes, capacity); }
   size_t send(const char* bytes, size_t size) override { return port_.send(bytes, size); }
   bool host_present() override { return port_.connected() && !quitting; }
 
+  size_t receive(char* bytes, size_t capacity) override {
+    return changing_switch_ ? 0 : port_.receive(bytes, capacity);
+  }
+
   uint32_t clock_us() override {
     const auto elapsed = std::chrono::steady_clock::now() - start_;
-    now_us = static_cast<uint64_t>(elapsed / std::chrono::microseconds(1));
+    const auto elapsed_us = static_cast<uint64_t>(elapsed / std::chrono::microseconds(1));
+    if (!changing_switch_) now_us = std::max(now_us, std::min(elapsed_us, switches.next_change_us()));
     return VirtualBoard::clock_us();
   }
 
@@ -89,7 +118,9 @@ uint64_t run_in_real_time(Port& port) {
   }
   RealTimeBoard board(port);
   chamber::Chamber box(board, "desktop");
-  for (box.poll(); !RealTimeBoard::quitting; box.poll()) port.wait(box.idle_us(), box.has_output());
+  for (board.poll(box); !RealTimeBoard::quitting; board.poll(box)) {
+    port.wait(board.idle_us(box), box.has_output());
+  }
   box.poll();  // Sees the host gone, and lowers the feeders.
   return board.now_us;
 }
@@ -106,11 +137,11 @@ uint64_t run_simulated() {
       continue;
     }
     const uint64_t until_us = board.now_us + std::strtoull(line.c_str() + 1, nullptr, 10);
-    do box.poll();
+    do board.poll(box);
     while (!board.input.empty());
     while (board.output.empty() && board.now_us < until_us) {
-      board.now_us = std::min(until_us, board.now_us + box.idle_us());
-      box.poll();
+      board.now_us = std::min(until_us, board.now_us + board.idle_us(box));
+      board.poll(box);
     }
     std::cout << board.output << '@' << board.now_us << std::endl;
     board.output.clear();
@@ -138,8 +169,13 @@ int main(int argc, char** argv) {
       port.reset();
     } else if (option == "--vcd" && i + 1 < argc) {
       if (!recorder.open(argv[++i])) return fail("cannot write the VCD file");
+    } else if (option == "--switches" && i + 1 < argc) {
+      if (const std::string fault = switches.load(argv[++i]); !fault.empty()) {
+        std::cerr << fault << '\n';
+        return 2;
+      }
     } else {
-      std::fputs("usage: chamber [--socket | --simulated-clock] [--vcd FILE]\n", stderr);
+      std::cerr << "usage: chamber [--socket | --simulated-clock] [--vcd FILE] [--switches FILE]\n";
       return 2;
     }
   }

@@ -19,6 +19,8 @@ const std::string kCommands[] = {
     R"({"cmd":"proto","p":"rs","duration":5e-2})",
     R"({"cmd":"subject","period":0.001,"jitter":0.0005,"operanda":2,"visit":1,"seed":3})",
     R"({"cmd":"subject","operanda":2,"sensitivity":3,"bias":100,"a":"\"","b":null})",
+    R"({"cmd":"subject","levers":1,"debounce":0.02})",
+    R"({"cmd":"stop","pulse":"finish"})",
     R"({"cmd":"ping","id":7})",
     R"({"cmd":"report"})",
     R"({"cmd":"stop"})",
@@ -52,6 +54,7 @@ struct Bench final : chamber::Board {
 
   uint32_t clock_us() override { return static_cast<uint32_t>(now_us); }
   bool host_present() override { return below(1000); }
+  bool lever_closed(uint32_t) override { return below(2); }
   size_t send(const char*, size_t size) override { return below(size + 1); }
 
   size_t receive(char* bytes, size_t capacity) override {

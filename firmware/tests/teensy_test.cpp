@@ -1,5 +1,6 @@
 // The Teensy adapter on a model of the board: four transmit buffers, and a write that blocks for
-// 120 ms when none is free. Each loop() takes 10 us.
+// 120 ms when none is free, and a bool(Serial) that dips when the port is opened. Each loop() takes
+// 10 us.
 
 #undef NDEBUG
 #include <algorithm>
@@ -15,8 +16,9 @@ namespace {
 uint64_t now_us = (uint64_t{1} << 32) - 320'000;  // The first pulse spans the wrap.
 std::string to_board, to_host, unsent;
 std::vector<std::string> in_flight;
-bool host_reads = true, dtr = true, is_output[6], level[6];
-uint64_t rose_us[6];
+bool host_reads = true, dtr_high = true, level[6], grounded[8];
+uint8_t modes[8];
+uint64_t rose_us[6], opened_us = 0;
 std::vector<uint64_t> widths_us[6];
 
 void run(uint64_t time_us, const std::string& input = "") {
@@ -73,11 +75,37 @@ void a_flood_of_input_stretches_no_pulse() {
   assert(widths_us[2].back() == 1000);
 }
 
+void a_second_open_of_the_port_changes_nothing() {
+  run(1000, "{\"cmd\":\"sync\",\"t\":0}\n" + feed("0.1"));
+  to_host.clear();
+  opened_us = now_us;
+  assert(!Serial);
+  run(310'000);
+  assert(widths_us[2].back() == 100'000);
+  assert(to_host == "{\"op\":0,\"ts\":0.300000,\"kind\":\"response\",\"seq\":0}\n");
+}
+
+void a_bouncing_switch_gives_one_response_a_press() {
+  run(1000, "{\"cmd\":\"subject\",\"levers\":1}\n{\"cmd\":\"sync\",\"t\":0}\n");
+  to_host.clear();
+  for (int pin : {7, 7, 6, 6}) {  // Down, up, down, up: five changes each, in 4 ms.
+    for (int change = 0; change < 5; ++change) {
+      grounded[pin] = !grounded[pin];
+      run(1000);
+    }
+    run(195'000);
+  }
+  assert(to_host ==
+         "{\"op\":1,\"ts\":0.001000,\"kind\":\"response\",\"seq\":0}\n"
+         "{\"op\":0,\"ts\":0.401000,\"kind\":\"response\",\"seq\":1}\n");
+  assert(widths_us[5] == std::vector<uint64_t>{1000});
+}
+
 void losing_the_host_ends_both_pulses_and_the_session() {
   run(1000, "{\"cmd\":\"subject\",\"operanda\":2}\n{\"cmd\":\"sync\"}\n");
   run(1000, feed("20") + feed("20", "1"));
   assert(level[2] && level[4]);
-  dtr = false;
+  dtr_high = false;
   to_host.clear();
   run(10, std::string(500, '\n') + feed("20"));
   assert(!level[2] && !level[4]);
@@ -95,16 +123,22 @@ void a_host_that_never_raises_dtr_is_served() {
 usb_serial_class Serial;
 
 uint32_t micros() { return static_cast<uint32_t>(now_us); }
-void pinMode(uint8_t pin, uint8_t mode) { is_output[pin] = mode == OUTPUT; }
+void pinMode(uint8_t pin, uint8_t mode) { modes[pin] = mode; }
+
+uint8_t digitalRead(uint8_t pin) {
+  assert(modes[pin] == INPUT_PULLUP);
+  return grounded[pin] ? LOW : HIGH;
+}
 
 void digitalWrite(uint8_t pin, uint8_t value) {
-  assert(is_output[pin]);
+  assert(modes[pin] == OUTPUT);
   if (value && !level[pin]) rose_us[pin] = now_us;
   if (!value && level[pin]) widths_us[pin].push_back(now_us - rose_us[pin]);
   level[pin] = value;
 }
 
-usb_serial_class::operator bool() { return dtr; }
+uint8_t usb_serial_class::dtr() { return dtr_high; }
+usb_serial_class::operator bool() { return dtr_high && now_us - opened_us >= 15'000; }
 
 int usb_serial_class::read() {
   if (to_board.empty()) return -1;
@@ -136,6 +170,8 @@ int main() {
   a_response_is_fed_across_the_wrap();
   a_host_that_stops_reading_stretches_no_pulse_and_tears_no_line();
   a_flood_of_input_stretches_no_pulse();
+  a_second_open_of_the_port_changes_nothing();
+  a_bouncing_switch_gives_one_response_a_press();
   losing_the_host_ends_both_pulses_and_the_session();
   a_host_that_never_raises_dtr_is_served();
 }

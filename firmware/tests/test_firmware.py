@@ -8,15 +8,16 @@ import shutil
 import signal
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
-from itertools import pairwise
+from itertools import islice, pairwise
 from pathlib import Path
 from random import Random
 
 import pytest
 import serial
 
-from contingency_hil import run_crf
+from contingency_hil import read_okl, run_crf
 
 pytestmark = pytest.mark.firmware
 
@@ -26,6 +27,8 @@ SANITIZED = ["-O1", "-fsanitize=address,undefined,float-cast-overflow", "-fno-sa
 CORTEX_M7 = ["-O2", "-mcpu=cortex-m7", "-mthumb", "-fno-exceptions", "-fno-rtti"]
 TEENSY = ["-Ichamber", "-Itests/arduino", "teensy41/src/main.cpp"]
 SYNC, REPORT, STOP = '{"cmd":"sync","t":0}', '{"cmd":"report"}', '{"cmd":"stop"}'
+FINISH = '{"cmd":"stop","pulse":"finish"}'
+LEVERS = '{"cmd":"subject","levers":1}'
 
 
 def tool(name):
@@ -70,8 +73,10 @@ def play(desktop, tmp_path):
     Gives the chamber's lines, and the pulses of the first feeder.
     """
 
-    def run(*script):
+    def run(*script, switches=""):
+        (tmp_path / "switches").write_text(switches)
         arguments = [desktop, "--simulated-clock", "--vcd", tmp_path / "pins.vcd"]
+        arguments += ["--switches", tmp_path / "switches"]
         said, now_us = [], 0
         with subprocess.Popen(arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as chamber:
             chamber.stdout.readline()
@@ -100,7 +105,7 @@ def feed(duration):
 
 def test_the_json_protocol_byte_for_byte(play, tmp_path):
     sync = '{"cmd":"sync","t":5000.2000006}'
-    said, fed = play(10**6, sync, 300_250, feed(0.05), 300_000, feed(0.05), STOP, 10**6, REPORT)
+    said, fed = play(10**6, sync, 300_250, feed(0.05), 300_000, feed(0.05), FINISH, 10**6, REPORT)
     assert said == [
         '{"op":0,"ts":5000.500001,"kind":"response","seq":0}',
         '{"op":0,"ts":5000.800001,"kind":"response","seq":1}',
@@ -155,6 +160,31 @@ def test_a_command_while_feeding_restarts_the_timer_and_the_subject_waits(play):
     assert fed == [(300_010, 500_000)]
     assert [json.loads(line).get("ts") for line in said[:3]] == [0.3, 0.80001, 1.10001]
     assert said[3:] == ['{"kind":"report","n":1,"lat_us":[10]}'] * 2
+
+
+def test_stop_turns_the_feeder_off_and_a_ping_then_says_so(play):
+    said, fed = play(1, SYNC, feed(2), 250_000, STOP, 3_000_000, '{"cmd":"ping"}')
+    assert fed == [(1, 250_000)] and json.loads(said[0])["stopped"]
+
+
+@pytest.mark.parametrize(
+    ("changes", "times_s"),
+    [
+        ("1 0 1, 1.001 0 0, 1.002 0 1, 5 0 0, 5.003 0 1, 5.004 0 0", [1]),  # Held for long.
+        ("1 0 1, 1.1 0 0, 1.109999 0 1, 1.2 0 0, 1.21 0 1", [1, 1.21]),  # The default's edge.
+        ("1 0 1, 1.00002 0 0, 1.04 0 1, 1.041 0 0", [1, 1.04]),  # Quick, light pecks.
+        ("1 0 1, 1 1 1, 1.001 1 0, 1.002 1 1", [1, 1]),  # Each lever by itself.
+    ],
+)
+def test_a_press_counts_at_its_first_contact(play, changes, times_s):
+    said, _ = play(LEVERS, SYNC, 6_000_000, switches=changes.replace(", ", "\n"))
+    assert said[0] == '{"kind":"subject","ok":true,"levers":true}'
+    assert [json.loads(line)["ts"] for line in said[1:]] == times_s
+
+
+def test_a_press_is_never_passed_off_as_the_simulated_subjects(play):
+    said, _ = play(SYNC, 200_000, switches="0.1 1 1")
+    assert said == ['{"kind":"ignored_press","op":1,"ts":0.100000}']
 
 
 def test_repeated_commands_do_not_pass_the_maximum(play):
@@ -259,13 +289,27 @@ def test_an_interrupted_desktop_build_ends_its_pulse_and_its_recording(desktop, 
 
 @contextlib.contextmanager
 def emulated(image, trace):
-    arguments = ["-M", "mps2-an500", "-display", "none", "-monitor", "none", "-nic", "none"]
-    arguments += ["-serial", "pty", "-kernel", image, "-d", "trace:mps2_scc_write", "-D", trace]
+    """Gives the host's port, the switches' and the monitor's."""
+    arguments = ["-M", "mps2-an500", "-display", "none", "-monitor", "pty", "-nic", "none"]
+    arguments += [
+        "-serial",
+        "pty",
+        "-serial",
+        "pty",
+        "-kernel",
+        image,
+        "-d",
+        "trace:mps2_scc_write",
+        "-D",
+        trace,
+    ]
     with subprocess.Popen(
         [tool("qemu-system-arm"), *arguments], stdout=subprocess.PIPE, stderr=subprocess.STDOUT
     ) as qemu:
         try:
-            yield next(m[0] for line in qemu.stdout if (m := re.search(r"/dev/\S+", line.decode())))
+            said = (re.search(r"(/dev/\S+) \(label (\w+)", line.decode()) for line in qemu.stdout)
+            ports = {match[2]: match[1] for match in islice(filter(None, said), 3)}
+            yield ports.pop("serial0"), ports.pop("serial1"), *ports.values()
         finally:
             qemu.terminate()
 
@@ -279,7 +323,7 @@ def emulated(image, trace):
     ],
 )
 def test_a_pyserial_session_on_the_arm_build(arm, tmp_path, options):
-    with emulated(arm, tmp_path / "trace") as port:
+    with emulated(arm, tmp_path / "trace") as (port, _, _):
         summary = run_crf(
             port, reinforcers=15, period=0.1, duration=0.01, report_timeout=20, **options
         )
@@ -294,6 +338,40 @@ def test_a_pyserial_session_on_the_arm_build(arm, tmp_path, options):
     assert rises[1] + rises[3] == len(summary["reinforced"])
     assert 10 <= rises[0] + rises[2] <= 15  # On a busy machine, late commands can merge.
     assert (rises[2] > 0) == (rises[3] > 0) == ("bias" in options)
+
+
+def wait_for_rows(okl, text, count=1):
+    give_up = time.monotonic() + 30
+    while not (okl.exists() and okl.read_text().count(text) >= count):
+        assert time.monotonic() < give_up
+        time.sleep(0.005)
+
+
+def test_a_bouncing_switch_and_then_a_restart_on_the_arm_build(arm, tmp_path):
+    okl, random = tmp_path / "a.okl", Random(3)
+    levers = [random.randrange(2) for _ in range(10)]
+    # A long debounce time, since a busy machine stretches the emulated bounces.
+    options = {"dsl": "Conc(CRF, CRF, COD=0s)", "levers": True, "debounce": 0.15, "okl": okl}
+    with (
+        ThreadPoolExecutor() as pool,
+        emulated(arm, tmp_path / "trace") as (port, switch_port, monitor_port),
+        serial.Serial(switch_port) as switches,
+        serial.Serial(monitor_port) as monitor,
+    ):
+        running = pool.submit(run_crf, port, session_time=60, report_timeout=20, **options)
+        wait_for_rows(okl, "IDLE")
+        for number, lever in enumerate(levers, 1):
+            switches.write(bytes([1 << lever, 0] * random.randint(1, 4) + [1 << lever]))
+            wait_for_rows(okl, "\tresponse", number)
+            time.sleep(0.05)
+            switches.write(bytes([0, 1 << lever] * random.randint(1, 4) + [0]))
+            time.sleep(0.4)
+        monitor.write(b"system_reset\n")
+        summary = running.result(5)
+    responses = [event for event in read_okl(okl).events if event.type == "response"]
+    assert [event.fields["operandum"] for event in responses] == levers
+    assert summary["n_reinforcers"] == 10 and "restarted" in summary["stopped"]
+    assert abs(summary["clock"]["drift_ppm"]) <= summary["clock"]["drift_error_ppm"] + 1000
 
 
 def test_the_arm_build_has_no_heap(arm):

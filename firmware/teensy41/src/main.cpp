@@ -1,4 +1,5 @@
 // The chamber on a Teensy 4.1. Pins 2 to 5: feeder, marker, second feeder, second marker.
+// Pins 6 and 7: the levers, each a switch to ground.
 
 // First, so that Arduino.h's macros cannot reach into the core.
 #include "chamber.h"
@@ -7,12 +8,18 @@
 
 namespace {
 
-constexpr uint8_t kFirstPin = 2;
+constexpr uint8_t kFirstPin = 2, kFirstLeverPin = 6;
 
 class Teensy final : public chamber::Board {
  public:
   uint32_t clock_us() override { return micros(); }
-  bool host_present() override { return static_cast<bool>(Serial); }
+
+  // Not bool(Serial), which is false for 15 ms whenever any program opens the port.
+  bool host_present() override { return Serial.dtr() != 0; }
+
+  bool lever_closed(uint32_t lever) override {
+    return digitalRead(static_cast<uint8_t>(kFirstLeverPin + lever)) == LOW;
+  }
 
   size_t receive(char* bytes, size_t capacity) override {
     size_t size = 0;
@@ -43,6 +50,9 @@ void setup() {
   for (uint8_t pin = kFirstPin; pin < kFirstPin + chamber::kPinCount; ++pin) {
     pinMode(pin, OUTPUT);
     digitalWrite(pin, LOW);
+  }
+  for (uint8_t pin = kFirstLeverPin; pin < kFirstLeverPin + chamber::kLeverCount; ++pin) {
+    pinMode(pin, INPUT_PULLUP);
   }
 }
 

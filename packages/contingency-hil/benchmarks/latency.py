@@ -16,8 +16,8 @@ import serial
 from _chamber import latencies_us, median_and_p99
 
 from contingency_hil import run_crf
-from contingency_hil.protocol import command, reinforcer_command
-from contingency_hil.virtual import build_chamber
+from contingency_hil.wire.protocol import command, reinforcer_command
+from contingency_hil.wire.virtual import build_chamber
 
 ROUNDS, RESPONSES = 5, 400
 PACE = {"period": 0.005, "jitter": 0.001}

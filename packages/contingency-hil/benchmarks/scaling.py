@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from contingency_hil import Session, count_log, parse_schedule, read_okl
-from contingency_hil.okl import format_header, format_rows
+from contingency_hil.logs.okl import format_header, format_rows
 
 PROGRAM = parse_schedule("Conc(VI 30s, VI 90s, COD=2s)")
 HEADER = format_header({"session_name": "", "clock_type": "", "session_start": 0.0}, {})

@@ -26,7 +26,7 @@ def data():
 @pytest.fixture(scope="session")
 def chamber(tmp_path_factory):
     """The virtual chamber's program, built afresh from the source that the package carries."""
-    from contingency_hil.virtual import build_chamber
+    from contingency_hil.wire.virtual import build_chamber
 
     need(any(map(shutil.which, ["c++", "g++", "clang++"])), "there is no C++ compiler")
     with pytest.MonkeyPatch.context() as patch:

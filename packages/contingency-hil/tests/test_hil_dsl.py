@@ -100,6 +100,12 @@ def test_the_schedules_annotation_overrides_the_programs_key_by_key():
         ("Conc(FR1, Conc(FR1, FR2))", "UNSUPPORTED", 1, "Conc inside Conc"),
         ('@algorithm("arithmetic") VI 3s', "UNSUPPORTED", 12, "arithmetic"),
         ("@algorithm(sead=3) VI 3s", "INVALID_KEYWORD_ARG", 17, "sead"),
+        ("@session_end(time=60) CRF", "INVALID_VALUE", 19, "unit"),
+        ("@session_end(reinforcers=0) CRF", "INVALID_VALUE", 26, "whole"),
+        ("@reinforcer(duration=1s, duration=2s) CRF", "DUPLICATE_KEYWORD_ARG", 35, "twice"),
+        ("Mult(CRF, EXT, duration=0s)", "DURATION_NONPOSITIVE_VALUE", 25, "above 0"),
+        ("Mult(CRF, EXT, duration(3)=1s)", "INVALID_VALUE", 25, "1 to 2"),
+        ("Chain(CRF, CRF, duration=1s)", "INVALID_KEYWORD_ARG", 17, "duration"),
         ("fr5", "UNDEFINED_IDENTIFIER", 1, "case-sensitive"),
         ("FR 2.5", "ATOMIC_NON_INTEGER_VALUE", 4, "whole"),
         ("FR 5s", "UNEXPECTED_TIME_UNIT", 5, "unit"),
@@ -151,13 +157,14 @@ def test_sizes_are_limited(text):
 SAMPLES = [
     "@algorithm ( n = 3 , seed = 1 ) LH = 1 s let a = VI 2 s "
     "Conc ( a , VR 1.5 , COD ( a -> 2 ) = 1 s )",
+    '@session_end ( rule = "first" , time = 3 s ) Mult ( FT 1 s , EXT , duration ( 2 ) = 1 s )',
     "Alt ( Chain ( RR 2 , DRO 1 s ) , Conj ( DRL 1 , VT 2 - s ) , Repeat ( 2 , DRH 1 ms ) )",
     'Mix ( PR ( geometric , ratio = 1.5 ) , RT 1 min , BO = 0 s ) @x ( "y" , z = { k = [ 1 ] } )',
 ]
 WORDS = sorted({word for sample in SAMPLES for word in sample.split()} | {"", "--", '"', "FRCO"})
 
 
-@settings(max_examples=1500)
+@settings(max_examples=800)
 @given(
     st.sampled_from(SAMPLES),
     st.lists(

@@ -102,8 +102,9 @@ def running(port, folder, *options, code=MAIN):
 
 
 def says_only(host, message):
-    """Exit 1 and one line, apart from the stalls that a busy machine may add."""
-    lines = [line for line in host.communicate(timeout=30)[1].splitlines() if "stalled" not in line]
+    """Exit 1 and one line, apart from the stalls that a busy machine may add, and noise."""
+    lines = host.communicate(timeout=30)[1].splitlines()
+    lines = [line for line in lines if "stalled" not in line and "were skipped" not in line]
     assert host.returncode == 1 and len(lines) == 1 and message in lines[0], lines
 
 
@@ -245,8 +246,47 @@ def test_silence_or_garbage_at_the_start(cable, tmp_path, noise, message):
 
 
 def test_a_busy_port(cable):
-    with serial.Serial(cable.port, exclusive=True), pytest.raises(DeviceError, match="busy"):
-        run_crf(cable.port)
+    with serial.Serial(cable.port, exclusive=True) as holder:
+        with pytest.raises(DeviceError, match=r"busy.*ModemManager"):
+            run_crf(cable.port, report_timeout=0.2)
+        threading.Timer(0.3, holder.close).start()
+        assert run_crf(cable.port, reinforcers=1, period=0.01)["finished"]
+
+
+def test_a_second_open_of_the_port_does_no_harm(cable, tmp_path):
+    with running(cable.port, tmp_path) as host:
+        with pytest.raises(DeviceError, match="busy"):
+            run_crf(cable.port, report_timeout=0.01)
+        if os.geteuid() == 0:  # Nothing keeps root out.
+            os.close(os.open(cable.port, os.O_RDWR | os.O_NOCTTY))
+        else:
+            with pytest.raises(OSError, match="busy"):
+                os.open(cable.port, os.O_RDWR | os.O_NOCTTY)
+        n_rows = len(read_okl(tmp_path / "a.okl").events)
+        wait_for(lambda: len(read_okl(tmp_path / "a.okl").events) > n_rows + 25)
+        host.terminate()
+        assert ended(host, tmp_path, "interrupted")["lost_seq"] == []
+    os.close(os.open(cable.port, os.O_RDWR | os.O_NOCTTY))
+
+
+def test_an_interrupt_turns_the_feeder_off(cable, tmp_path):
+    def interrupt_when_feeding(line):
+        if b"reinforcer" in line:
+            os.kill(os.getpid(), signal.SIGTERM)
+        return line
+
+    said = []
+    cable.to_board, cable.to_host = interrupt_when_feeding, lambda line: said.append(line) or line
+    arguments = ["--port", cable.port, "--duration", "20", "--okl", str(tmp_path / "a.okl")]
+    assert CliRunner().invoke(main, ["run", *arguments]).exit_code == 1
+    assert b'"reinforcers":1,"feeding":false' in said[-2]
+    assert read_okl(tmp_path / "a.okl").events[-2].type == "reinforcer_end"
+
+
+def test_firmware_without_levers_is_not_taken_for_one_with(cable):
+    cable.to_board = lambda line: line.replace(b"levers", b"unknown")
+    with pytest.raises(DeviceError, match="reads no levers"):
+        run_crf(cable.port, levers=True)
 
 
 def test_a_disk_that_fills(cable, tmp_path):

@@ -1,5 +1,6 @@
 import csv
 import io
+import json
 
 import pytest
 from click.testing import CliRunner
@@ -8,7 +9,7 @@ from hypothesis import strategies as st
 
 from contingency_hil import LogError, count_log, read_okl
 from contingency_hil.cli import main
-from contingency_hil.okl import format_header, format_rows
+from contingency_hil.logs.okl import format_header, format_rows, note_rows
 
 FIELDS = {"session_name": "s", "clock_type": "monotonic", "session_start": 0.0}
 ROWS = [
@@ -105,7 +106,7 @@ def test_counts_totals_each_side_and_keeps_text_as_text(tmp_path):
     assert row == {
         **{"subject": "'=1+1 ネ", "session": path.as_posix(), "schedule": "Conc(CRF, EXT)"},
         **{"responses_1": "2", "responses_2": "1", "reinforcers_1": "1", "reinforcers_2": "0"},
-        **{"time_1_s": "2.5", "time_2_s": "5.0"},
+        **{"time_1_s": "2.5", "time_2_s": "5.0", "start": "", "incomplete": ""},
     }
     refused = CliRunner().invoke(main, ["counts", str(path), "-o", str(path), "--overwrite"])
     assert refused.exit_code == 2 and path.read_text(encoding="utf-8") == LOG
@@ -117,3 +118,65 @@ def test_counts_refuses_a_log_of_one_operandum(read):
     )
     with pytest.raises(LogError, match="concurrent"):
         count_log(log, "a")
+
+
+@given(st.text(), st.text())
+def test_any_note_comes_back(read, label, text):
+    rows = format_rows(note_rows(1.0, f"board:{label}", text))
+    fields = read((format_header(FIELDS, {}) + rows).encode()).events[0].fields
+    assert (fields["label"], fields["name"]) == (f"board:{label}", text)
+
+
+def counted(folder, logs):
+    """The command's rows, for logs given as {name: (start, rows)}."""
+    for name, (start, rows) in logs.items():
+        header = format_header(FIELDS | {"wall_clock_start": start}, {})
+        (folder / name).write_text(header + format_rows(rows))
+    result = CliRunner().invoke(main, ["counts", "--json", *(str(folder / n) for n in logs)])
+    assert result.exit_code == 0
+    return json.JSONDecoder().raw_decode(result.stdout)[0]
+
+
+def test_counts_puts_sessions_in_the_order_they_were_run(tmp_path):
+    def order(starts):
+        rows = counted(tmp_path, {name: (start, ROWS) for name, start in starts.items()})["counts"]
+        return [(row["session"].rpartition("/")[2], row["start"]) for row in rows]
+
+    # The second is the earlier, though neither its name nor its text says so.
+    starts = {"r7_a": "2031-05-02T01:00:00+00:00", "r7_b": "2031-05-02T08:00:00+09:00"}
+    assert order(starts) == list(starts.items())[::-1]
+    undated = order(dict.fromkeys(["r7_s11", "r7_s3", "r7_s100"]))
+    assert undated == [("r7_s3", ""), ("r7_s11", ""), ("r7_s100", "")]
+
+
+@pytest.mark.parametrize(
+    ("rows", "mark"),
+    [
+        (ROWS, ""),
+        (ROWS[:-1], "ended early"),
+        ([ROWS[0], *ROWS[2:]], "1 row(s) missing from the log"),
+        (ROWS[2:], "2 row(s) missing from the log"),
+        ([*note_rows(0.5, "host:lost_responses", "5"), *ROWS], "5 response(s) lost on the line"),
+    ],
+)
+def test_counts_marks_a_log_that_falls_short(tmp_path, rows, mark):
+    table = counted(tmp_path, {"a": (None, [(0.0, "state_change", "IDLE", "RUNNING"), *rows])})
+    assert table["counts"][0]["incomplete"] == mark and bool(table["warnings"]) == bool(mark)
+
+
+def test_a_response_after_the_end_is_not_counted(read):
+    late = format_rows([(9.5, "response", 4, 0, 9.5)])
+    assert count_log(read((LOG + late).encode()), "a") == count_log(read(LOG.encode()), "a")
+
+
+def test_a_released_log_opens_whole_and_agrees_with_its_summary(data):
+    log = read_okl(data / "released/p4.okl")
+    summary = json.loads((data / "released/p4.json").read_bytes())
+    lines = (data / "released/p4.okl").read_text().splitlines()
+    assert len(log.events) == sum(not line.startswith("#") for line in lines)
+    counts = count_log(log, "p4")
+    assert (counts.responses_1, counts.responses_2) == tuple(
+        map(summary["operandum"].count, (0, 1))
+    )
+    assert counts.reinforcers_1 + counts.reinforcers_2 == summary["n_reinforcers"]
+    assert (counts.start, counts.incomplete) == (log.header["wall_clock_start"], "")

@@ -1,19 +1,30 @@
 """The protocol, the clock estimate, port choice and thread policies, each by itself."""
 
+import ast
 import os
+import re
 import sys
+from importlib.util import resolve_name
+from pathlib import Path
 from random import Random
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import contingency_hil
 from contingency_hil import DeviceError
-from contingency_hil.clock import Ping, align
-from contingency_hil.ledger import unwrapped
-from contingency_hil.ports import Port, the_teensy
-from contingency_hil.protocol import LONE_RESPONSE, Decoder, Response, reinforcer_command
-from contingency_hil.realtime import realtime_thread, time_constraint
+from contingency_hil.host.ledger import unwrapped
+from contingency_hil.host.realtime import realtime_thread, short_time_slice, time_constraint
+from contingency_hil.wire.clock import BoardClock, Ping, align
+from contingency_hil.wire.ports import Port, the_teensy
+from contingency_hil.wire.protocol import (
+    LONE_RESPONSE,
+    Decoder,
+    OtherLine,
+    Response,
+    reinforcer_command,
+)
 
 WIRE = (
     b'{"op":0,"ts":1.500000,"kind":"response","seq":0}\n\n'
@@ -27,7 +38,9 @@ WIRE = (
 def test_where_the_stream_is_cut_changes_nothing(cuts):
     decoder, cuts = Decoder(), sorted(cuts)
     pieces = [WIRE[a:b] for a, b in zip([0, *cuts], [*cuts, None], strict=True)]
-    assert [message for piece in pieces for message in decoder.feed(piece)] == [
+    messages = [message for piece in pieces for message in decoder.feed(piece)]
+    assert messages == Decoder().feed(WIRE)
+    assert [message for message in messages if not isinstance(message, OtherLine)] == [
         *(Response(0, 1.5, 0), Response(1, 2.0), Response(1)),
         {"kind": "report", "n": 1, "lat_us": [7]},
     ]
@@ -68,6 +81,24 @@ def test_the_true_offset_and_drift_lie_within_the_bounds(offset_s, drift_ppm, se
     assert abs(clock["offset_ms"] - true_ms) <= clock["offset_error_ms"] < 0.6
     assert abs(clock["drift_ppm"] - drift_ppm) <= clock["drift_error_ppm"] < 50
     assert align(pings[:1])["drift_ppm"] is None
+
+
+@pytest.mark.parametrize("drift_ppm", [-5000, 0, 5000])
+def test_the_running_estimate_follows_a_poor_clock_through_slow_pings(drift_ppm):
+    clock, random = BoardClock(), Random(4)
+    for host_s in range(0, 3600, 2):
+        back_s = 1.5 if random.random() < 0.1 else 0.001
+        clock.add_ping(Ping(host_s - 0.001, host_s * (1 + drift_ppm / 1e6), host_s + back_s))
+        assert clock.offset_s == pytest.approx(-host_s * drift_ppm / 1e6, abs=0.06)
+
+
+@pytest.mark.parametrize(("device_s", "message"), [(0.4, "restarted"), (900, "sleep")])
+def test_a_clock_that_jumps_is_no_drift(device_s, message):
+    clock = BoardClock()
+    clock.add_ping(Ping(7, 7, 7.001))
+    with pytest.raises(DeviceError, match=message):
+        clock.add_ping(Ping(8, device_s, 8.001))
+    assert len(clock.pings) == 1
 
 
 def test_the_original_firmwares_wrap_is_undone():
@@ -114,3 +145,33 @@ def test_the_mach_policy_is_in_mach_units(result):
     with time_constraint(LibSystem()) as outcome:
         assert (outcome["applied"], outcome["kern_return"]) == (result == 0, result)
     assert calls == [(259, 2, [24000, 4800, 24000, 1]), (259, 1, [])][: 1 if result else 2]
+
+
+def test_the_short_time_slice_is_granted_and_given_back():
+    def slice_ns():
+        report = Path("/proc/thread-self/sched")
+        match = re.search(r"se\.slice\s*:\s*(\d+)", report.read_text() if report.exists() else "")
+        return match and int(match[1])
+
+    if not slice_ns() or tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < (6, 12):
+        pytest.skip("needs Linux 6.12")
+    before = slice_ns(), os.nice(0)
+    with short_time_slice():
+        assert (slice_ns(), os.nice(0)) == (100_000, before[1])
+    assert (slice_ns(), os.nice(0)) == before
+
+
+def test_a_folder_imports_only_from_those_before_it():
+    order = ["errors", "schedules", "wire", "logs", "host", "cli", "__init__"]
+    source, crossings = Path(contingency_hil.__file__).parents[1], set()
+    for path in source.glob("contingency_hil/**/*.py"):
+        parts = path.relative_to(source).with_suffix("").parts
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+            if isinstance(node, ast.ImportFrom):
+                base = resolve_name("." * node.level + (node.module or ""), ".".join(parts[:-1]))
+                names = [f"{base}.{alias.name}" for alias in node.names]
+            ours = [name.split(".")[1] for name in names if name.startswith("contingency_hil.")]
+            crossings |= {(parts[1], folder) for folder in ours}
+    assert ("host", "wire") in crossings
+    assert [(a, b) for a, b in crossings if order.index(b) > order.index(a)] == []

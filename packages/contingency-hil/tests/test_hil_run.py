@@ -7,13 +7,13 @@ import subprocess
 from fractions import Fraction
 from functools import partial
 from importlib.metadata import entry_points
-from itertools import pairwise
 
 import pytest
 from click.testing import CliRunner
 
-from contingency_hil import HilError, Session, parse_schedule, read_okl, run_crf, virtual
+from contingency_hil import HilError, Session, parse_schedule, read_okl, run_crf
 from contingency_hil.cli import main
+from contingency_hil.wire import virtual
 
 pytestmark = pytest.mark.usefixtures("chamber")
 simulate = partial(run_crf, "sim", simulated_clock=True)
@@ -66,8 +66,7 @@ def test_a_real_time_session_replays_to_the_same_reinforcers(tmp_path, options):
         target_reinforcers=12,
     )
     responses = [(e.time_s, e.fields["operandum"]) for e in log.events if e.type == "response"]
-    if max(b - a for a, b in pairwise([0, *times(log, "response")])) < 0.05:  # No stall.
-        assert [bool(replay.respond(*response)) for response in responses] == summary["reinforced"]
+    assert [bool(replay.respond(*response)) for response in responses] == summary["reinforced"]
     assert [operandum for _, operandum in responses] == summary["operandum"]
 
 
@@ -127,6 +126,37 @@ def test_the_time_limit_is_exit_1_and_the_log_just_ends(tmp_path):
     assert read_okl(tmp_path / "a.okl").events[-1][:2] == (0.9, "response")
 
 
+@pytest.mark.parametrize(
+    ("options", "n_reinforcers", "end_s"),
+    [
+        (["--session-time", "700.1"], 2333, 700.1),  # Past both defaults.
+        (["--session-time", "7", "--dsl", "EXT"], 0, 7),
+        (["--session-time", "7", "--reinforcers", "2"], 2, 0.65),
+        (["--session-time", "1", "--duration", "2"], 1, 2.3),
+        (
+            ["--dsl", '@species("rat") @session_end(reinforcers=7) @reinforcer(duration=2s) CRF'],
+            7,
+            14.3,
+        ),
+        (["--dsl", "@session_end(time=1min) Mult(FT 4s, EXT, duration=15s)"], 7, 60),
+    ],
+)
+def test_a_session_ends_well_as_its_options_and_annotations_say(
+    tmp_path, options, n_reinforcers, end_s
+):
+    fixed = ["run", "--port", "sim", "--simulated-clock", "--okl", str(tmp_path / "a.okl")]
+    assert CliRunner().invoke(main, [*fixed, *options]).exit_code == 0
+    log = read_okl(tmp_path / "a.okl")
+    assert len(times(log, "reinforcer_start")) == len(times(log, "reinforcer_end")) == n_reinforcers
+    (end,) = [event for event in log.events if event.fields.get("to") == "FINISHED"]
+    assert end.time_s == pytest.approx(end_s)
+
+
+def test_a_repeated_option_is_refused():
+    result = CliRunner().invoke(main, ["run", "--port", "sim", "--dsl", "CRF", "--dsl=FR 2"])
+    assert result.exit_code == 2 and "--dsl is given more than once" in result.output
+
+
 def test_the_original_commands_name_runs_the_same_command():
     options = ["--port", "sim", "--simulated-clock", "--reinforcers", "3", "--json"]
     (script,) = entry_points(name="contingency-bench-hil-crf")
@@ -143,6 +173,19 @@ def test_the_original_commands_name_runs_the_same_command():
         ("--duration nan", "--duration"),
         ("--reinforcers 0", "at least 1"),
         ("--port old", "contingency-hil ports"),
+        ("--session-time 0", "cannot last"),
+        ("--session-time 60 --max-duration 50", "drop it"),
+        ("--dsl CRF@session_end(reinforcers=4) --reinforcers 5", "drop one"),
+        ("--dsl CRF@reinforcer(duration=1s) --duration 2", "drop one"),
+        ("--dsl CRF@reinforcer(duration=1min)", "0 to 30"),
+        ("--dsl CRF@sesion_end(time=1s)", "cannot obey @sesion_end"),
+        ("--dsl CRF@reinforcer(magnitude=2)", "magnitude"),
+        ('--dsl CRF@session_end(rule="both",time=1s,reinforcers=2)', "both"),
+        ("--levers --period 1", "simulated subject"),
+        ("--levers --proto rs", "json"),
+        ("--levers --debounce 2", "--debounce"),
+        ("--debounce 0.02", "need --levers"),
+        ("--levers --switches old --vcd a.vcd", "old, line 1"),
         ("--seed -1", "seed"),
         ("--period 0", "--period"),
         ("--jitter 0.3", "--jitter"),
@@ -161,7 +204,8 @@ def test_the_original_commands_name_runs_the_same_command():
 def test_bad_settings_are_exit_2_and_touch_no_file(tmp_path, monkeypatch, options, message):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "old").write_text("data")
-    result = CliRunner().invoke(main, ["run", "--port", "sim", *options.split()])
+    port = [] if "--port" in options else ["--port", "sim"]
+    result = CliRunner().invoke(main, ["run", *port, *options.split()])
     assert (
         result.exit_code == 2 and result.output.startswith("Error: ") and message in result.output
     )
@@ -207,7 +251,7 @@ def test_numbers_that_json_does_not_take_still_give_a_summary(tmp_path):
 
 @pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal")
 def test_the_link_that_windows_uses_and_a_second_session_on_one_board(chamber, monkeypatch):
-    from contingency_hil import ports
+    from contingency_hil.wire import ports
 
     monkeypatch.setattr(ports, "CAN_SELECT", False)
     with subprocess.Popen([chamber], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as board:

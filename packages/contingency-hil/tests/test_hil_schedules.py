@@ -75,7 +75,10 @@ def paid_at(dsl, responses, until_s=None, seed=0, **options):
         ("Conj(DRL 5s, FR 3)", [1, 2, 6, 7, 8, 9, 14], [6, 14]),
         ("Tand(FR 2, FI 5s)", [1, 2, 6.9, 7, 20, 21, 25, 26], [7, 26]),
         ("Chain(FT 2s, FT 3s, FT 5s)", [], [10, 20, 30]),
-        ("Mult(FR 2, EXT)", range(1, 30), [2]),
+        ("Mult(FR 2, EXT, duration=5s)", range(1, 20), [2, 4, 11, 13]),
+        ("Mult(FR 2, EXT, duration(2)=10s)", range(1, 30), [2, 13, 24]),
+        ("Mix(FI 4s, CRF, duration=3s, duration(2)=1.5s)", range(1, 12), [3, 4, 6, 8]),
+        ("Mult(FT 5s, EXT, duration=10s)", [], [5, 10, 25, 30]),
         ("Mix(FI 2s, FI 5s)", range(1, 15), [2, 7, 9, 14]),
         ("Conc(FI 1s, FI 1s, COD=2s)", [(1, 0), (2, 1), (3.9, 1), (4, 1), (5, 0)], [1, 4]),
         ("Conc(CRF, CRF, COD=2s)", [(1, 0), (2, 1), (3, 0), (4, 0), (5, 0)], [1, 5]),
@@ -140,11 +143,30 @@ def test_responses_during_a_reinforcer_do_not_count_and_intervals_run_from_onset
     assert paid_at("CRF", range(9), target_reinforcers=2) == [0, 1]
 
 
-def test_a_late_timer_does_not_drift_and_a_stall_is_not_made_up():
-    session = Session(parse_schedule("FT 1s"))
-    assert session.tick(1.002) == [Reinforcer(1.002, 0, earned=False)]
-    assert session.due_s == 2
-    assert len(session.tick(9.5)) == 1 and session.due_s == 10.5
+def test_a_session_ends_by_time_and_lets_its_last_reinforcer_finish():
+    assert paid_at("CRF", range(9), session_time_s=3) == [0, 1, 2]
+    session = Session(parse_schedule("FT 4s"), session_time_s=9, reinforcer_duration_s=2)
+    assert len(session.advance(9.9)) == 2 and not session.finished and session.due_s == 10
+    assert session.advance(99) == [] and session.finished
+
+
+@pytest.mark.parametrize(
+    ("annotations", "expected"),
+    [
+        ("@session_end(reinforcers=2)", [0, 1]),
+        ('@session_end(rule="time", time=2500ms)', [0, 1, 2]),
+        ('@session_end(rule="first", time=0.05min, reinforcers=7)', [0, 1, 2]),
+        ('@reinforcer("grain", duration=3.5s)', [0, 4, 8]),
+    ],
+)
+def test_annotations_are_obeyed(annotations, expected):
+    assert paid_at(f"{annotations} CRF", range(9)) == expected
+    assert paid_at(f"CRF {annotations}", range(9)) == expected
+
+
+def test_an_extinction_component_does_not_last_for_ever():
+    assert paid_at("Mult(FR 2, EXT)", range(1, 130)) == [2, 63, 124]
+    assert "duration(2)" in parse_schedule("Mix(FR 2, Conc(EXT, EXT, COD=0s))").warnings[0]
 
 
 def test_components_are_logged_where_they_have_stimuli():
@@ -166,8 +188,11 @@ LEAVES = st.sampled_from(
 ) | st.sampled_from(["DRL 1s", "DRH 0.3s", "DRO 1s"])
 SINGLE = st.recursive(
     LEAVES,
-    lambda part: st.builds(
-        "{}({}, {})".format, st.sampled_from(["Alt", "Conj", "Chain", "Mult"]), part, part
+    lambda part: (
+        st.builds(
+            "{}({}, {})".format, st.sampled_from(["Alt", "Conj", "Chain", "Mult"]), part, part
+        )
+        | st.builds("Mult({}, {}, duration=2s)".format, part, part)
     ),
     max_leaves=4,
 )
@@ -190,7 +215,8 @@ def test_a_response_said_to_be_set_up_is_reinforced(dsl, seed):
     session = Session(program := parse_schedule(dsl), seed=seed, reinforcer_duration_s=0.2)
     for now_s, operandum in random_responses(program, seed):
         promised = session.set_up_s(operandum) <= now_s < session.due_s
-        given = session.respond(now_s, operandum)
+        due_s, given = session.due_s, session.respond(now_s, operandum)
+        assert all(each.earned or each.time_s >= due_s - 1e-6 for each in given)
         assert not promised or given == [Reinforcer(now_s, operandum, earned=True)]
 
 

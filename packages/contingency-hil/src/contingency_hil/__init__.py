@@ -1,13 +1,13 @@
 """Run schedules of reinforcement against an operant chamber, real or virtual."""
 
-from .counts import Counts, count_log
 from .errors import DeviceError, HilError, LogError, ScheduleError
-from .okl import Event, Log, read_okl
-from .run import run_crf
+from .host.run import run_crf
+from .logs.counts import Counts, count_log
+from .logs.okl import Event, Log, read_okl
 from .schedules.parser import parse_schedule
-from .schedules.program import Program
+from .schedules.program import Program, Terms
+from .schedules.session import Reinforcer, Session
 from .schedules.values import fleshler_hoffman
-from .session import Reinforcer, Session
 
 __all__ = [
     "Counts",
@@ -20,6 +20,7 @@ __all__ = [
     "Reinforcer",
     "ScheduleError",
     "Session",
+    "Terms",
     "count_log",
     "fleshler_hoffman",
     "parse_schedule",

@@ -14,12 +14,12 @@ from typing import Any
 
 import click
 
-from .counts import Counts, count_log
 from .errors import HilError
-from .files import Output, check_outputs
-from .okl import read_okl
-from .run import run_crf
-from .signals import held_signals
+from .host.run import run_crf
+from .host.signals import held_signals
+from .logs.counts import Counts, count_log, in_session_order
+from .logs.files import Output, check_outputs
+from .logs.okl import read_okl
 
 _CONTEXT = {"help_option_names": ["-h", "--help"], "show_default": True}
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -28,6 +28,14 @@ _json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
 class _Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        # click would keep the last of a repeated option, and drop the others unsaid.
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option in given:
+            if isinstance(option, click.Option) and not option.is_flag and given.count(option) > 1:
+                raise click.UsageError(f"{option.opts[-1]} is given more than once", ctx)
+        return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -72,42 +80,50 @@ def main() -> None:
     "--port", help="Serial port, or sim for the virtual chamber.", show_default="a Teensy"
 )
 @_setting("--dsl", str, 'Schedule, such as "FR 5" or "Conc(VI 30s, VI 90s, COD=2s)".')
-@_setting("--reinforcers", int, "End after this many.")
-@_setting("--duration", float, "How long the feeder is on.", "SECONDS")
-@_setting("--max-duration", float, "Give up after this long.", "SECONDS")
+@_setting("--reinforcers", int, "End after this many.  [default: 200, unless it ends by time]")
+@_setting("--session-time", float, "End after this long.", "SECONDS")
+@_setting("--duration", float, "How long the feeder is on.  [default: 0.05]", "SECONDS")
+@_setting(
+    "--max-duration", float, "Give up then.  [default: 600, unless it ends by time]", "SECONDS"
+)
 @_setting("--seed", int, "For random schedules and jitter. Drawn and recorded if not given.")
 @_setting("--okl", _FILE, "Write the session log.")
 @_setting("--summary", _FILE, "Write the summary JSON.")
 @_setting("--vcd", _FILE, "Record the virtual chamber's pins.")
 @_setting("--overwrite", bool, "Replace files that exist.")
 @_setting("--subject-id", str, "Name the subject in the log.")
-@_setting("--period", float, "The subject's time between responses.  [default: 0.3]", "SECONDS")
+@_setting("--levers", bool, "Take responses from the levers, not from the simulated subject.")
+@_setting(
+    "--debounce", float, "A lever's least time up between presses.  [default: 0.01]", "SECONDS"
+)
+@_setting("--one-feeder", bool, "Both levers pay at the first feeder.")
+@_setting("--switches", _FILE, "Work the virtual chamber's levers from this file.")
+@_setting(
+    "--period", float, "The simulated subject's time between responses.  [default: 0.3]", "SECONDS"
+)
 @_setting("--jitter", float, "Vary that time by up to this, either way.", "SECONDS")
-@_setting("--sensitivity", float, "The subject's a, on Conc.  [default: 1]")
-@_setting("--bias", float, "The subject's b (a ratio, not its log), on Conc.  [default: 1]")
+@_setting("--sensitivity", float, "Its a, on Conc.  [default: 1]")
+@_setting("--bias", float, "Its b (a ratio, not its log), on Conc.  [default: 1]")
 @_setting("--spin", bool, "Use a whole core for the lowest latency.")
 @_setting("--realtime", bool, "Ask for real-time scheduling (Linux, macOS).")
 @_setting("--simulated-clock", bool, "Run the virtual chamber without waiting. Times nothing.")
 @_setting("--proto", click.Choice(["json", "rs"]), "Wire format.")
 @_setting("--baud", int, "A Teensy ignores it.")
-@_setting("--report-timeout", float, "How long the board may take to answer.", "SECONDS")
+@_setting("--report-timeout", float, "How long to wait for the board or a busy port.", "SECONDS")
 @_json
 @_version
 def run(as_json: bool, **settings: Any) -> None:
     """Run one session. Exit 1 if it ended early, lost lines or got no report."""
-    bar = click.progressbar(
-        length=max(settings["reinforcers"], 1), label="Reinforcers", show_pos=True, file=sys.stderr
-    )
+    on_terminal = sys.stderr.isatty()
 
     def progress(n_reinforcers: int) -> None:
-        if sys.stderr.isatty() and n_reinforcers > bar.pos:
-            bar.update(n_reinforcers - bar.pos)
+        if on_terminal:
+            click.echo(f"Reinforcers  {n_reinforcers}\r", nl=False, err=True)
 
     with held_signals(pass_on=False):
         summary = run_crf(**settings, progress=progress)
-    if bar.pos:
-        progress(summary["n_reinforcers"])
-        bar.render_finish()
+    if on_terminal:
+        click.echo(" " * 24 + "\r", nl=False, err=True)
     # A summary that could not be saved is printed, so that it is not lost.
     as_json = as_json or "unsaved" in summary
     try:
@@ -118,11 +134,11 @@ def run(as_json: bool, **settings: Any) -> None:
 
 
 def _describe(summary: dict[str, Any]) -> str:
-    simulated = summary["simulated_clock"]
+    simulated, target = summary["simulated_clock"], summary["target_reinforcers"]
     lines = {
         "Schedule": summary["dsl"],
         "Seed": summary["seed"],
-        "Reinforcers": f"{summary['n_reinforcers']} of {summary['target_reinforcers']}",
+        "Reinforcers": f"{summary['n_reinforcers']}" + (f" of {target}" if target else ""),
         "Responses": summary["n_responses"],
         "Elapsed": f"{summary['elapsed_s']:.3f} s" + (" (simulated)" if simulated else ""),
     }
@@ -146,7 +162,7 @@ def _describe(summary: dict[str, Any]) -> str:
 @_json
 def ports(as_json: bool) -> None:
     """List the serial ports, and mark each Teensy."""
-    from .ports import find_ports
+    from .wire.ports import find_ports
 
     found = find_ports()
     if as_json:
@@ -164,7 +180,7 @@ def ports(as_json: bool) -> None:
 @click.option("--overwrite", is_flag=True, help="Replace that file if it exists.")
 @_json
 def counts(logs: tuple[Path, ...], out: Path | None, overwrite: bool, as_json: bool) -> None:
-    """Total concurrent sessions as CSV for `contingency-matching fit`, one row for each log."""
+    """Total concurrent sessions as CSV for `contingency-matching fit`, oldest first."""
     if out:
         if out.resolve() in {path.resolve() for path in logs}:
             raise HilError(f"{out} is one of the logs; give the table another name")
@@ -174,6 +190,8 @@ def counts(logs: tuple[Path, ...], out: Path | None, overwrite: bool, as_json: b
         log = read_okl(path)
         rows.append(count_log(log, path.as_posix()))
         warnings += log.warnings
+    rows = in_session_order(rows)
+    warnings += [f"{row.session} is incomplete: {row.incomplete}" for row in rows if row.incomplete]
     if as_json:
         text = json.dumps({"counts": [row._asdict() for row in rows], "warnings": warnings}) + "\n"
     else:

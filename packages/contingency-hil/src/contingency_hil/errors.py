@@ -6,7 +6,14 @@ class HilError(Exception):
 
 
 class ScheduleError(HilError):
-    """A schedule that is malformed or cannot be run. `code` is the DSL's name for the fault."""
+    """A schedule that is malformed or cannot be run.
+
+    Args:
+        code: The schedule language's name for the fault, such as "UNSUPPORTED".
+        reason: The fault in words.
+        line: Where it is, from 1.
+        column: The same, within that line.
+    """
 
     def __init__(self, code: str, reason: str, line: int, column: int) -> None:
         super().__init__(code, reason, line, column)

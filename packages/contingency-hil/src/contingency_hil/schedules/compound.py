@@ -120,27 +120,31 @@ class Sequential(Schedule):
     A component's clock stops while it is inactive, and resumes at its first step after that.
     """
 
-    def __init__(self, components: list[Schedule], *, each_pays: bool, signalled: bool) -> None:
-        self._components, self._each_pays, self._signalled = components, each_pays, signalled
+    def __init__(self, components: list[Schedule], rules: Compound) -> None:
+        self._components, self._durations_s = components, rules.durations_s
+        self._each_pays = rules.kind in ("Mult", "Mix")
+        self._signalled = rules.kind in ("Chain", "Mult")
         self._stopped_at_s = [0.0] * len(components)
-        self._active = 0
+        self._enter(0)
         self._behind_s: float | None = 0.0  # The active clock's lag; None while it is stopped.
 
     def step(self, now_s: float, operandum: int | None = None) -> int | None:
-        if self._behind_s is None:
-            self._behind_s = now_s - self._stopped_at_s[self._active]
-        own_s = now_s - self._behind_s
+        own_s = self._own_time_s(now_s)
+        if own_s + EPSILON_S >= self._ends_at_s:
+            # A timer due at the component's last instant is still its own. A response is not.
+            paid = self._components[self._active].step(own_s)
+            self._leave(own_s)
+            return self.step(now_s, operandum) if paid is None else paid
         paid = self._components[self._active].step(own_s, operandum)
-        if paid is None:
-            return None
-        self._stopped_at_s[self._active], self._behind_s = own_s, None
-        self._active = (self._active + 1) % len(self._components)
+        if paid is None or self._active in self._durations_s:
+            return paid
+        self._leave(own_s)
         return paid if self._each_pays or self._active == 0 else None
 
     def due_s(self) -> float:
         if self._behind_s is None:
             return -inf
-        return self._components[self._active].due_s() + self._behind_s
+        return min(self._components[self._active].due_s(), self._ends_at_s) + self._behind_s
 
     def stimulus(self) -> str | None:
         return f"s{self._active}" if self._signalled else None
@@ -151,4 +155,18 @@ class Sequential(Schedule):
             self._components[self._active].restart(own_s, met=met)
         self._behind_s = None
         if not self._each_pays:
-            self._active = 0
+            self._enter(0)
+
+    def _own_time_s(self, now_s: float) -> float:
+        if self._behind_s is None:
+            self._behind_s = now_s - self._stopped_at_s[self._active]
+        return now_s - self._behind_s
+
+    def _leave(self, own_s: float) -> None:
+        self._stopped_at_s[self._active], self._behind_s = own_s, None
+        self._enter((self._active + 1) % len(self._components))
+
+    def _enter(self, position: int) -> None:
+        self._active = position
+        # On the component's own clock.
+        self._ends_at_s = self._stopped_at_s[position] + self._durations_s.get(position, inf)

@@ -6,20 +6,20 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ..errors import ScheduleError
-from .annotations import UNIT_S, read_annotations
+from .annotations import Annotations
 from .program import Program
-from .tokens import Cursor, Token
-from .tree import Compound, Leaf, Tree, concurrents
+from .quantities import QuantityCursor
+from .tokens import UNIT_S, Token
+from .tree import Compound, Leaf, Tree, concurrents, walk
 
 MAX_LEAVES = 1000
-MAX_VALUE = 1e9
-MIN_TIME_S = 0.001
+DEFAULT_EXTINCTION_S = 60.0  # For an EXT component, which no reinforcer can end.
 
 _ATOMIC = {distribution + domain for distribution in "FVR" for domain in "RIT"}
 _KEYWORDS_OF = {
     "Conc": {"COD", "FRCO"},
-    "Mult": {"BO"},
-    "Mix": {"BO"},
+    "Mult": {"BO", "duration"},
+    "Mix": {"BO", "duration"},
     **{kind: set() for kind in ("Alt", "Conj", "Chain", "Tand")},
 }
 _LONG_NAMES = {
@@ -30,6 +30,7 @@ _LONG_NAMES = {
     "RD": "ReinforcementDelay",
 }
 _PARAMETERS = {name: short for short, long in _LONG_NAMES.items() for name in (short, long)}
+_ARGUMENTS = _PARAMETERS | {"duration": "duration"}  # The last cannot be a default.
 _PR_STEP = {
     "linear": "increment",
     "hodos": "increment",
@@ -46,6 +47,10 @@ _UNSUPPORTED = set(
 )
 
 
+# A compound's keyword arguments, by name and by the positions that follow it, as in COD(1->2).
+_Arguments = dict[tuple[str, tuple[int, ...]], float]
+
+
 class _Parsed(NamedTuple):
     """A tree with its size, which bindings and Repeat can multiply."""
 
@@ -55,19 +60,29 @@ class _Parsed(NamedTuple):
 
 
 def parse_schedule(text: str) -> Program:
-    """Read a schedule such as "Conc(VI 30s, VI 90s, COD=2s)", or raise ScheduleError."""
+    """Read a schedule.
+
+    Args:
+        text: A program in the schedule language, such as "Conc(VI 30s, VI 90s, COD=2s)".
+
+    Returns:
+        The program, which a `Session` runs.
+
+    Raises:
+        ScheduleError: The text is malformed, too large, or uses a schedule that is not supported.
+    """
     return _Parser(text).program()
 
 
-class _Parser(Cursor):
+class _Parser(QuantityCursor):
     def __init__(self, text: str) -> None:
         super().__init__(text)
         self._defaults: dict[str, float] = {}
         self._bindings: dict[str, _Parsed] = {}
-        self._warnings: dict[str, str] = {}
 
     def program(self) -> Program:
-        algorithm = read_annotations(self)
+        annotations = Annotations()
+        annotations.read(self)
         while self.peek().text in _PARAMETERS:
             name = self.take()
             if _PARAMETERS[name.text] in self._defaults:
@@ -76,11 +91,21 @@ class _Parser(Cursor):
         while self.accept("let"):
             self._binding()
         tree = self._schedule(0).tree
-        algorithm |= read_annotations(self)
+        annotations.read(self)
         if self.peek().kind != "end":
             raise self.expected("the end of the schedule")
-        warnings = tuple(f"{text} [{code}]" for code, text in self._warnings.items())
-        return Program(self._text, tree, algorithm.get("n", 12), algorithm.get("seed"), warnings)
+        if annotations.unsupported:
+            names = ", ".join(annotations.unsupported)
+            self.warnings["UNSUPPORTED"] = f"these annotations cannot be obeyed: {names}"
+        return Program(
+            self._text,
+            tree,
+            list_length=annotations.whole_numbers.get("n", 12),
+            seed=annotations.whole_numbers.get("seed"),
+            warnings=tuple(f"{text} [{code}]" for code, text in self.warnings.items()),
+            terms=annotations.terms,
+            unsupported=tuple(annotations.unsupported),
+        )
 
     def _binding(self) -> None:
         if self.peek().kind != "name":
@@ -101,7 +126,7 @@ class _Parser(Cursor):
             if isinstance(parsed.tree, Compound):
                 reason = "a limited hold belongs on a component, not on a compound"
                 raise self.error("LH_ON_COMPOUND", reason, word)
-            parsed = _Parsed(self._held(parsed.tree, self._time("LH"), word))
+            parsed = _Parsed(self._held(parsed.tree, self.time("LH"), word))
         if self.peek().text in _UNSUPPORTED and self.peek().kind == "keyword":
             raise self._unknown(self.peek())
         return parsed
@@ -118,7 +143,7 @@ class _Parser(Cursor):
             return self._compound(word, depth)
         if word.text == "Repeat":
             self.expect("(")
-            count = self._count("REPEAT_ZERO_COUNT", "REPEAT_NON_INTEGER_COUNT")
+            count = self.count("REPEAT_ZERO_COUNT", "REPEAT_NON_INTEGER_COUNT")
             self.expect(",")
             parts = [self._schedule(depth + 1)] * min(count, MAX_LEAVES + 1)
             self.expect(")", "EXPECTED_RPAREN")
@@ -132,17 +157,17 @@ class _Parser(Cursor):
         if kind == "PR":
             return self._progressive()
         if kind in ("DRL", "DRH", "DRO"):
-            leaf = Leaf(kind, self._time("DR"))
+            leaf = Leaf(kind, self.time("DR"))
         elif kind not in _ATOMIC:
             raise self._unknown(word)
         elif kind == "FR":
-            leaf = Leaf(kind, self._count("ATOMIC_NONPOSITIVE_VALUE", "ATOMIC_NON_INTEGER_VALUE"))
+            leaf = Leaf(kind, self.count("ATOMIC_NONPOSITIVE_VALUE", "ATOMIC_NON_INTEGER_VALUE"))
         elif kind in ("VR", "RR"):
-            leaf = Leaf(kind, self._plain_number("ATOMIC_NONPOSITIVE_VALUE"))
+            leaf = Leaf(kind, self.plain_number("ATOMIC_NONPOSITIVE_VALUE"))
             if leaf.value < 1:
                 raise self.error("INVALID_VALUE", f"the mean of {kind} must be at least 1", word)
         else:
-            leaf = Leaf(kind, self._time("ATOMIC"))
+            leaf = Leaf(kind, self.time("ATOMIC"))
         if self.peek().text == "(" and kind in _ATOMIC:
             reason = f"second-order schedules, {kind} n(...), are not supported"
             raise self.error("UNSUPPORTED", reason, word)
@@ -159,7 +184,7 @@ class _Parser(Cursor):
     def _progressive(self) -> Leaf:
         codes = "PR_NONPOSITIVE_VALUE", "PR_NON_INTEGER_VALUE"
         if not self.accept("("):
-            step = self._count(*codes)
+            step = self.count(*codes)
             return Leaf("PR", step, increment=step)
         if self.peek().text not in _PR_STEP:
             raise self.expected("linear, hodos, geometric or exponential")
@@ -174,7 +199,7 @@ class _Parser(Cursor):
                 raise self.error("DUPLICATE_KEYWORD_ARG", f"{key.text} is set twice", key)
             self.expect("=")
             is_ratio = key.text == "ratio"
-            given[key.text] = self._plain_number(codes[0]) if is_ratio else self._count(*codes)
+            given[key.text] = self.plain_number(codes[0]) if is_ratio else self.count(*codes)
             if is_ratio and given["ratio"] <= 1:
                 raise self.error("INVALID_VALUE", "ratio must be above 1", key)
         if _PR_STEP[kind] == "ratio":
@@ -185,16 +210,16 @@ class _Parser(Cursor):
         self.expect("(")
         parts: list[_Parsed] = []
         names: list[str] = []
-        given: dict[tuple[str, tuple[int, int] | None], float] = {}
+        given: _Arguments = {}
         more = True
         while more:
             first = self.peek()
-            if first.text in _PARAMETERS:
+            if first.text in _ARGUMENTS:
                 self.take()
-                if _PARAMETERS[first.text] not in _KEYWORDS_OF[word.text]:
+                if _ARGUMENTS[first.text] not in _KEYWORDS_OF[word.text]:
                     reason = f"{word.text} does not take {first.text}"
                     raise self.error("INVALID_KEYWORD_ARG", reason, first)
-                key = _PARAMETERS[first.text], self._direction(first, names)
+                key = _ARGUMENTS[first.text], self._positions(first, names)
                 if key in given:
                     raise self.error("DUPLICATE_KEYWORD_ARG", f"{first.text} is set twice", first)
                 given[key] = self._parameter(first)
@@ -211,12 +236,29 @@ class _Parser(Cursor):
         if len(parts) < 2:
             reason = f"{word.text} needs at least two schedules"
             raise self.error("INSUFFICIENT_COMPONENTS", reason, word)
-        if word.text != "Conc":
-            return self._sized(Compound(word.text, ()), parts, word)
-        plain = self._defaults | {name: v for (name, way), v in given.items() if way is None}
-        directed = {way: value for (_, way), value in given.items() if way is not None}
+        if word.text == "Conc":
+            return self._concurrent(word, parts, given)
+        durations_s = self._durations(word, parts, given) if word.text in ("Mult", "Mix") else {}
+        return self._sized(Compound(word.text, (), durations_s=durations_s), parts, word)
+
+    def _durations(self, word: Token, parts: list[_Parsed], given: _Arguments) -> dict[int, float]:
+        durations_s = {}
+        for position, part in enumerate(parts):
+            if duration_s := given.get(("duration", (position,)), given.get(("duration", ()))):
+                durations_s[position] = duration_s
+            elif all(node.kind == "EXT" for node in walk(part.tree) if isinstance(node, Leaf)):
+                durations_s[position] = DEFAULT_EXTINCTION_S
+                self.warnings["MISSING_DURATION"] = (
+                    f"EXT in {word.text} lasts {DEFAULT_EXTINCTION_S:g} s; set every component's "
+                    f"time with duration=60s, or its own with duration({position + 1})=60s"
+                )
+        return durations_s
+
+    def _concurrent(self, word: Token, parts: list[_Parsed], given: _Arguments) -> _Parsed:
+        plain = self._defaults | {name: value for (name, way), value in given.items() if not way}
+        directed = {(way[0], way[1]): value for (_, way), value in given.items() if way}
         if "COD" not in plain and len(directed) < len(parts) * (len(parts) - 1):
-            self._warnings["MISSING_COD"] = "Conc runs with no changeover delay; set one: COD=2s"
+            self.warnings["MISSING_COD"] = "Conc runs with no changeover delay; set one: COD=2s"
         shell = Compound("Conc", (), plain.get("COD", 0.0), directed, int(plain.get("FRCO", 1)))
         parsed = self._sized(shell, parts, word)
         if len(concurrents(parsed.tree)) > 1:
@@ -231,10 +273,14 @@ class _Parser(Cursor):
         self.check_depth(depth)
         return _Parsed(replace(shell, components=tuple(p.tree for p in parts)), leaves, depth)
 
-    def _direction(self, word: Token, names: list[str]) -> tuple[int, int] | None:
-        if _PARAMETERS[word.text] != "COD" or not self.accept("("):
-            return None
+    def _positions(self, word: Token, names: list[str]) -> tuple[int, ...]:
+        """Read the "(1->2)" of COD or the "(2)" of duration, if it is there."""
+        if _ARGUMENTS[word.text] not in ("COD", "duration") or not self.accept("("):
+            return ()
         source = self._position(names)
+        if word.text == "duration":
+            self.expect(")", "EXPECTED_RPAREN")
+            return (source,)
         self.expect("->")
         target = self._position(names)
         self.expect(")", "EXPECTED_RPAREN")
@@ -252,55 +298,15 @@ class _Parser(Cursor):
         raise self.error("INVALID_VALUE", reason, token)
 
     def _parameter(self, word: Token) -> float:
-        name = _PARAMETERS[word.text]
+        name = _ARGUMENTS[word.text]
         self.expect("=")
         if name == "FRCO":
-            return self._count("FRCO_NONPOSITIVE_VALUE", "FRCO_NON_INTEGER_VALUE")
-        value = self._time("LH" if name == "LH" else None)
+            return self.count("FRCO_NONPOSITIVE_VALUE", "FRCO_NON_INTEGER_VALUE")
+        value = self.time(name.upper() if name in ("LH", "duration") else None)
         if name in ("BO", "RD") and value:
             reason = f"{_LONG_NAMES[name]} ({name}) above 0 is not supported"
             raise self.error("UNSUPPORTED", reason, word)
         return value
-
-    def _number(self, zero_code: str | None) -> float:
-        if self.peek().kind != "number":
-            raise self.expected("a number", "EXPECTED_VALUE")
-        token = self.take()
-        value = float(token.text)
-        if value == 0 and zero_code:
-            raise self.error(zero_code, "the value must be above 0", token)
-        if value > MAX_VALUE:
-            raise self.error("TOO_LARGE", f"the value is above {MAX_VALUE:,.0f}", token)
-        return value
-
-    def _plain_number(self, zero_code: str) -> float:
-        value = self._number(zero_code)
-        if self.peek().text in UNIT_S:
-            raise self.error("UNEXPECTED_TIME_UNIT", "a count takes no time unit", self.peek())
-        return value
-
-    def _count(self, zero_code: str, fraction_code: str) -> int:
-        token, value = self.peek(), self._plain_number(zero_code)
-        if not value.is_integer():
-            raise self.error(fraction_code, "the value must be a whole number", token)
-        return int(value)
-
-    def _time(self, family: str | None) -> float:
-        """Seconds. Zero is refused with the family's code, or allowed where there is none."""
-        token, seconds = self.peek(), self._number(family and f"{family}_NONPOSITIVE_VALUE")
-        unit = self.peek()
-        touches = unit.kind == "name" and unit.offset == token.offset + len(token.text)
-        if self.accept("-") or touches or unit.text in UNIT_S:
-            if self.peek().text not in UNIT_S:
-                raise self.expected("a time unit (ms, s, sec or min)")
-            seconds *= UNIT_S[self.take().text]
-        else:
-            self._warnings.setdefault(
-                "MISSING_TIME_UNIT", f"the time {token.text} has no unit and is taken as seconds"
-            )
-        if 0 < seconds < MIN_TIME_S:
-            raise self.error("INVALID_VALUE", "the time is below 1 ms", token)
-        return seconds
 
     def _unknown(self, word: Token) -> ScheduleError:
         if word.kind == "end":

@@ -9,6 +9,9 @@ from ..errors import ScheduleError
 
 MAX_CHARACTERS = 100_000
 MAX_DEPTH = 32
+MAX_VALUE = 1e9
+MIN_TIME_S = 0.001
+UNIT_S = {"s": 1.0, "sec": 1.0, "ms": 0.001, "min": 60.0}
 
 # A keyword is letters only, since it may touch its number (FR5). A name may hold digits.
 _TOKEN = re.compile(

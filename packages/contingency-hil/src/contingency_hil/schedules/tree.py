@@ -26,6 +26,8 @@ class Compound:
     cod_s: float = 0.0
     directed_cod_s: Mapping[tuple[int, int], float] = field(default_factory=dict)  # (from, to)
     frco: int = 1
+    # In Mult and Mix, by position. A component that is absent ends at its reinforcer.
+    durations_s: Mapping[int, float] = field(default_factory=dict)
 
 
 Tree = Leaf | Compound

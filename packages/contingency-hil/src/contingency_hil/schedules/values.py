@@ -16,7 +16,15 @@ from .tree import Leaf
 
 @functools.lru_cache(maxsize=256)
 def fleshler_hoffman(mean: float, n: int = 12) -> tuple[float, ...]:
-    """The n ascending values of Fleshler and Hoffman's progression with this mean."""
+    """Give Fleshler and Hoffman's (1962) progression, which VI, VT and VR go through.
+
+    Args:
+        mean: The schedule's mean interval or ratio.
+        n: How many values.
+
+    Returns:
+        The values in ascending order. Their mean is `mean`.
+    """
 
     def x_log_x(x: int) -> float:
         return x * math.log(x) if x else 0.0

@@ -7,7 +7,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from .errors import LogError
+from ..errors import LogError
 
 
 def check_outputs(paths: list[Path], *, overwrite: bool) -> None:

@@ -18,7 +18,7 @@ from typing import IO
 
 import platformdirs
 
-from .errors import DeviceError
+from ..errors import DeviceError
 from .link import DescriptorLink, Link
 from .ports import open_port
 
@@ -27,7 +27,7 @@ _WINDOWS = os.name == "nt"
 
 def firmware_folder() -> Path:
     """The copy in the wheel or, in an editable install, the clone's."""
-    package = Path(__file__).parent
+    package = Path(__file__).parents[1]
     return (
         package / "firmware" if (package / "firmware").is_dir() else package.parents[3] / "firmware"
     )
@@ -78,8 +78,6 @@ def _compile(source: Path, program: Path) -> None:
 class SimulatedLink(Link):
     """The chamber's clock is ours too, and jumps ahead whenever both sides would wait."""
 
-    clock_type = "simulated"
-
     def __init__(self, to_chamber: IO[bytes], from_chamber: IO[bytes]) -> None:
         self._to_chamber, self._from_chamber = to_chamber, from_chamber
         self._now_us = 0
@@ -105,11 +103,23 @@ class SimulatedLink(Link):
 
 @contextlib.contextmanager
 def open_virtual(
-    vcd: Path | None, failures: list[str], *, simulated_clock: bool, use_socket: bool = False
+    vcd: Path | None,
+    switches: Path | None,
+    failures: list[str],
+    *,
+    simulated_clock: bool,
+    use_socket: bool = False,
 ) -> Iterator[Link]:
     """Start a chamber and connect to it. A failure to record goes to `failures` at the end."""
-    arguments = [str(build_chamber()), *(["--vcd", str(vcd)] if vcd else [])]
-    arguments += ["--simulated-clock"] if simulated_clock else ["--socket"] if use_socket else []
+    arguments = [str(build_chamber())]
+    if switches:  # First, so that a fault in it leaves no recording behind.
+        arguments += ["--switches", str(switches)]
+    if vcd:
+        arguments += ["--vcd", str(vcd)]
+    if simulated_clock:
+        arguments.append("--simulated-clock")
+    elif use_socket:
+        arguments.append("--socket")
     pipe = subprocess.PIPE
     try:
         # In a group of its own: Ctrl-C is for us, and we still need its report.

@@ -6,7 +6,7 @@ from array import array
 from itertools import pairwise
 from typing import Any
 
-from .protocol import Response
+from ..wire.protocol import Response
 
 MAX_LOST = 1_000_000  # A larger jump in seq is a damaged number, not a loss.
 _WRAP_S = 2**32 / 1e6
@@ -17,11 +17,14 @@ class Ledger:
 
     def __init__(self) -> None:
         self.last_seq = -1
-        self._seqs, self._operanda, self._reinforced = array("q"), array("b"), array("b")
+        self._seqs, self._operanda, self._reinforced = array("q"), array("h"), array("b")
         self._delays_ms = array("d")
         self._numbered = False
         self.n_overtaken = 0  # Reinforced responses that arrived together with the next one.
         self._reinforced_at_s: float | None = None
+
+    def __len__(self) -> int:
+        return len(self._seqs)
 
     def add(self, response: Response, now_s: float, reinforced: bool) -> None:
         self.n_overtaken += now_s == self._reinforced_at_s
@@ -29,12 +32,12 @@ class Ledger:
         self._numbered = response.seq is not None
         self.last_seq = self.last_seq + 1 if response.seq is None else response.seq
         self._seqs.append(self.last_seq)
-        self._operanda.append(response.operandum == 1)
+        self._operanda.append(response.operandum)
         self._reinforced.append(reinforced)
         if response.device_time_s is not None:
             self._delays_ms.append(round((now_s - response.device_time_s) * 1e3, 3))
 
-    def summary(self, n_made: int | None, n_bad_lines: int, concurrent: bool) -> dict[str, Any]:
+    def summary(self, n_made: int | None, n_bad_lines: int, with_operanda: bool) -> dict[str, Any]:
         """`n_made` is the board's own count, where it gave one."""
         summary: dict[str, Any] = dict.fromkeys(("reinforced", "lost_seq", "operandum"))
         summary["n_reinforced_responses"] = sum(self._reinforced)
@@ -54,7 +57,7 @@ class Ledger:
                 reinforced[seq], operanda[seq] = bool(paid), operandum
             summary["reinforced"] = reinforced
             summary["lost_seq"] = [seq for seq, value in enumerate(operanda) if value is None]
-            summary["operandum"] = operanda if concurrent else None
+            summary["operandum"] = operanda if with_operanda else None
         return summary
 
 

@@ -5,18 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from math import inf
 
-from .clock import Ping
-from .errors import DeviceError
+from ..errors import DeviceError
+from .clock import RESTARTED, BoardClock, Ping
 from .link import Link
-from .protocol import MAX_FEEDER_S, Decoder, Reply, Response, command
+from .protocol import MAX_FEEDER_S, Decoder, Message, Reply, command
 
 LONGEST_WAIT_S = 0.2  # A request to stop is seen within this.
 PROBE_EVERY_S = 1.0
 PINGS_IN_A_BURST = 8
 _SETTLE_S = 0.1
-_IDENTIFY, _REPORT, STOP = command("identify"), command("report"), command("stop")
+_IDENTIFY, _REPORT = command("identify"), command("report")
+STOP, STOP_AFTER_PULSE = command("stop"), command("stop", pulse="finish")
 
-OnResponse = Callable[[Response, float], object]
+OnMessage = Callable[[Message, float], object]  # Is also given the host's time.
 
 
 class Board:
@@ -25,19 +26,22 @@ class Board:
     def __init__(self, link: Link, timeout_s: float, interrupted: Callable[[], bool]) -> None:
         self.link, self.interrupted, self._timeout_s = link, interrupted, timeout_s
         self.decoder = Decoder()
+        self.clock = BoardClock()
         self.identity: Reply | None = None
         self.report: Reply | None = None
-        self.pings: list[Ping] = []
         # The board's own counts, once it has stopped.
         self.n_responses_made: int | None = None
         self.n_reinforcers_taken: int | None = None
         self.next_probe_s = 0.0
+        self.awaiting_pong = False
+        self._running = False
+        self._n_latencies = 0
         self._origin_ns = link.now_ns()
         self._ping_id, self._ping_sent_s = 0, 0.0
         self._unanswered_since_s = inf
 
     def now_s(self) -> float:
-        """In whole microseconds, so that the log holds exactly what the schedule was given."""
+        """The host's time since `start`, in whole microseconds like the board's."""
         return (self.link.now_ns() - self._origin_ns) // 1000 / 1e6
 
     def greet(self, proto: str, duration_s: float) -> None:
@@ -56,30 +60,53 @@ class Board:
                 raise self._silence()
             self.link.write(hello)  # Again and again, for a board that is still starting.
             replies = self._listen(min(PROBE_EVERY_S, give_up_s - self.now_s()))
-            answered = any(reply.get("kind") == "report" for reply in replies)
+            answered = any(reply["kind"] == "report" for reply in replies)
         if self.identity is None:
             # That report may be an old one, with our answers still behind it.
-            any(reply.get("kind") == "identity" for reply in self._listen(_SETTLE_S))
+            any(reply["kind"] == "identity" for reply in self._listen(_SETTLE_S))
 
     def configure(self, traits: dict[str, float]) -> None:
-        """Set the subject for the next session, on our firmware."""
-        self.link.write(command("subject", **traits))
-        if not self._await("subject").get("ok"):
-            raise DeviceError(f"the board refused this subject: {traits}")
+        """Set the subject for the next session. With no traits, any firmware will do."""
+        answer: Reply = {}
+        if self.identity:
+            self.link.write(command("subject", **traits))
+            answer = self._await("subject")
+            if not answer.get("ok"):
+                raise DeviceError(f"the board refused this subject: {traits}")
+        elif traits:
+            raise DeviceError(
+                "this board runs the original firmware, which has one operandum and a fixed pace; "
+                "upload firmware/teensy41 for Conc, --levers, --period and --jitter"
+            )
+        if "levers" in traits and not answer.get("levers"):
+            raise DeviceError("this board's firmware reads no levers; upload firmware/teensy41")
 
     def start(self) -> None:
         """Time 0 on both clocks."""
-        self.decoder.n_bad_lines = 0
+        self.decoder.n_bad_lines, self.decoder.last_bad_line = 0, b""
         self._origin_ns = self.link.now_ns()
         self.link.write(command("sync", t=0.0))
+        self._running = True
         self.next_probe_s = 0.0 if self.identity else PROBE_EVERY_S
 
+    def stop(self, *, finish_pulse: bool) -> None:
+        self._running = False
+        self.link.write(STOP_AFTER_PULSE if finish_pulse else STOP)
+
     def note(self, reply: Reply, now_s: float) -> None:
-        if reply.get("kind") == "identity":
+        """Take in a reply. Raises DeviceError if it shows that the board has left the session."""
+        if reply["kind"] == "identity":
             self.identity = {key: value for key, value in reply.items() if key != "kind"}
-        elif reply.get("kind") == "pong" and reply["id"] == self._ping_id:
-            self.pings.append(Ping(self._ping_sent_s, reply["ts"], now_s))
-            if len(self.pings) < PINGS_IN_A_BURST:
+        elif reply["kind"] == "report" and self._running:
+            if reply["n"] < self._n_latencies:  # All that the original firmware lets on.
+                raise DeviceError(RESTARTED)
+            self._n_latencies = reply["n"]
+        elif reply["kind"] == "pong" and self.awaiting_pong and reply["id"] == self._ping_id:
+            if self._running and reply.get("stopped"):
+                raise DeviceError(RESTARTED)
+            self.awaiting_pong = False
+            self.clock.add_ping(Ping(self._ping_sent_s, reply["ts"], now_s))
+            if len(self.clock.pings) < PINGS_IN_A_BURST:
                 self.next_probe_s = now_s
 
     def heard(self, now_s: float) -> None:
@@ -98,51 +125,50 @@ class Board:
         else:
             self.link.write(_REPORT)
 
-    def finish(self, on_response: OnResponse) -> None:
-        """Stop the subject, take the responses still on their way, and fetch the report."""
-        self.link.write(STOP)
+    def fetch_report(self, on_message: OnMessage) -> None:
+        """After `stop`: take the lines still on their way, the board's counts and its report."""
         pongs, fed_by_s = 0, self.now_s() + MAX_FEEDER_S
         while self.identity and pongs < PINGS_IN_A_BURST:
             self._ping()
-            pong = self._await("pong", on_response)
+            pong = self._await("pong", on_message)
             self.n_responses_made, self.n_reinforcers_taken = pong["responses"], pong["reinforcers"]
             # Closing the port ends a pulse, and the last reinforcer should have its full width.
             if pong.get("feeding") and not self.interrupted() and self.now_s() < fed_by_s:
-                self._pass_time(0.005, on_response)
+                self._pass_time(0.005, on_message)
             else:
                 pongs += 1
         if not self.identity:  # The answer to a probe must not pass for the last report.
-            self._pass_time(_SETTLE_S, on_response)
+            self._pass_time(_SETTLE_S, on_message)
         self.link.write(_REPORT)
-        self.report = self._await("report", on_response)
+        self.report = self._await("report", on_message)
+
+    def _pass_time(self, time_s: float, on_message: OnMessage) -> None:
+        for _ in self._listen(time_s, on_message):
+            pass
 
     def _ping(self) -> None:
         self._ping_id += 1
         line = command("ping", id=self._ping_id)
-        self._ping_sent_s = self.now_s()
+        self._ping_sent_s, self.awaiting_pong = self.now_s(), True
         self.link.write(line)
 
-    def _await(self, kind: str, on_response: OnResponse | None = None) -> Reply:
-        for message in self._listen(self._timeout_s, on_response):
-            if message.get("kind") == kind and message.get("id", self._ping_id) == self._ping_id:
+    def _await(self, kind: str, on_message: OnMessage | None = None) -> Reply:
+        for message in self._listen(self._timeout_s, on_message):
+            if message["kind"] == kind and message.get("id", self._ping_id) == self._ping_id:
                 return message
         raise self._silence()
 
-    def _pass_time(self, time_s: float, on_response: OnResponse) -> None:
-        for _ in self._listen(time_s, on_response):
-            pass
-
-    def _listen(self, time_s: float, on_response: OnResponse | None = None) -> Iterator[Reply]:
+    def _listen(self, time_s: float, on_message: OnMessage | None = None) -> Iterator[Reply]:
         until_s = self.now_s() + time_s
         while (left_s := until_s - self.now_s()) > 1e-6:
             chunk = self.link.read(min(left_s, LONGEST_WAIT_S))
             now_s, replies = self.now_s(), []
             for message in self.decoder.feed(chunk):
-                if not isinstance(message, Response):
+                if isinstance(message, dict):
                     self.note(message, now_s)
                     replies.append(message)
-                elif on_response:
-                    on_response(message, now_s)
+                elif on_message:
+                    on_message(message, now_s)
             yield from replies
 
     def _silence(self) -> DeviceError:

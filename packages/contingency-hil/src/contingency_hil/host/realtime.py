@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import os
+import platform
+import struct
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -12,7 +14,38 @@ PERIOD_NS = 1_000_000
 _FIFO_PRIORITY = 10  # Below the kernel's interrupt threads (50), which carry the USB traffic.
 _STANDARD_POLICY, _TIME_CONSTRAINT_POLICY = 1, 2
 
+_SHORTEST_SLICE_NS = 100_000
+# sched_setattr, which Python does not wrap and glibc only from 2.41.
+_SCHED_SETATTR = {"x86_64": 314, "aarch64": 274, "riscv64": 274}
+# Size, policy, flags, nice, priority, and then the slice, which the kernel calls the runtime.
+_SCHED_ATTR = struct.Struct("=IIQiIQ16x")
+
 Outcome = dict[str, Any]
+
+
+@contextlib.contextmanager
+def short_time_slice() -> Iterator[None]:
+    """Ask Linux for the shortest time slice, which needs no privilege and takes no more CPU.
+
+    From Linux 6.12 a thread with a shorter slice than the running one takes its core on waking,
+    where it would otherwise wait for a tick. Older kernels accept the request and ignore it.
+    """
+    call = _SCHED_SETATTR.get(platform.machine()) if sys.maxsize > 2**32 else None
+    if sys.platform != "linux" or call is None or os.sched_getscheduler(0) != os.SCHED_OTHER:
+        yield
+        return
+    import ctypes
+
+    def request(slice_ns: int) -> None:
+        nice = os.getpriority(os.PRIO_PROCESS, 0)
+        attributes = _SCHED_ATTR.pack(_SCHED_ATTR.size, os.SCHED_OTHER, 0, nice, 0, slice_ns)
+        ctypes.CDLL(None).syscall(ctypes.c_long(call), 0, attributes, 0)
+
+    request(_SHORTEST_SLICE_NS)
+    try:
+        yield
+    finally:
+        request(0)  # The default.
 
 
 def _outcome(reason: str = "", kern_return: int | None = None) -> Outcome:

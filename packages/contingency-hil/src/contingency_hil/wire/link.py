@@ -11,8 +11,6 @@ from select import select
 class Link(ABC):
     """Reading and writing raise OSError when the line fails."""
 
-    clock_type = "monotonic"
-
     # Not time.monotonic, which ticks every 15.6 ms on Windows before Python 3.13.
     now_ns: Callable[[], int] = staticmethod(time.perf_counter_ns)
 
@@ -43,8 +41,11 @@ class DescriptorLink(Link):
         # select, since poll does not work on terminals in macOS and counts in milliseconds.
         if not select(self._waited_on, (), (), wait_s)[0]:
             return b""
-        if chunk := self._receive(4096):
-            return chunk
+        try:
+            if chunk := self._receive(4096):
+                return chunk
+        except BlockingIOError:  # Another program that opened the port has emptied it.
+            return b""
         raise OSError("the port closed")
 
     def write(self, data: bytes) -> None:

@@ -10,8 +10,8 @@ from math import isfinite
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .errors import LogError
-from .session import Row
+from ..errors import LogError
+from ..schedules.session import Row
 
 MAGIC = "# OKL v1"
 _DECLARED = {
@@ -23,9 +23,14 @@ _DECLARED = {
     "phase_enter": "label:str name:str? time:str? location:str? cue:str?",
     "phase_exit": "label:str",
 }
+# Labels of notes. Each note's text is a count, or a delay in seconds.
+LOST_RESPONSES, SKIPPED_REINFORCERS = "host:lost_responses", "host:skipped_reinforcers"
+LATE_REINFORCER = "host:late_reinforcer"
+
 _REQUIRED = {"session_name": (str,), "clock_type": (str,), "session_start": (float, int)}
 _ESCAPED = {"\\": "\\", "n": "\n", "r": "\r", "t": "\t"}
 _QUOTED = str.maketrans({raw: f"\\{code}" for code, raw in (_ESCAPED | {'"': '"'}).items()})
+_IN_A_CELL = str.maketrans({raw: f"\\{code}" for code, raw in _ESCAPED.items()})
 _NAME = r"[A-Za-z_][A-Za-z0-9_]*"
 
 Value = str | int | float | bool
@@ -44,19 +49,47 @@ def format_header(fields: Mapping[str, Value | None], meta: Mapping[str, Value |
     return "\n".join([*lines, "# events:", *events, "# ---\n"])
 
 
+def note_rows(time_s: float, label: str, text: str) -> list[Row]:
+    """An event that OKL has no type for, as a phase of no length.
+
+    A type of our own would be legal, but OperantKit's reader raises on one.
+    """
+    label, text = (cell.translate(_IN_A_CELL) for cell in (label, text))
+    name = "\\-" if text == "-" else text
+    return [(time_s, "phase_enter", label, name, None, None, None), (time_s, "phase_exit", label)]
+
+
 def format_rows(rows: Iterable[Row]) -> str:
-    """A session's rows hold numbers and fixed words only, so there is nothing to escape."""
+    """Rows hold numbers, fixed words and what `note_rows` has escaped."""
     return "".join(["\t".join(["-" if v is None else str(v) for v in row]) + "\n" for row in rows])
 
 
 class Event(NamedTuple):
-    time_s: float  # As written. Subtract the log's `origin_s` for session time.
+    """One row of a log.
+
+    Attributes:
+        time_s: As written. Subtract the log's `origin_s` for session time.
+        type: Such as "response" or "reinforcer_start".
+        fields: By the names that the log declares. None where an optional one is absent.
+    """
+
+    time_s: float
     type: str
-    fields: dict[str, Any]  # None where an optional one is absent.
+    fields: dict[str, Any]
 
 
 @dataclass
 class Log:
+    """A session's log, as `read_okl` gives it.
+
+    Attributes:
+        header: The top-level fields, such as `subject_id` and `wall_clock_start`.
+        meta: The writer's own fields, such as `dsl` and `seed`.
+        notes: The header's free notes.
+        events: The rows, in order.
+        warnings: What was left out in reading: a last line that was cut off.
+    """
+
     header: dict[str, Value] = field(default_factory=dict)
     meta: dict[str, Value] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -81,7 +114,17 @@ class _Column(NamedTuple):
 
 
 def read_okl(path: str | os.PathLike[str]) -> Log:
-    """Read a log, or raise LogError with the line at fault. A torn last line is left out."""
+    """Read a session's log.
+
+    Args:
+        path: An OKL v1 file from any writer.
+
+    Returns:
+        The log. A last line that was cut off is left out, and named in its `warnings`.
+
+    Raises:
+        LogError: The file cannot be read, or breaks the format. The message gives the line.
+    """
     log, codebook = Log(), dict[str, list[_Column]]()
     number, section = 1, ""
     try:

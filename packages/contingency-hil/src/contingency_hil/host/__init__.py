@@ -1,0 +1,1 @@
+"""Running a session: a schedule on one side, a board on the other."""

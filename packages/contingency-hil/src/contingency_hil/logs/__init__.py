@@ -1,0 +1,1 @@
+"""What a session leaves behind: the log, the summary and the counts."""

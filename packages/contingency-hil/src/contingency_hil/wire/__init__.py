@@ -1,0 +1,1 @@
+"""The line to a board: its protocol, its ports and its clock."""
