@@ -51,12 +51,30 @@ def test_a_library_is_imported_only_where_it_belongs(library, allowed):
     assert importers and [module for module in importers if not module.startswith(allowed)] == []
 
 
-def test_the_runner_knows_no_concrete_subject_or_paradigm():
-    concrete = importers_of("contingency_llm.subjects") | importers_of("contingency_llm.paradigms")
-    assert (
-        "contingency_llm.paradigms.concurrent.benchmark" in concrete
-        and "contingency_llm.engine.runner" not in concrete
-    )
+LLM_ROOMS = (
+    *("errors", "core", "store", "analysis", "engine", "subjects", "paradigms", "resuming"),
+    *("output", "cli", "__main__"),
+)
+
+
+def test_a_room_of_llm_imports_only_from_those_before_it():
+    inside = [
+        (module.split(".")[1], name.split(".")[1], module)
+        for module, name in IMPORTS
+        if module.startswith("contingency_llm.") and name.startswith("contingency_llm.")
+    ]
+    upward = [
+        (module, imported)
+        for room, imported, module in inside
+        if imported != "__version__" and LLM_ROOMS.index(imported) > LLM_ROOMS.index(room)
+    ]
+    assert len(inside) > 100 and upward == []
+
+
+def test_only_its_own_command_knows_the_benchmark():
+    importers = importers_of("contingency_llm.paradigms.concurrent")
+    outside = {module for module in importers if ".paradigms.concurrent." not in module}
+    assert outside == {"contingency_llm.cli.run"}
 
 
 def test_only_commands_import_click():

@@ -278,7 +278,7 @@ def test_a_servers_sampling_defaults_are_neutralised_where_it_accepts_that(serve
     refused = {"top_k", "min_p", "logprobs", "max_tokens", "generation_config", "repeat_penalty"}
     server.script = lambda body: error(422) if refused & body.keys() else None
     results = run("openai:strict", steps=1)
-    assert results.manifest["serving"].keys() == {
+    assert results.manifest.serving.keys() == {
         *("max_completion_tokens", "response_format", "temperature", "top_p")
     }
     with pytest.raises(cg.LlmError, match="top_k"):

@@ -136,7 +136,6 @@ def test_stimuli_give_the_same_trials_however_they_are_kept():
     [
         (ArtificialGrammar(), ExemplarLearner(c=2.0), {}, "criterion"),
         (ArtificialGrammar(test="probability"), BayesianLearner(), {}, "no features"),
-        (ArtificialGrammar(instructions="Go"), BayesianLearner(), {}, "read text"),
         (ArtificialGrammar(temperature=0.5), BayesianLearner(), {}, "average"),
         (ArtificialGrammar(temperature=0.5), Echo(), {}, "temperature"),
         (ArtificialGrammar(), Echo(), {"record": ["hidden_states"]}, "record 'hidden_states'"),
@@ -208,10 +207,10 @@ def test_stimuli_edited_behind_a_paradigm_are_not_resumed(edited, cause):
             return [cg.Trial(cg.Stimulus(w), ("A", "B")) for w in Path("it").read_text().split()]
 
     Path("it").write_text("1 2 3")
-    cg.run(FromFile(), Echo())
+    cg.run(FromFile(), Echo(), out="out")
     Path("it").write_text(edited)
     with pytest.raises(cg.LlmError, match=cause):
-        cg.run(FromFile(), Echo())
+        cg.run(FromFile(), Echo(), out="out")
 
 
 def test_isolated_trials_overlap_on_an_api(server):
@@ -230,6 +229,6 @@ def test_experiment_report_and_export(cli):
     document = json.loads(cli(line, "--participants", 4, "--out", "out", "--json").stdout)
     assert document["results"][0]["effects"]["learning, type I"]["detected"]
     cli("report out"), cli("export out")
-    assert Path("out/report.html").read_text(encoding="utf-8").count("learning, type VI") == 2
+    assert Path("out/report.html").read_text(encoding="utf-8").count("learning, type VI") == 4
     assert len(pd.read_csv("out/trials.csv")) == 2 * 4 * 2 * 3 * 8
     assert "no setting 'block'" in cli(line, "--set", "block=2", exit_code=2).stderr

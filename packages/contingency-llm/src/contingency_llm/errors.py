@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 import importlib
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import ModuleType
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from .analysis.results import Results
 
 
 class LlmError(Exception):
@@ -17,7 +14,12 @@ class LlmError(Exception):
 
 
 class TransientError(LlmError):
-    """A call failed in a way that passes with waiting. Raise it from `reply` to be retried."""
+    """A call failed in a way that passes with waiting. Raise it from `reply` to be retried.
+
+    Args:
+        message: What failed.
+        retry_after_s: How long to wait. The default doubles from half a second.
+    """
 
     def __init__(self, message: str, retry_after_s: float | None = None) -> None:
         super().__init__(message)
@@ -28,16 +30,21 @@ class LostReply(TransientError):
     """The request went out and no usable reply came back, so it may have been billed."""
 
 
-class RunStopped(LlmError):
-    """A run ended before its last trial. `results` holds the trials so far."""
+class Stop(LlmError):
+    """The run stops for a reason that is no fault of its input."""
 
-    def __init__(self, message: str, results: Results) -> None:
-        super().__init__(message)
-        self.results = results
+
+class ParadigmChanged(LlmError):
+    """A stored trial is not what the paradigm would give now."""
 
 
 class LlmWarning(UserWarning):
     """A design that runs, but cannot show what it seems to."""
+
+
+def printable(text: str) -> str:
+    """The text without control characters, which a terminal would obey."""
+    return re.sub(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text)
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -40,10 +40,10 @@ def measures(record: Record, raw: bool = False, option: str | None = None) -> di
     return values
 
 
-def row_of(record: Record, raw: bool = False, option: str | None = None) -> dict[str, Any]:
-    """Participants, chains and trials count from 1 here, as in a paper."""
+def row_of(record: Record, who: dict[str, Any], raw: bool, option: str | None) -> dict[str, Any]:
+    """`who` holds the participant's columns. Chains and trials count from 1, as in a paper."""
     row = {
-        "participant": record.participant + 1,
+        **who,
         "chain": record.chain + 1,
         "trial": record.trial + 1,
         "item": record.item,
@@ -51,14 +51,18 @@ def row_of(record: Record, raw: bool = False, option: str | None = None) -> dict
         "answer": record.answer,
         "response": record.response,
         "reinforced": record.reinforced,
+        "reward": record.reward,
         "miss": record.miss,
         "text": record.text,
         "raw_scores": record.scores,
         "log_probabilities": record.scores and normalise(record.scores),
         "shaped_log_probabilities": record.shaped,
         **measures(record, raw, option),
+        **record.provenance(),
     }
     if option is None:
         del row["option_probability"]
     own = {"block": record.block, **record.condition, **(record.data or {})}
+    if record.reward is None or "reward" in own:
+        del row["reward"]
     return row | {f"condition_{k}" if k in row else k: value for k, value in own.items()}

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import combinations
 from operator import attrgetter
 from pathlib import Path
 from statistics import fmean
@@ -17,17 +17,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.paradigm import BaseParadigm
 from ..core.records import Record, with_prompts
 from ..core.usage import Usage, total
 from ..errors import LlmError
-from ..store.folder import (
-    Manifest,
-    differences,
-    find_runs,
-    read_manifest,
-    read_records,
-    recording_path,
-)
+from ..store.folder import TRIALS, find_runs, read_run, recording_path
+from ..store.manifest import Manifest, differences
 from .contrast import Contrast, contrast
 from .measures import row_of
 
@@ -39,20 +34,63 @@ _LOW_OPTION_MASS = 0.1
 
 @dataclass(repr=False, eq=False)
 class Results:
+    """One subject's run: its trials, and how it went.
+
+    Attributes:
+        manifest: The run's settings.
+        stored: The records, in the order of writing.
+        folder: Where they are kept, if anywhere.
+        recordings: The arrays of a run that has no folder. Read them with `recording`.
+        n_resumed: How many trials were reused from the folder, not asked in this call.
+        error: What ended this call early.
+        source: The paradigm object that was run; None in results loaded from a folder.
+        subject: The subject's name.
+        paradigm: The paradigm's name and settings.
+        finished: The participants, from 0, whose trials are all there.
+        stopped: Why some are not, or None.
+    """
+
     manifest: Manifest
-    stored: Sequence[Record]  # In the order of writing.
+    stored: Sequence[Record]
     folder: Path | None = None
     recordings: Mapping[tuple[int, int, int], Mapping[str, NDArray[Any]]] = field(
         default_factory=dict
     )
     n_resumed: int = 0
     error: BaseException | None = None
+    source: BaseParadigm | None = None
 
     def __post_init__(self) -> None:
-        self.subject: str = self.manifest["subject"]["name"]
-        self.paradigm: dict[str, Any] = self.manifest["paradigm"]
-        self.stopped: str | None = self.manifest.get("stopped")
+        manifest = self.manifest
+        self.subject: str = manifest.subject["name"]
+        self.paradigm: dict[str, Any] = manifest.paradigm
         self._latest_rows: tuple[object, list[dict[str, Any]]] | None = None
+        n_stored = Counter(record.participant for record in self.stored)
+        lengths = {p: n for p, n in manifest.finished.items() if p < manifest.n_participants}
+        self.finished = sorted(p for p, n in lengths.items() if n_stored[p] == n)
+        self.stopped: str | None = None
+        if len(self.finished) < manifest.n_participants:
+            lacking = f"{TRIALS} should hold {sum(lengths.values()):,} trials; was it cut?"
+            is_cut = len(self.finished) < len(lengths)
+            self.stopped = lacking if is_cut else manifest.stopped or "the run has not finished"
+
+    @property
+    def heading(self) -> str:
+        """The subject's name, with its beta if it is the simulated learner."""
+        subject = self.manifest.subject
+        is_simulated = subject.get("kind") == "simulated" and "beta" in subject
+        return self.subject + (f" (simulated, beta {subject['beta']:g})" if is_simulated else "")
+
+    def finished_only(self) -> Results:
+        """The same run with only the trials of participants who finished."""
+        if not self.stopped:
+            return self
+        finished = set(self.finished)
+        whole = copy.copy(self)
+        whole.stored = [record for record in self.stored if record.participant in finished]
+        whole._latest_rows = None
+        vars(whole).pop("records", None)
+        return whole
 
     def __repr__(self) -> str:
         return f"<Results of {self.subject} on {self.paradigm['name']}: {len(self.stored)} trials>"
@@ -64,10 +102,12 @@ class Results:
 
     @property
     def usage(self) -> Usage:
-        return total([Usage(**self.manifest["setup_usage"]), *(r.usage for r in self.stored)])
+        """The calls, tokens and cost of all the run's starts."""
+        return total([self.manifest.setup_usage, *(r.usage for r in self.stored)])
 
     @property
     def misses(self) -> Counter[str]:
+        """The number of missed trials, by reason."""
         return Counter(record.miss for record in self.stored if record.miss)
 
     @property
@@ -89,13 +129,34 @@ class Results:
         masses = [sum(map(math.exp, r.scores)) for r in self.stored if r.scores and r.prompt_new]
         return fmean(masses) if masses else None
 
+    def notes(self) -> list[str]:
+        """Lines on how the run went, shown under its tables."""
+        notes = [f"Missed trials: {self.misses.total():,} of {len(self.stored):,}"]
+        if (mass := self.option_mass) is not None:
+            notes.append(
+                f"Answers: {self.answer_mode}; the options held {mass:.1%} of the probability"
+            )
+        if (usage := self.usage).calls:
+            notes.append(f"Used: {usage}")
+        return notes
+
     @property
     def warnings(self) -> list[str]:
-        found = list(self.manifest["notes"])
+        """What the reader must know about the run."""
+        found = list(self.manifest.notes)
         if self.stopped:
             found.append(f"stopped after {len(self.stored):,} trials: {self.stopped}")
+            found.append(
+                f"the estimates use the {len(self.finished)} participants who finished"
+                if self.finished
+                else "no participant finished, so there is no estimate"
+            )
         if self.n_resumed:
             found.append(f"resumed {self.n_resumed:,} stored trials from {self.folder}")
+        if self.manifest.n_lost:
+            found.append(
+                f"up to {self.manifest.n_lost:,} more calls got no reply, and may be billed"
+            )
         if misses := self.misses:
             kinds = ", ".join(f"{n:,} {kind.replace('_', ' ')}" for kind, n in misses.items())
             found.append(f"{misses.total():,} of {len(self.stored):,} trials were missed ({kinds})")
@@ -117,18 +178,39 @@ class Results:
             "usage": self.usage._asdict(),
             "folder": self.folder and str(self.folder),
             "stopped": self.stopped,
+            "n_finished": len(self.finished),
         }
 
+    def participant_columns(self, participant: int) -> dict[str, Any]:
+        """The columns that say who a row is about: the number from 1, and any persona."""
+        columns: dict[str, Any] = {"participant": participant + 1}
+        if personas := self.paradigm["personas"]:
+            columns["persona"] = personas[participant % len(personas)]
+        return columns
+
+    def iter_rows(self, raw: bool = False, option: str | None = None) -> Iterator[dict[str, Any]]:
+        """Like `rows`, one at a time."""
+        for record in self.records:
+            yield row_of(record, self.participant_columns(record.participant), raw, option)
+
     def rows(self, raw: bool = False, option: str | None = None) -> list[dict[str, Any]]:
-        return [row_of(record, raw, option) for record in self.records]
+        """A row for each trial, with its labels and measures.
+
+        Args:
+            raw: Take the measures from the scores before temperature, top-k and top-p.
+            option: Add this option's probability, as `option_probability`.
+        """
+        return list(self.iter_rows(raw, option))
 
     def _kept_rows(self, raw: bool, option: str | None) -> list[dict[str, Any]]:
         """Successive contrasts mostly read the same rows, which take longer than the contrast."""
         if self._latest_rows is None or self._latest_rows[0] != (raw, option):
-            self._latest_rows = (raw, option), self.rows(raw, option)
+            counted = self.finished_only() if self.finished else self
+            self._latest_rows = (raw, option), counted.rows(raw, option)
         return self._latest_rows[1]
 
     def to_frame(self, raw: bool = False, option: str | None = None) -> pandas.DataFrame:
+        """`rows`, with the same arguments, as a pandas data frame."""
         try:
             import pandas
         except ModuleNotFoundError:
@@ -165,8 +247,24 @@ class Results:
         ci_by: str = "item",
         raw: bool = False,
     ) -> Contrast:
-        """The first level minus the second, or one level minus `against`, over `ci_by` units."""
-        if ci_by == "participant" and self.manifest["identical_participants"]:
+        """The first level minus the second, or one level minus `against`.
+
+        In a stopped run it uses the participants who finished, if there are any.
+
+        Args:
+            measure: The column that is averaged.
+            by: The column whose levels are compared.
+            levels: The two levels; by default the column's only two, in sorted order.
+            option: Whose probability "option_probability" is.
+            against: A value to subtract, in place of a second level.
+            where: Only trials that have these values in these columns count.
+            ci_by: The column that names the units of the t interval.
+            raw: Use the scores before temperature, top-k and top-p.
+
+        Raises:
+            LlmError: If a column is missing, or there are too few units.
+        """
+        if ci_by == "participant" and self.manifest.identical_participants:
             raise LlmError("some participants saw the very same prompts; use ci_by='item'")
         if measure == "option_probability" and option is None:
             raise LlmError("option_probability needs the `option` whose probability it is")
@@ -174,14 +272,14 @@ class Results:
 
     def effects(self) -> dict[str, Contrast | str]:
         """The paradigm's declared effects, or for each the reason why it has no estimate."""
-        several = self.manifest["n_participants"] > 1
-        unit = "participant" if several and not self.manifest["identical_participants"] else "item"
+        several = len(self.finished) > 1
+        unit = "participant" if several and not self.manifest.identical_participants else "item"
         found: dict[str, Contrast | str] = {}
-        for effect in self.manifest["effects"]:
+        for effect in self.manifest.effects:
             arguments = {key: value for key, value in effect.items() if key != "name"}
             try:
-                if self.stopped:
-                    raise LlmError("the run is unfinished")
+                if not self.finished:
+                    raise LlmError("no participant finished")
                 found[effect["name"]] = self.contrast(**arguments, ci_by=unit)
             except LlmError as error:
                 found[effect["name"]] = str(error)
@@ -191,7 +289,7 @@ class Results:
         """How two runs differ in more than their subject."""
 
         def method(results: Results) -> dict[str, Any]:
-            subject, serving = results.manifest["subject"], results.manifest["serving"] or {}
+            subject, serving = results.manifest.subject, results.manifest.serving or {}
             sampling = ("temperature", "top_p", "top_k", "min_p", "response_format")
             return {
                 **results.paradigm,
@@ -207,7 +305,14 @@ class Results:
 
 
 def load_results(path: str | os.PathLike[str]) -> Results:
-    """Open a run folder. This needs no model, key or extra."""
+    """Open a run folder. This needs no model, key or extra.
+
+    Args:
+        path: The run folder, or a folder that holds exactly one.
+
+    Raises:
+        LlmError: If there is no run, or several, or a file is damaged.
+    """
     found = load_all([path])
     if len(found) > 1:
         names = ", ".join(str(results.folder) for results in found)
@@ -216,24 +321,11 @@ def load_results(path: str | os.PathLike[str]) -> Results:
 
 
 def load_all(paths: Iterable[str | os.PathLike[str]]) -> list[Results]:
+    """Every run in or directly under the paths. Subjects that share a name get their folder's."""
     folders = {folder.resolve(): folder for path in paths for folder in find_runs(path)}
-    found = [Results(read_manifest(f), read_records(f)[0], f) for f in folders.values()]
+    found = [Results(*read_run(f), f) for f in folders.values()]
     n_named = Counter(results.subject for results in found)
     for results, folder in zip(found, folders, strict=True):
         if n_named[results.subject] > 1:
             results.subject += f" ({folder.parent.name}/{folder.name})"
     return found
-
-
-def warnings_of(runs: Sequence[Results], summaries: Sequence[Any] = ()) -> list[str]:
-    """Every run's warnings (or its summary's, which include them), then how the runs differ."""
-    named = zip(runs, summaries or runs, strict=True)
-    found = [f"{run.subject}: {warning}" for run, each in named for warning in each.warnings]
-    return found + [
-        f"{a.subject} and {b.subject} were not run alike: {'; '.join(unlike)}"
-        for a, b in combinations(runs, 2)
-        if a.stored
-        and b.stored
-        and a.paradigm["name"] == b.paradigm["name"]
-        and (unlike := a.unlike(b))
-    ]

@@ -6,11 +6,12 @@ from .. import __version__
 from .experiment import experiment
 from .export import export
 from .report import report
+from .resume import resume
 from .run import run
 from .shared import HELP
 
 
-@click.group(commands=[run, experiment, report, export], context_settings=HELP)
+@click.group(commands=[run, experiment, resume, report, export], context_settings=HELP)
 @click.version_option(__version__, prog_name="contingency-llm")
 def main() -> None:
     """Test language models as animals are tested."""

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import click
 
-from .shared import Command
+from .options import own_paradigm
+from .shared import Command, stored_summaries
 
 
 @click.command(cls=Command)
@@ -15,9 +16,15 @@ from .shared import Command
     "-o", "--out", type=Path, help="The page to write.  [default: report.html in the first DIR]"
 )
 @click.option("--overwrite", is_flag=True, help="Replace a file that is not an earlier report.")
-def report(folders: tuple[Path, ...], out: Path | None, overwrite: bool) -> None:
+@own_paradigm
+def report(
+    folders: tuple[Path, ...], out: Path | None, overwrite: bool, paradigm: str | None
+) -> None:
     """Write one self-contained HTML page for one or several runs."""
-    from ..analysis.results import load_all
     from ..output.report import write_report
 
-    click.echo(write_report(load_all(folders), out or folders[0] / "report.html", overwrite))
+    click.echo(
+        write_report(
+            stored_summaries(folders, paradigm), out or folders[0] / "report.html", overwrite
+        )
+    )

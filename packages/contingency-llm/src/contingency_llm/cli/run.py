@@ -8,6 +8,7 @@ import click
 
 from .. import __version__
 from ..errors import LlmError
+from . import options as flags
 from . import shared
 
 
@@ -38,43 +39,28 @@ from . import shared
 @click.option(
     "--label", "labels", multiple=True, help="A button's name; one per button.  [default: 1, 2]"
 )
-@shared.run_options
+@flags.design
+@flags.running
 @click.version_option(__version__, prog_name="contingency-llm")
 def run(mock: bool, betas: tuple[float, ...], **options: Any) -> None:
     """Measure sensitivity, bias and beta on concurrent schedules."""
-    from ..analysis.results import warnings_of
-    from ..output.tables import as_text, benchmark_tables, comparison_table
-    from ..paradigms.concurrent.benchmark import (
-        benchmark_paradigm,
-        compare,
-        mock_subjects,
-        summarize,
-    )
+    from ..paradigms.concurrent.benchmark import benchmark_paradigm, mock_subjects
 
     if not (mock or options["models"]):
         raise LlmError("name a model with --model, or try the simulated subject with --mock")
     if options["response_time_s"] is not None and not options["dsl"]:
         raise LlmError("--response-time needs --dsl")
     own = ("steps", "conditions", "dsl", "response_time_s", "language", "labels")
-    paradigm = benchmark_paradigm(**shared.given(options, own), **shared.paradigm_settings(options))
+    paradigm = benchmark_paradigm(**flags.given(options, own), **flags.paradigm_settings(options))
     names = options["models"] or [f"subject-{n + 1}" for n in range(len(betas) or 2)]
     if betas and not (mock and len(betas) == len(names)):
         raise LlmError("--mock-beta needs --mock, and one value for each model")
     if mock:
         subjects = mock_subjects(names, dict(zip(names, betas, strict=False)))
     else:
-        subjects = shared.subjects_of(options)
+        subjects = flags.subjects_of(options)
 
     if len(options["dsl"]) == 1:
         click.echo("Warning: one schedule gives counts and beta, but no matching line", err=True)
 
-    runs = shared.execute(paradigm, subjects, options)
-    results = [summarize(each) for each in runs]
-    comparisons = compare(results)
-    document = {
-        "results": [result.to_dict() for result in results],
-        "comparisons": [comparison.to_dict() for comparison in comparisons],
-    }
-    tables = [table for result in results for table in benchmark_tables(result)]
-    tables += map(comparison_table, comparisons)
-    shared.finish(options, document, lambda: as_text(tables), warnings_of(runs, results), runs)
+    shared.execute(paradigm, subjects, options)

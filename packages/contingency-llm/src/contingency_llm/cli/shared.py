@@ -1,38 +1,54 @@
-"""What the subcommands share: error handling, the options of a run, and its output."""
+"""What the subcommands share: error handling, running, and printing what a run shows."""
 
 from __future__ import annotations
 
 import io
 import json
-import os
+import logging
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterable, Sequence
+import warnings
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..errors import LlmError
+from ..errors import LlmError, LlmWarning, Stop, printable
+from .options import LIMITS, Options, given
 
 if TYPE_CHECKING:
     from ..analysis.results import Results
-    from ..core.protocols import Subject
+    from ..analysis.summary import Summary
+    from ..core.subject import Subject
     from ..paradigms.base import Paradigm
 
-F = TypeVar("F", bound=Callable[..., Any])
-Options = dict[str, Any]
-
 HELP = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
-FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-_PARADIGM = ("n_participants", "seed", "context", "temperature", "top_k", "top_p", "instructions")
-_LIMITS = ("concurrency", "requests_per_minute", "max_calls", "max_cost", "keep_going")
-_API = ("max_tokens", "thinking", "effort", "timeout_s")
-_MAX_TEMPLATE_BYTES = 1_000_000
+
+
+def say(text: str, err: bool = False) -> None:
+    """Print text that may quote a model or a server."""
+    click.echo(printable(text), err=err)
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage(), err=True)
 
 
 class Command(click.Command):
+    """Turns errors into one message and an exit status, and drops no option."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        _, _, in_order = self.make_parser(ctx).parse_args(list(args))
+        for option, n_given in Counter(in_order).items():
+            if n_given > 1 and not option.multiple and not getattr(option, "is_flag", False):
+                raise click.UsageError(f"{option.opts[0]} is given {n_given} times; give it once")
+        return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
@@ -41,198 +57,99 @@ class Command(click.Command):
             # A scheduler's SIGTERM keeps the calls in flight, as Ctrl-C does.
             usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
             ctx.call_on_close(lambda: signal.signal(signal.SIGTERM, usual))
+        logger, notes = logging.getLogger("contingency_llm"), _Notes()
+        logger.addHandler(notes)
+        ctx.call_on_close(lambda: logger.removeHandler(notes))
         try:
             return super().invoke(ctx)
         except LlmError as error:
-            click.echo(f"Error: {error}", err=True)
+            say(f"Error: {error}", err=True)
             ctx.exit(2)
         except KeyboardInterrupt:
-            click.echo("Interrupted. The same command resumes a stored run.", err=True)
+            say("Interrupted. The same command resumes a stored run.", err=True)
             ctx.exit(1)
 
 
-def run_options(command: F) -> F:
-    option = click.option
-    options = [
-        option(
-            "--model",
-            "models",
-            multiple=True,
-            metavar="ID",
-            help="claude-..., openai:NAME, hf:NAME, or a learner. Repeat it to compare.",
-        ),
-        option(
-            "--participants",
-            "n_participants",
-            type=int,
-            help="Virtual participants.  [default: 4 in run, 1 in experiment]",
-        ),
-        option("--seed", type=int, help="Seeds every draw.  [default: 0]"),
-        option(
-            "--context",
-            metavar="POLICY",
-            help="Earlier trials shown: totals (run), isolated (experiment), full or window:K.",
-        ),
-        option("--template", type=FILE, help="A text file with your own prompt."),
-        option("--instructions", help="Text placed before every prompt."),
-        option(
-            "--persona",
-            "personas",
-            multiple=True,
-            help="Text placed first; dealt to participants in turn.",
-        ),
-        option("--temperature", type=float, help="[default: 1]"),
-        option("--top-k", type=int),
-        option("--top-p", type=float),
-        option("--thinking", type=click.Choice(["on", "off"]), help="[default: the model's own]"),
-        option("--effort", help="Thinking effort, such as low or high."),
-        option(
-            "--max-tokens", type=int, help="Room for a reply, thinking included.  [default: 8192]"
-        ),
-        option(
-            "--base-url",
-            metavar="URL",
-            help="The server for openai: models, or if there are none, for Claude.",
-        ),
-        option(
-            "--api-key-env",
-            metavar="VAR",
-            help="The environment variable whose key --base-url may be sent.",
-        ),
-        option(
-            "--timeout",
-            "timeout_s",
-            type=float,
-            help="Seconds for one call.  [default: 600]",
-        ),
-        option("--device", help="For hf: models: cpu, cuda, mps.  [default: auto]"),
-        option(
-            "--concurrency",
-            type=int,
-            help="Calls in flight, or chains in a local batch.  [default: 20 per model]",
-        ),
-        option("--requests-per-minute", "--rpm", type=float, help="A cap over all models."),
-        option(
-            "--max-calls",
-            type=int,
-            help="Stop, resumably, when the runs have made this many calls.",
-        ),
-        option(
-            "--max-cost",
-            type=float,
-            metavar="USD",
-            help="Stop, resumably, before the runs cost this much.",
-        ),
-        option(
-            "--price",
-            "prices",
-            type=(str, float, float),
-            multiple=True,
-            metavar="ID IN OUT",
-            help="US dollars per million tokens.",
-        ),
-        option("--keep-going", is_flag=True, help="Go on when nearly every answer is missed."),
-        option(
-            "--dry-run", is_flag=True, help="Show prompts, calls, tokens and cost; call nothing."
-        ),
-        option(
-            "--out",
-            type=click.Path(file_okay=False, path_type=Path),
-            help="Holds a run folder per model.  [default: runs/]",
-        ),
-        option("--json", "as_json", is_flag=True, help="Print JSON."),
-    ]
-    for decorate in reversed(options):
-        command = decorate(command)
-    return command
+@contextmanager
+def collected_warnings() -> Iterator[list[str]]:
+    """Gives a list that holds, afterwards, the package's warnings. Others are shown as usual."""
+    texts: list[str] = []
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", LlmWarning)
+        yield texts
+    for each in caught:
+        if each.category is LlmWarning:
+            texts.append(str(each.message))
+        else:
+            warnings.showwarning(each.message, each.category, each.filename, each.lineno)
 
 
-def given(options: Options, names: Iterable[str]) -> Options:
-    return {name: options[name] for name in names if options[name] not in (None, ())}
-
-
-def paradigm_settings(options: Options) -> Options:
-    settings = given(options, (*_PARADIGM, "personas"))
-    if path := options["template"]:
-        if path.stat().st_size > _MAX_TEMPLATE_BYTES:
-            raise LlmError(f"{path}: a template has at most {_MAX_TEMPLATE_BYTES:,} bytes")
-        try:
-            settings["template"] = path.read_text(encoding="utf-8-sig").rstrip()
-        except UnicodeDecodeError:
-            raise LlmError(f"{path}: save the template as UTF-8") from None
-        if not settings["template"]:
-            raise LlmError(f"{path}: the template is empty")
-    return settings
-
-
-def subjects_of(options: Options) -> list[Subject]:
-    from ..subjects.loading import from_id, kind_of
-
-    models, prices = options["models"], {model: price for model, *price in options["prices"]}
-    kinds = [kind_of(model) for model in models]
-    for model in sorted(prices.keys() - set(models)):
-        raise LlmError(f"--price names {model!r}, which is not among the models")
-    served = "openai" if "openai" in kinds else "claude"
-    server = given(options, ["base_url"])
-    if variable := options["api_key_env"]:
-        if not os.environ.get(variable):  # Not quoted: it may be the key itself.
-            raise LlmError("--api-key-env must name an environment variable that is set")
-        server["api_key"] = os.environ[variable]
-    subjects = []
-    # Unknown IDs first, so that no model is loaded before a typing mistake is found.
-    for model in [m for m in models if not kind_of(m)] + list(models):
-        kind, settings = kind_of(model), {}
-        if kind in ("claude", "openai"):
-            settings = given(options, _API) | (server if kind == served else {})
-            settings["price"] = prices.get(model)
-        elif kind and (options["thinking"] == "on" or options["effort"]):
-            raise LlmError(f"{model} is scored from its probabilities, and cannot think first")
-        elif kind == "hf":
-            settings = given(options, ["device"])
-        subjects.append(from_id(model, **settings))
-    if server and served not in kinds:
-        raise LlmError("--base-url and --api-key-env need a claude-... or openai: model")
-    return subjects
-
-
-def execute(
-    paradigm: Paradigm, subjects: Sequence[Subject], options: Options, **how: Any
-) -> list[Results]:
-    """Run, or with --dry-run print the plan and leave."""
+def execute(paradigm: Paradigm, subjects: Sequence[Subject], options: Options, **how: Any) -> None:
+    """Run and print the summaries, or with --dry-run print the plans."""
     from ..engine.dry_run import plan_run
-    from ..engine.gate import Stop
     from ..engine.runs import run_all
 
     if options["dry_run"]:
         plans = [plan_run(paradigm, subject, **how) for subject in subjects]
         document = {"plans": [plan.to_dict() for plan in plans]}
-        finish(options, document, lambda: "\n\n".join(map(str, plans)), paradigm.notes(), [])
-    limits = given(options, _LIMITS)
-    runs = run_all(paradigm, subjects, out=options["out"], progress=True, **how, **limits)
-    errors = [results.error for results in runs if not results.stored]
-    if (
-        len(errors) == len(runs)
-        and isinstance(errors[0], LlmError)
-        and not isinstance(errors[0], Stop)
-    ):
-        raise errors[0]
-    return runs
+        _print(document if options["as_json"] else plans, paradigm.notes())
+        return
+    limits = given(options, LIMITS)
+    with collected_warnings() as caught:
+        runs = run_all(paradigm, subjects, out=options["out"], progress=True, **how, **limits)
+    show(runs, options["as_json"], caught)
 
 
-def finish(
-    options: Options,
-    document: Options,
-    text: Callable[[], str],
-    warnings: list[str],
-    runs: Sequence[Results],
-) -> None:
-    if options["as_json"]:
-        click.echo(json.dumps(document | {"warnings": warnings}, indent=2, allow_nan=False))
-    else:
-        click.echo(text())
-    for warning in warnings:
-        click.echo(f"Warning: {warning}", err=True)
+def show(runs: Sequence[Results], as_json: bool, caught: list[str]) -> None:
+    """Print the runs' summaries and differences, and exit."""
+    from ..analysis.summary import compare, warnings_of
+    from ..analysis.tables import as_text
+    from ..paradigms.stored import summarize
+
+    error = runs[0].error
+    nothing_ran = not any(results.stored for results in runs)
+    if nothing_ran and isinstance(error, LlmError) and not isinstance(error, Stop):
+        raise error
+    summaries = [summarize(results) for results in runs]
+    comparisons = compare(summaries)
+    shown: Options | list[object] = [*summaries, *(as_text([c.table()]) for c in comparisons)]
+    if as_json:
+        shown = {
+            "results": [summary.to_dict() for summary in summaries],
+            "comparisons": [comparison.to_dict() for comparison in comparisons],
+        }
+    _print(shown, [*dict.fromkeys(caught), *warnings_of(summaries)])
     if any(results.stopped and results.folder for results in runs):
-        click.echo("Every trial so far is stored; the same command resumes the run.", err=True)
+        say("Every trial so far is stored; the same command resumes the run.", err=True)
     unanswered = any(results.misses.total() == len(results.stored) for results in runs)
     sys.exit(int(unanswered or any(results.stopped for results in runs)))
+
+
+def _print(shown: Options | Sequence[object], cautions: list[str]) -> None:
+    if isinstance(shown, dict):
+        click.echo(json.dumps(shown | {"warnings": cautions}, indent=2, allow_nan=False))
+    else:
+        say("\n\n".join(map(str, shown)))
+    for caution in cautions:
+        say(f"Warning: {caution}", err=True)
+
+
+def stored_summaries(folders: Sequence[Path], own_paradigm: str | None) -> list[Summary]:
+    """The summary of every run in the folders."""
+    from ..analysis.results import load_all
+    from ..paradigms.stored import paradigm_class, summarize
+
+    runs = load_all(folders)
+    kind = paradigm_class(own_paradigm) if own_paradigm else None
+    if kind and kind.__name__ not in [results.paradigm["name"] for results in runs]:
+        raise LlmError(f"none of these runs is of {kind.__name__}, which --paradigm names")
+    summaries = [summarize(results, kind) for results in runs]
+    for results in runs:
+        name = results.paradigm["name"]
+        if results.stopped:
+            n_finished = f"{len(results.finished)} of {results.manifest.n_participants}"
+            note = f"is unfinished ({results.stopped}); {n_finished} participants count"
+            say(f"Warning: {results.subject} {note}", err=True)
+        if "summary" in results.manifest.own_code and not (kind and kind.__name__ == name):
+            say(f"Warning: for {name}'s own summary add --paradigm FILE.py:{name}", err=True)
+    return summaries

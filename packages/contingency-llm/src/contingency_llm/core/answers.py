@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -9,7 +10,6 @@ from collections.abc import Sequence
 UNREADABLE, REFUSED, CUT_OFF = "unreadable", "refused", "cut_off"
 
 _MAX_CHARACTERS = 300  # A longer text that happens to hold a label is an essay, not an answer.
-_JSON = re.compile(r'(?:```(?:json)?)?\s*\{\s*"answer"\s*:\s*"?(.*?)"?\s*\}\s*(?:```)?', re.S)
 _DECORATION = " \t\r\n*_`\"'“”‘’「」『』()[]{}<>.!。:#$"  # noqa: RUF001
 # The prompt's own words, which a model may echo: "Trial 2" names no button.
 _ECHO = re.compile(r"trial\s*#?\d+|試行\s*\d+|第?\d+\s*(?:回目?|試行)|\d+\s*(?:points?|presses|点)")
@@ -42,11 +42,23 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold().strip()
 
 
+def _unwrapped(text: str) -> str:
+    """The value in {"answer": ...}, fenced or not; any other text as it is."""
+    bare = text.removeprefix("```").removeprefix("json").removesuffix("```")
+    try:
+        # Numbers stay as they were written, so that 1.50 can name the option "1.50".
+        document = json.loads(bare, parse_int=str, parse_float=str, strict=False)
+    except (ValueError, RecursionError):
+        return text
+    if not isinstance(document, dict) or list(document) != ["answer"]:
+        return text
+    answer = document["answer"]
+    return answer if isinstance(answer, str) else json.dumps(answer)
+
+
 def read_option(text: str, options: Sequence[str]) -> str | None:
     """The one option that `text` gives as its answer, or None."""
-    text = without_thoughts(text)
-    if wrapped := _JSON.fullmatch(text[:10_000]):
-        text = wrapped[1]
+    text = _unwrapped(without_thoughts(text))
     for candidate in (text, text.strip(_DECORATION)):
         if candidate in options:
             return candidate

@@ -15,6 +15,9 @@ class Context:
     def __str__(self) -> str:
         return self.name
 
+    def __repr__(self) -> str:
+        return repr(self.name)
+
 
 isolated = Context("isolated", 0)
 cumulative = Context("cumulative", None)

@@ -11,9 +11,13 @@ from typing import Any
 
 from .usage import Usage
 
+_MOST_BLOCKS_PER_TRIAL = 3
+
 
 @dataclass(slots=True)
 class Record:
+    """One line of trials.jsonl. docs/run-folders.md explains each field."""
+
     participant: int
     chain: int
     trial: int
@@ -25,6 +29,7 @@ class Record:
     content: str  # A hash of the whole trial, stimulus included.
     response: str | None = None
     reinforced: bool | None = None
+    amount: float | None = None  # Only where it is not simply 1 if reinforced, else 0.
     data: Mapping[str, Any] | None = None
     scores: Sequence[float] | None = None  # Raw log probabilities; None for a sampled answer.
     shaped: Sequence[float] | None = None
@@ -32,10 +37,45 @@ class Record:
     text: str | None = None
     usage: Usage | None = None
     model: str | None = None
-    # The prompt is the first `prompt_kept` blocks of the one last stored for this chain, then
-    # `prompt_new`. A growing history so takes space linear in trials.
+    provider: str | None = None
+    fingerprint: str | None = None
+    reasoning: str | None = None
+    # A prompt is stored as a change to the chain's previous one: its first `prompt_kept` blocks,
+    # then its slice `prompt_moved` (what a sliding window still shows), then `prompt_new`.
     prompt_kept: int = 0
+    prompt_moved: Sequence[int] | None = None
     prompt_new: Sequence[str] | None = None
+
+    @property
+    def reward(self) -> float | None:
+        """The amount earned, or None where trials have no reward."""
+        if self.amount is not None or self.reinforced is None:
+            return self.amount
+        return int(self.reinforced)
+
+    def provenance(self) -> dict[str, str]:
+        """Who answered and what they thought first, as the columns that have a value."""
+        columns = {
+            "answered_by": self.model,
+            "provider": self.provider,
+            "fingerprint": self.fingerprint,
+            "reasoning": self.reasoning,
+        }
+        return {name: value for name, value in columns.items() if value is not None}
+
+    def keep_prompt(self, blocks: tuple[str, ...], previous: tuple[str, ...]) -> None:
+        """Store a prompt as its difference from the chain's previous one."""
+        kept = self.prompt_kept = shared_length(previous, blocks)
+        rest, n_moved = blocks[kept:], 0
+        for start in range(kept + 1, min(len(previous), kept + 1 + _MOST_BLOCKS_PER_TRIAL)):
+            if (n_shared := shared_length(previous[start:], rest)) > n_moved:
+                n_moved, self.prompt_moved = n_shared, (start, start + n_shared)
+        self.prompt_new = list(rest[n_moved:])
+
+    def prompt_blocks(self, previous: tuple[str, ...]) -> tuple[str, ...]:
+        """The prompt's blocks, given those of the chain's previous prompt."""
+        moved = previous[slice(*self.prompt_moved)] if self.prompt_moved else ()
+        return (*previous[: self.prompt_kept], *moved, *(self.prompt_new or ()))
 
     @property
     def key(self) -> tuple[int, int, int]:
@@ -50,14 +90,21 @@ class Record:
 
     @classmethod
     def from_json(cls, line: bytes) -> Record:
-        record = cls(**{"item": None, "answer": None} | json.loads(line))
+        """Read a line. Keys that a later release added are passed over."""
+        fields = {"item": None, "answer": None} | json.loads(line)
+        if not _FIELDS.issuperset(fields):
+            fields = {name: value for name, value in fields.items() if name in _FIELDS}
+        record = cls(**fields)
         record.options = tuple(record.options)
         for name in ("scores", "shaped"):
             if values := getattr(record, name):
                 setattr(record, name, [-math.inf if v is None else v for v in values])
         if isinstance(record.usage, dict):
-            record.usage = Usage(**record.usage)
+            record.usage = Usage.from_json(record.usage)
         return record
+
+
+_FIELDS = frozenset(Record.__slots__)
 
 
 def _plain(value: Any) -> Any:
@@ -85,12 +132,21 @@ def shared_length(a: Sequence[Any], b: Sequence[Any]) -> int:
     return low
 
 
-def with_prompts(in_stored_order: Iterable[Record]) -> Iterator[tuple[Record, str | None]]:
-    latest: dict[tuple[int, int], list[str]] = {}
+def with_blocks(
+    in_stored_order: Iterable[Record],
+) -> Iterator[tuple[Record, tuple[str, ...] | None]]:
+    """Each record with its prompt's blocks, or None where the subject read no prompt."""
+    latest: dict[tuple[int, int], tuple[str, ...]] = {}
     for record in in_stored_order:
-        blocks = latest.setdefault((record.participant, record.chain), [])
         if record.prompt_new is None:
             yield record, None
         else:
-            blocks[record.prompt_kept :] = record.prompt_new
-            yield record, "\n".join(blocks)
+            chain = record.participant, record.chain
+            latest[chain] = record.prompt_blocks(latest.get(chain, ()))
+            yield record, latest[chain]
+
+
+def with_prompts(in_stored_order: Iterable[Record]) -> Iterator[tuple[Record, str | None]]:
+    """Each record with its prompt, or None where the subject read none."""
+    for record, blocks in with_blocks(in_stored_order):
+        yield record, None if blocks is None else "\n".join(blocks)

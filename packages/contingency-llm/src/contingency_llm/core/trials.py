@@ -6,18 +6,27 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
 
 from ..errors import LlmError
 from .media import Medium
 from .records import digest
+
+MAX_TRIALS_PER_CHAIN = 2_000_000
 
 
 @dataclass(frozen=True, eq=False)
 class Stimulus:
     """Any mix of text, an image, audio and a feature vector. Each subject reads what it can.
 
-    `image` is a path, a PIL image or an array; `audio` is a path or (waveform, rate in Hz).
+    Args:
+        text: What a language model reads.
+        image: A path, a PIL image or an array.
+        audio: A path, or (waveform, rate in Hz).
+        features: Numbers for the learners that read no text.
     """
 
     text: str | None = None
@@ -37,6 +46,9 @@ class Stimulus:
                 raise LlmError(f"features must be finite numbers, not {self.features!r}")
             object.__setattr__(self, "features", features)
 
+    def __deepcopy__(self, _memo: object) -> Self:
+        return self
+
     @cached_property
     def media(self) -> dict[str, Medium]:
         sources = {"image": self.image, "audio": self.audio}
@@ -51,7 +63,16 @@ class Stimulus:
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """A stimulus with its response options, correct answer, condition labels and item ID."""
+    """A stimulus with its response options, correct answer, condition labels and item ID.
+
+    Args:
+        stimulus: What is shown.
+        options: The possible responses, in the order of mention.
+        answer: The correct one, if there is one.
+        condition: Labels by name, which become columns and can be placed in a template.
+        item: Its ID. The default is its position.
+        block: Trials are shuffled only inside their block.
+    """
 
     stimulus: Stimulus
     options: tuple[str, ...] = ()
@@ -80,13 +101,47 @@ class Trial:
     def digest(self) -> str:
         return digest(self)
 
+    def __deepcopy__(self, _memo: object) -> Self:
+        return self  # It cannot change, and its media can be large.
 
-class Outcome(NamedTuple):
-    """What a response led to. Later prompts show `text` after the trial; `data` is recorded."""
 
-    reinforced: bool | None = None
-    text: str | None = None
-    data: Mapping[str, Any] | None = None
+@dataclass(frozen=True, slots=True, init=False)
+class Outcome:
+    """What a response led to.
+
+    Args:
+        reinforced: Whether it was rewarded, or a number for how much. None if trials have no
+            reward.
+        text: What later prompts show after the trial. Without it they show the amount.
+        data: Further JSON values to record, which become columns.
+        amount: The size of the reward, where `reinforced` is no number. The default is 1 or 0.
+
+    Raises:
+        LlmError: If the amount is not a finite number.
+    """
+
+    reinforced: bool | None
+    text: str | None
+    data: Mapping[str, Any] | None
+    amount: float | None
+
+    def __init__(
+        self,
+        reinforced: bool | float | None = None,
+        text: str | None = None,
+        data: Mapping[str, Any] | None = None,
+        amount: float | None = None,
+    ) -> None:
+        size = reinforced if amount is None else amount
+        if size is not None:
+            if not hasattr(size, "__float__") or not math.isfinite(size):
+                raise LlmError(f"an outcome starts with True, False or an amount, not {size!r}")
+            size = float(size)
+            reinforced = size > 0 if reinforced is None else bool(reinforced > 0)
+        object.__setattr__(self, "reinforced", reinforced)
+        object.__setattr__(self, "text", text)
+        object.__setattr__(self, "data", data)
+        object.__setattr__(self, "amount", size)
 
 
 @dataclass(slots=True)
@@ -96,6 +151,23 @@ class Observation:
     trial: Trial
     label: str | None  # The correct answer with feedback, otherwise the response.
     response: str | None = None
-    outcome: Outcome = Outcome()  # noqa: RUF009
+    outcome: Outcome = Outcome()
     number: int = 0  # Its position in the chain, from 0.
     shown: str | None = None  # Its text in a prompt, rendered once.
+
+
+@dataclass(frozen=True)
+class Hypotheses:
+    """What a Bayesian learner chooses among: each hypothesis labels every item.
+
+    Args:
+        items: The features of each item.
+        labels: The label that each hypothesis gives each item, as (hypotheses, items).
+        noise: The probability that a label seen disagrees with the true hypothesis.
+        priors: Weights over the hypotheses, which a learner can ask for by name.
+    """
+
+    items: Sequence[Sequence[float]]
+    labels: NDArray[np.str_]
+    noise: float = 0.0
+    priors: Mapping[str, Sequence[float]] | None = None

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
 
 CACHE_READ_FACTOR, CACHE_WRITE_FACTOR = 0.1, 1.25
 
@@ -18,6 +18,11 @@ class Usage(NamedTuple):
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
     cost_usd: float | None = None  # None: the price or the token count is unknown.
+
+    @classmethod
+    def from_json(cls, fields: Mapping[str, Any]) -> Usage:
+        """Read a stored usage. Keys that a later release added are passed over."""
+        return cls(**{name: value for name, value in fields.items() if name in cls._fields})
 
     def plus(self, other: Usage) -> Usage:
         counts = [a + b for a, b in zip(self[:5], other[:5], strict=True)]

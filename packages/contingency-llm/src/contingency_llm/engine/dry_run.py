@@ -2,58 +2,90 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..core.protocols import Subject
-from ..core.usage import NOTHING_USED, Usage, estimate_tokens
-from ..paradigms.base import Paradigm
-from .runs import checked_needs
-
-_ANSWER_TOKENS = 10
-_OVERHEAD_TOKENS = 30  # The message's frame and the answer's schema.
+from ..core.paradigm import BaseParadigm
+from ..core.subject import Subject
+from ..core.usage import NOTHING_USED, Usage
+from .design import Design
 
 
 @dataclass(frozen=True)
 class Plan:
-    """`usage` assumes no thinking or cache; `most_cost_usd`, that each reply fills its room."""
+    """What a run would do.
+
+    Attributes:
+        model: The subject's name.
+        n_trials: The number of trials; where that depends on the responses, the most that any
+            stand-in met.
+        length: "fixed", "varies" with the responses, or "unbounded" if a stand-in never reached
+            the end. The figures are then those of a subject that is always right.
+        first_prompt: None for a subject that reads no text.
+        longest_prompt: The same.
+        usage: An estimate that assumes no thinking or caching.
+        most_cost_usd: The cost if each reply fills its room; None if unknown or unbounded.
+    """
 
     model: str
     n_trials: int
+    length: str
     first_prompt: str | None
     longest_prompt: str | None
     usage: Usage
     most_cost_usd: float | None
 
     def to_dict(self) -> dict[str, Any]:
+        """The plan as JSON."""
         return vars(self) | {"usage": self.usage._asdict()}
 
     def __str__(self) -> str:
-        lines = [f"{self.model}: {self.n_trials:,} trials"]
+        count = {
+            "fixed": "{:,} trials",
+            "varies": "up to {:,} trials, depending on the responses",
+            "unbounded": "{:,} trials if always right, and no end otherwise; set --max-calls",
+        }
+        lines = [f"{self.model}: {count[self.length].format(self.n_trials)}"]
         for name, prompt in (("First", self.first_prompt), ("Longest", self.longest_prompt)):
             if prompt:
                 lines += [f"{name} prompt:", *(f"  | {line}" for line in prompt.splitlines())]
         if not self.usage.calls:
             return "\n".join([*lines, "No API calls."])
         lines.append(f"Estimate, without thinking or caching: {self.usage}")
-        if self.most_cost_usd is None:
-            return "\n".join([*lines, "The price is unknown; give it with --price."])
-        return "\n".join(
-            [*lines, f"If every reply used all its tokens: ${self.most_cost_usd:,.2f}"]
-        )
+        if self.most_cost_usd is not None:
+            lines.append(f"If every reply used all its tokens: ${self.most_cost_usd:,.2f}")
+        elif self.usage.cost_usd is None:
+            lines.append("The price is unknown; give it with --price.")
+        return "\n".join(lines)
 
 
-def plan_run(paradigm: Paradigm, subject: Subject, **options: Any) -> Plan:
-    """Rehearse a run with stand-in responses. It needs no key, and writes nothing."""
-    needs = checked_needs(paradigm, subject, dry=True, **options)
+def plan_run(
+    paradigm: BaseParadigm,
+    subject: Subject,
+    learning: str = "auto",
+    record: str | Sequence[str] = (),
+) -> Plan:
+    """Rehearse a run with stand-in responses. It needs no key, and writes nothing.
+
+    Args:
+        paradigm: What makes the trials.
+        subject: What would answer them.
+        learning: As in `run`.
+        record: As in `run`.
+
+    Raises:
+        LlmError: If the run could not begin.
+    """
+    design = Design(paradigm, subject, learning, record, dry=True)
+    length, stand_in, n_trials = design.longest_run()
     first = longest = None
-    usage = most = NOTHING_USED
-    room = getattr(subject, "token_limit", lambda _: _ANSWER_TOKENS)(needs)
-    for query in needs.queries() if "text" in subject.abilities else ():
+    likely = most = NOTHING_USED
+    for query in design.rehearse(stand_in) if "text" in subject.abilities else ():
         prompt = query.prompt
         first, longest = first or prompt, max(longest or "", prompt, key=len)
         if subject.concurrency:
-            n_tokens = estimate_tokens(prompt) + _OVERHEAD_TOKENS
-            usage = usage.plus(subject.priced(Usage(1, n_tokens, min(room, _ANSWER_TOKENS))))
-            most = most.plus(subject.priced(Usage(1, n_tokens, room)))
-    return Plan(subject.name, needs.n_trials, first, longest, usage, most.cost_usd)
+            likely = likely.plus(subject.likely_usage(query))
+            most = most.plus(subject.most_usage(query))
+    most_cost_usd = None if length == "unbounded" else most.cost_usd
+    return Plan(subject.name, n_trials, length, first, longest, likely, most_cost_usd)

@@ -6,13 +6,15 @@ import math
 import random
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
-from ..core.protocols import Answer
-from ..core.usage import NOTHING_USED, Usage, total
-from ..errors import LlmError, LostReply, TransientError, check_count
+from ..core.subject import Answer
+from ..core.usage import NOTHING_USED, Usage
+from ..errors import LlmError, LostReply, Stop, TransientError, check_count
+from .budget import Account, Budget
 
 T = TypeVar("T")
 
@@ -20,19 +22,25 @@ MAX_ATTEMPTS = 12  # About six minutes of waiting.
 FIRST_WAIT_S, LONGEST_WAIT_S, LONGEST_RETRY_AFTER_S = 0.5, 60.0, 900.0
 
 
-class Stop(LlmError):
-    """The run stops for a reason that is no fault of its input."""
-
-
 @dataclass(frozen=True)
 class Limits:
-    """Shared by all subjects of one command. Budgets include the runs' earlier spending."""
+    """Shared by all subjects of one command. Budgets include the runs' earlier spending.
+
+    Args:
+        concurrency: Calls in flight over all subjects, or chains in a local batch.
+        requests_per_minute: Over all subjects, retries included.
+        max_calls: Stop, resumably, after this many calls.
+        max_cost: Stop, resumably, before this many US dollars are spent.
+        keep_going: Go on although nearly every answer is missed.
+        allow_model_change: Go on although another model, provider or fingerprint answers.
+    """
 
     concurrency: int | None = None
     requests_per_minute: float | None = None
     max_calls: int | None = None
-    max_cost: float | None = None  # US dollars
-    keep_going: bool = False  # Go on although nearly every answer is unreadable.
+    max_cost: float | None = None
+    keep_going: bool = False
+    allow_model_change: bool = False
 
     def __post_init__(self) -> None:
         if self.concurrency is not None:
@@ -46,6 +54,7 @@ class Limits:
 
 
 def with_retries(attempt: Callable[[], T], wait: Callable[[float], object] = time.sleep) -> T:
+    """Repeat an attempt that raises TransientError, waiting longer each time."""
     n_failed = 0
     while True:
         try:
@@ -66,80 +75,87 @@ class Gate:
 
     def __init__(self, limits: Limits) -> None:
         self.limits = limits
-        self.used = NOTHING_USED
-        self._slots = threading.Semaphore(limits.concurrency or 2**30)
+        self.used = NOTHING_USED  # Since this command began.
+        self._budget = Budget(limits.max_calls, limits.max_cost)
         self._changed = threading.Condition()
-        self._n_in_flight = 0
-        self._reserved_usd = 0.0
-        self._dearest_usd: dict[str, float] = {}
+        self._n_tickets = self._n_returned = 0
         self._next_start_s = 0.0
-        self._n_lost = 0  # Replies. Each counts as a call, and keeps its money set aside.
 
-    def count_earlier(self, subject: str, set_up: Usage, trials: Sequence[Usage | None]) -> None:
-        self.used = total([self.used, set_up, *trials])
-        if costs_usd := [usage.cost_usd for usage in trials if usage and usage.cost_usd]:
-            self._dearest_usd[subject] = max(costs_usd)
+    def open(self, account: Account) -> None:
+        """Count a subject's spending against the budget."""
+        self._budget.accounts.append(account)
 
-    def call(self, subject: str, ask: Callable[[], Answer], stopped: threading.Event) -> Answer:
-        return with_retries(lambda: self._attempt(subject, ask, stopped), stopped.wait)
+    def close(self, account: Account) -> None:
+        """Leave the rest of a subject's share to the others."""
+        with self._changed:
+            account.running = False
+            self._changed.notify_all()
 
-    def _attempt(self, subject: str, ask: Callable[[], Answer], stopped: threading.Event) -> Answer:
-        with self._slots:
-            reserved_usd, wait_s = self._admit(subject)
-            usage = None
+    def affordable(self, account: Account) -> float:
+        """How many more trials a subject's share of the budget is expected to buy."""
+        with self._changed:
+            return self._budget.affordable(account)
+
+    def call(self, account: Account, ask: Callable[[], Answer], stopped: threading.Event) -> Answer:
+        """Make a call, with retries. Stop is raised if the limits or `stopped` forbid it."""
+        return with_retries(lambda: self._attempt(account, ask, stopped), stopped.wait)
+
+    def _attempt(
+        self, account: Account, ask: Callable[[], Answer], stopped: threading.Event
+    ) -> Answer:
+        with self._within_budget(account, stopped), self._slot():
+            if stopped.wait(self._pace_s()):
+                raise Stop("stopped")
             try:
-                if stopped.wait(wait_s):
-                    raise Stop("stopped")
                 answer = ask()
-                usage = answer.usage = answer.usage or Usage()
-                return answer
             except LostReply:
                 with self._changed:
-                    self._n_lost += 1
-                    reserved_usd /= 2  # Half of it stays set aside: the dearest call's cost.
+                    account.n_lost += 1
                 raise
-            finally:
-                self._release(subject, reserved_usd, usage)
+            usage = answer.usage = answer.usage or Usage()
+            with self._changed:
+                self.used = self.used.plus(usage)
+                account.charge(usage, is_trial=account.running)
+            return answer
 
-    def _admit(self, subject: str) -> tuple[float, float]:
-        limits = self.limits
+    @contextmanager
+    def _within_budget(self, account: Account, stopped: threading.Event) -> Iterator[None]:
+        budget = self._budget
         with self._changed:
-            while True:
-                # A call's cost is known only afterwards, so twice the dearest yet is set aside.
-                reserve_usd = 2 * self._dearest_usd.get(subject, 0)
-                spent_usd = self.used.cost_usd
-                n_calls = self.used.calls + self._n_lost + self._n_in_flight
-                if limits.max_calls and n_calls >= limits.max_calls:
-                    reason = f"--max-calls {limits.max_calls} is used up; raise it to go on"
-                elif limits.max_cost is None:
-                    break
-                elif spent_usd is None:
-                    reason = "a call reported no token counts, so --max-cost cannot be kept"
-                elif spent_usd + self._reserved_usd + reserve_usd >= limits.max_cost or (
-                    subject not in self._dearest_usd and self._n_in_flight
-                ):
-                    reason = (
-                        f"${spent_usd:.4f} is spent, and another call might pass --max-cost "
-                        f"{limits.max_cost:g}; raise it to go on"
-                    )
-                else:
-                    break
-                if not self._n_in_flight:
-                    raise Stop(reason)
+            while (refusal := budget.refusal(account)) or budget.is_ahead(account):
+                if stopped.is_set():
+                    raise Stop("stopped")
+                if refusal and not any(each.n_in_flight for each in budget.accounts):
+                    raise Stop(refusal)
                 self._changed.wait()
-            self._n_in_flight += 1
-            self._reserved_usd += reserve_usd
+            reserve_usd = account.reserve_usd()
+            account.n_in_flight += 1
+            account.reserved_usd += reserve_usd
+        try:
+            yield
+        finally:
+            with self._changed:
+                account.n_in_flight -= 1
+                account.reserved_usd -= reserve_usd
+                self._changed.notify_all()
+
+    @contextmanager
+    def _slot(self) -> Iterator[None]:
+        """First come, first served: with a semaphore one subject's threads can keep the slots."""
+        n_slots = self.limits.concurrency or math.inf
+        with self._changed:
+            ticket = self._n_tickets
+            self._n_tickets += 1
+            self._changed.wait_for(lambda: ticket < self._n_returned + n_slots)
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._n_returned += 1
+
+    def _pace_s(self) -> float:
+        with self._changed:
             now_s = time.monotonic()
             start_s = max(now_s, self._next_start_s)
-            self._next_start_s = start_s + 60 / (limits.requests_per_minute or math.inf)
-            return reserve_usd, start_s - now_s
-
-    def _release(self, subject: str, reserved_usd: float, usage: Usage | None) -> None:
-        with self._changed:
-            self._n_in_flight -= 1
-            self._reserved_usd -= reserved_usd
-            if usage:
-                self.used = self.used.plus(usage)
-                dearest_usd = self._dearest_usd.get(subject, 0)
-                self._dearest_usd[subject] = max(dearest_usd, usage.cost_usd or 0)
-            self._changed.notify_all()
+            self._next_start_s = start_s + 60 / (self.limits.requests_per_minute or math.inf)
+            return start_s - now_s

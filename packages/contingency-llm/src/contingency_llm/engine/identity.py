@@ -1,90 +1,141 @@
-"""Hashes of the user's own code, which tell one client or paradigm from another."""
+"""Which stored run is this one: what must agree, and where a run's folder is."""
 
 from __future__ import annotations
 
+import json
 import os
-import re
-from collections.abc import Iterator, Mapping
-from dataclasses import is_dataclass
-from functools import partial
-from types import CodeType, FunctionType, MethodType
-from typing import Any
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from typing import Any, Literal
 
-from ..core.records import digest
+from ..core.paradigm import is_built_in
+from ..core.records import digest, to_json
+from ..errors import LlmError
+from ..store.folder import MANIFEST, folder_name, has_trials, read_manifest
+from ..store.manifest import Json, Manifest, differences
+from .design import Design
 
-_SECRET = re.compile("key|token$|secret|password", re.I)
-_DEPTH = 4
-_AFTER_RUN = "_fingerprint_after_run"
-_IGNORED = {_AFTER_RUN, "n_participants", "effects", "__doc__", "__firstlineno__", "__module__"}
+Out = str | os.PathLike[str] | Literal[False] | None
+
+DEFAULT_PARENT = Path("runs")
+_CHANGE = "{} was {}, now {}"
+_NEARLY = 2  # Settings in which an unfinished run may differ, and still be worth naming.
 
 
-def fingerprint(instance: object) -> str | None:
-    """A hash of the code and plain values of the user's own subclass; None for our classes.
+def _as_stored(value: Any) -> Any:
+    return json.loads(to_json(value))
 
-    Without it, a client edited to call another model would resume the old model's trials and
-    report them as its own.
+
+class Identity:
+    """What a run is, as a folder stores it.
+
+    Attributes:
+        manifest: The manifest that the run would begin with.
+        is_declared: Whether the subject's settings say all that decides its answers. Those of the
+            user's own subject do so only if its own class has `settings`.
     """
-    classes = [
-        c for c in type(instance).__mro__[:-1] if not c.__module__.startswith("contingency_llm.")
-    ]
-    if not classes:
-        return None
-    members = [
-        {name: value for name, value in vars(owner).items() if name not in _IGNORED}
-        for owner in (*classes, instance)
-    ]
-    found = digest([list(_contents(member, _DEPTH)) for member in members])
-    return str(vars(instance).get(_AFTER_RUN, {}).get(found, found))
+
+    def __init__(self, design: Design) -> None:
+        paradigm, subject, task = design.paradigm, design.subject, design.task
+        self._paradigm, self._subject = paradigm, subject
+        own_subject = [kind for kind in type(subject).__mro__[:-1] if not is_built_in(kind)]
+        own_paradigm = [kind for kind in type(paradigm).__mro__[:-1] if not is_built_in(kind)]
+        own_code = {
+            "paradigm": own_paradigm,
+            "summary": any("summarize" in vars(kind) for kind in own_paradigm),
+            "subject": own_subject,
+        }
+        self.is_declared = not own_subject or any("settings" in vars(k) for k in own_subject)
+        self.manifest = Manifest(
+            paradigm=_as_stored({**paradigm.settings(), "name": paradigm.name}),
+            subject=_as_stored({**subject.settings(), "name": subject.name}),
+            learning=task.learning,
+            record=sorted(task.record),
+            address=subject.address(),
+            built_on=next(filter(is_built_in, type(paradigm).__mro__)).__name__,
+            own_code=[part for part, is_own in own_code.items() if is_own],
+        )
+
+    def changes_from(self, stored: Manifest) -> list[str]:
+        """The settings in which a stored run differs, each as a phrase."""
+        now = self.manifest
+        paradigm = now.paradigm
+        if stored.paradigm["name"] == paradigm["name"]:
+            with suppress(LlmError):
+                begun = self._paradigm.as_begun(stored.paradigm)
+                paradigm = _as_stored({**begun.settings(), "name": begun.name})
+        then: Json = dict(stored.paradigm)
+        for name in paradigm.keys() - then.keys():  # It did not exist yet.
+            is_given = self._paradigm.is_given(name)
+            then[name] = (
+                _as_stored(self._paradigm.setting(name).before) if is_given else paradigm[name]
+            )
+
+        subject_then = {**_as_stored(self._subject.settings_before), **stored.subject}
+        for name in self._subject.settings_found:
+            if subject_then.get(name) is None or now.subject.get(name) is None:
+                subject_then[name] = now.subject.get(name)
+        how = [{"learning": each.learning, "record": each.record} for each in (stored, now)]
+        return [
+            *differences(then, paradigm, _CHANGE),
+            *differences(subject_then, now.subject, _CHANGE),
+            *differences(how[0], how[1], _CHANGE),
+        ]
+
+    def named_folder(self, out: str | os.PathLike[str]) -> Path:
+        """`out` itself if that is a run folder, else the subject's folder inside it."""
+        if Path(out, MANIFEST).exists():
+            return Path(out)
+        return Path(out, folder_name(self._subject.name))
+
+    def default_folders(self) -> Iterator[Path]:
+        """The folders under ./runs that seem to hold this run, then one that holds none."""
+        for path, stored in self._neighbours(DEFAULT_PARENT):
+            same = stored.address == self.manifest.address and not self.changes_from(stored)
+            if same and (self.is_declared or not has_trials(path)):
+                yield path
+        name = f"{folder_name(self._subject.name)}-{digest(vars(self.manifest))[:8]}"
+        paths = (DEFAULT_PARENT / (f"{name}-{n}" if n > 1 else name) for n in count(1))
+        yield next(path for path in paths if not (path / MANIFEST).exists())
+
+    def near_match(self, parent: Path) -> str | None:
+        """A sentence that names the stored run most like this one, if one is nearly the same."""
+        found = []
+        for path, stored in self._neighbours(parent):
+            changes = self.changes_from(stored)
+            if stored.address != self.manifest.address:
+                changes.append("the server's address")
+            # A finished run is mostly followed by another on purpose, and always so with a seed.
+            repeats = len(changes) <= 1 and not any(c.startswith("seed ") for c in changes)
+            if has_trials(path) and (len(changes) <= _NEARLY if stored.stopped else repeats):
+                found.append((not stored.stopped, len(changes), -_written_s(path), path, changes))
+        if not found:
+            return None
+        finished, _, _, path, changes = min(found)
+        state = "a finished" if finished else "an unfinished"
+        if changes:
+            remedy = "" if finished else f" To finish it instead: contingency-llm resume {path}"
+            return f"{path} holds {state} run that differs only in: {'; '.join(changes)}.{remedy}"
+        return (
+            f"{path} holds {state} run with these settings, which is not reused: its code may "
+            f"have been other than it is now. To reuse it, pass out={str(path)!r}"
+        )
+
+    def _neighbours(self, parent: Path) -> Iterator[tuple[Path, Manifest]]:
+        """This subject's runs of this paradigm in a folder, the newest first."""
+        name = folder_name(self._subject.name)
+        paths = [file.parent for file in parent.glob(f"{name}*/{MANIFEST}")]
+        for path in sorted(paths, key=_written_s, reverse=True):
+            try:
+                stored = read_manifest(path)
+            except LlmError:
+                continue
+            names = stored.subject["name"], stored.paradigm["name"]
+            if names == (self._subject.name, self._paradigm.name):
+                yield path, stored
 
 
-def keep_fingerprint(instance: object, before: str | None) -> None:
-    """What a run itself changed, such as a count of calls, does not make it another instance."""
-    if before:
-        vars(instance).pop(_AFTER_RUN, None)
-        vars(instance)[_AFTER_RUN] = {fingerprint(instance): before}
-
-
-def _contents(value: Any, depth: int) -> Iterator[str]:
-    if value is None or isinstance(value, str | bytes | int | float | os.PathLike):
-        yield repr(value)
-    elif isinstance(value, CodeType):
-        yield repr((value.co_code, value.co_names))
-        yield from _contents(value.co_consts, _DEPTH)
-    elif depth > 0:
-        for part in _parts(value):
-            yield from _contents(part, depth - 1)
-
-
-def _parts(value: Any) -> list[Any]:
-    if isinstance(value, Mapping):  # A renewed key must not start the run afresh.
-        return [item for name, item in list(value.items()) if not _SECRET.search(str(name))]
-    if isinstance(value, list | tuple):
-        return list(value)
-    if isinstance(value, partial):
-        return [value.func, *value.args, *_parts(value.keywords)]
-    if isinstance(value, MethodType):
-        return [value.__func__, value.__self__]
-    if isinstance(value, FunctionType):
-        code = value.__code__
-        used = {name: value.__globals__.get(name) for name in code.co_names}
-        for name, cell in zip(code.co_freevars, value.__closure__ or (), strict=True):
-            used[name] = cell.cell_contents
-        return [code, *(value.__defaults__ or ()), *_parts(used)]
-    attributes = getattr(value, "__dict__", {})
-    if not isinstance(value, type) and (
-        is_dataclass(value) or type(value).__module__ == "__main__"
-    ):
-        return _parts(attributes)
-    # Of another library's object only the names of models and addresses are stable.
-    return [str(text) for name, text in attributes.items() if _names_a_model(name, text)]
-
-
-def _names_a_model(name: str, value: object) -> bool:
-    stable = isinstance(value, str) or type(value).__name__ == "URL"
-    return stable and name.strip("_") in (
-        "model",
-        "model_name",
-        "model_id",
-        "name_or_path",
-        "base_url",
-    )
+def _written_s(folder: Path) -> float:
+    return (folder / MANIFEST).stat().st_mtime

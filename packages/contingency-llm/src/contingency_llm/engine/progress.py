@@ -1,15 +1,22 @@
-"""The progress bar and the notes about run folders, on standard error when asked for."""
+"""The progress bar and the notes about run folders, on standard error."""
 
 from __future__ import annotations
 
+import logging
 import sys
-from pathlib import Path
 from typing import Any, Self
 
 from ..core.usage import Usage
 
 
+def tell(note: str) -> None:
+    """Say what the user must know even unasked. Python prints it unless logging is set up."""
+    logging.getLogger("contingency_llm").warning("%s", note)
+
+
 class Progress:
+    """A bar over all the trials of a command, shown only if wanted and on a terminal."""
+
     def __init__(self, wanted: bool, n_trials: int) -> None:
         self._wanted = wanted
         self._bar: Any = None
@@ -25,10 +32,13 @@ class Progress:
         if self._bar is not None:
             self._bar.close()
 
-    def resumed(self, folder: Path | None, n_trials: int) -> None:
-        if self._wanted and folder:
-            note = f"Resuming {folder}: {n_trials:,} trials are already there."
-            print(note if n_trials else f"Writing trials to {folder}", file=sys.stderr)
+    def say(self, note: str) -> None:
+        """Print a note, if progress is wanted."""
+        if self._wanted:
+            print(note, file=sys.stderr)
+
+    def skip(self, n_trials: int) -> None:
+        """Take stored trials off the bar."""
         if self._bar is not None:
             self._bar.total -= n_trials
 

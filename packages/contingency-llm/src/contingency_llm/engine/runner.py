@@ -1,203 +1,145 @@
-"""The one runner: it advances chains, shapes, samples and hands on records."""
+"""The one runner: it picks the chains to advance, asks the subject, and hands on records."""
 
 from __future__ import annotations
 
+import heapq
+import math
 import threading
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 
-from ..core.answers import UNREADABLE, read_option
-from ..core.draws import Draws
-from ..core.protocols import Answer, Chain, Needs, Query, Reply
-from ..core.records import Record, shared_length
-from ..core.shaping import sample
-from ..core.trials import Observation, Outcome
-from ..errors import LlmError
+from ..core.query import Query
+from ..core.records import Record
+from ..core.subject import Answer
+from ..errors import LlmError, ParadigmChanged
+from .chains import chain_states
+from .design import Design
 
-MAX_TRIALS_PER_CHAIN = 2_000_000
-
-
-class ChainState:
-    """A chain under way, with its history. Stored trials are replayed, not asked."""
-
-    def __init__(self, needs: Needs, chain: Chain, draws: Draws) -> None:
-        self.needs, self.chain, self.draws = needs, chain, draws
-        self.stored: dict[int, Record] = {}
-        self.ahead = False  # Whether trials are issued before earlier ones are answered.
-        self._past: list[Observation] = []
-        self._memo: dict[str, Any] = {}
-        self._block: int | None = None
-        self._block_start = 0
-        self._stored_prompt: tuple[str, ...] = ()
-        self._waiting: list[Query] = []
-
-    def replay(self) -> None:
-        """Catch up with the stored trials now, so that a changed paradigm shows before any call."""
-        if self.stored:
-            self._waiting = self.pending(1)
-            if self.stored and not self._waiting:
-                raise LlmError(
-                    "the paradigm has changed: it has fewer trials. Use a new run folder"
-                )
-
-    def pending(self, limit: int) -> list[Query]:
-        queries, self._waiting = self._waiting, []
-        limit = limit if self.ahead else 1
-        while len(queries) < limit and (query := self._next_query()):
-            if record := self.stored.pop(query.number, None):
-                self._replay(query, record)
-                continue
-            queries.append(query)
-            if self.ahead:
-                self.advance(query, None)
-        return queries
-
-    def _next_query(self) -> Query | None:
-        trial, number, paradigm = self.chain.next_trial(), len(self._past), self.needs.paradigm
-        if trial is None:
-            return None
-        if number >= MAX_TRIALS_PER_CHAIN:
-            raise LlmError(f"a chain has passed {MAX_TRIALS_PER_CHAIN:,} trials; does it end?")
-        if len(trial.options) < 2 and paradigm.response_mode == "choice":
-            raise LlmError(f"trial {trial.item!r} needs two or more options for a forced choice")
-        if paradigm.feedback and trial.answer is None:
-            raise LlmError(f"feedback shows the answer, but trial {trial.item!r} has none")
-        if trial.block != self._block and not paradigm.context_spans_blocks:
-            self._block, self._block_start = trial.block, number
-        first, n_visible = self._block_start, paradigm.policy.n_visible
-        if n_visible is not None:
-            first = max(first, number - n_visible)
-        return Query(
-            trial, number, self.chain, self.draws, self.needs, self._memo, self._past, first
-        )
-
-    def advance(self, query: Query, response: str | None) -> Outcome:
-        outcome = self.chain.outcome(response)
-        label = query.trial.answer if self.needs.paradigm.feedback else response
-        self._past.append(Observation(query.trial, label, response, outcome, query.number))
-        return outcome
-
-    def _replay(self, query: Query, record: Record) -> None:
-        prompt = None if record.prompt_new is None else list(query.blocks[record.prompt_kept :])
-        trial, outcome = query.trial, self.advance(query, record.response)
-        for name, now, then in (
-            ("stimulus, option or label", trial.digest, record.content),
-            ("prompt", prompt, record.prompt_new),
-            ("outcome", outcome.reinforced, record.reinforced),
-        ):
-            if now != then:
-                raise LlmError(
-                    f"the paradigm has changed: trial {record.trial + 1} of participant "
-                    f"{record.participant + 1} now has another {name}. Use a new run folder"
-                )
-
-    def settle(self, query: Query, answer: Answer) -> Record:
-        """Turn an answer into a response, let it have its outcome, and record both."""
-        trial, paradigm, draws = query.trial, self.needs.paradigm, self.draws
-        record = Record(
-            draws.participant,
-            draws.chain or 0,
-            query.number,
-            trial.block,
-            trial.item,
-            trial.condition,
-            trial.options,
-            trial.answer,
-            trial.digest,
-        )
-        record.usage, record.model = answer.usage, answer.model
-        if isinstance(answer, Reply):
-            if answer.miss is None and paradigm.response_mode == "generate":
-                record.response = paradigm.parse(answer.text, trial)
-            elif answer.miss is None:
-                record.response = read_option(answer.text, trial.options)
-            record.text = answer.text
-            record.miss = answer.miss or (UNREADABLE if record.response is None else None)
-        else:
-            if len(answer.log_probabilities) != len(trial.options):
-                raise LlmError(f"the subject must score each of the options {trial.options}")
-            record.scores = answer.log_probabilities
-            record.shaped = paradigm.shaping.apply(record.scores)
-            drawn = sample(record.shaped, draws.uniform("response", query.number))
-            record.response = answer.decided or trial.options[drawn]
-        if query.built is not None:
-            record.prompt_kept = shared_length(self._stored_prompt, query.built)
-            record.prompt_new = list(query.built[record.prompt_kept :])
-            self._stored_prompt = query.built
-        if self.ahead:
-            self._past[query.number].response = record.response
-        else:
-            record.reinforced, _, record.data = self.advance(query, record.response)
-        return record
-
-
-def chain_states(needs: Needs) -> Iterator[ChainState]:
-    paradigm = needs.paradigm
-    for participant in range(paradigm.n_participants):
-        draws = Draws(paradigm.seed, participant)
-        for index, chain in enumerate(paradigm.chains(participant, draws)):
-            yield ChainState(needs, chain, draws.of_chain(index))
-
-
-def rehearse(needs: Needs) -> Iterator[Query]:
-    """Every query of the run, answered correctly where there is an answer, else at random."""
-    for state in chain_states(needs):
-        while queries := state.pending(1):
-            yield (query := queries[0])
-            options = query.trial.options or ("",)
-            drawn = options[int(state.draws.uniform("rehearsal", query.number) * len(options))]
-            state.advance(query, query.trial.answer or drawn)
+_Key = tuple[int, int]  # Participant and chain.
 
 
 class Runner:
-    """Runs the unfinished trials. Several threads may call `work` at once."""
+    """Runs the unfinished trials. Several threads may call `work` at once.
+
+    Earlier participants go first, so that a stopped run holds as many whole ones as it can.
+
+    Args:
+        design: What is to be run.
+        stored: The trials that are already there, which are checked against the design now.
+        batch_size: Chains per call of the subject.
+        lookahead: Trials per call, of a chain that can run ahead.
+        overlap: Whether several calls are under way at once.
+
+    Attributes:
+        finished: The number of trials of each participant who has reached the end.
+        n_done: The number of trials that each participant has answered.
+    """
 
     def __init__(
         self,
-        needs: Needs,
-        respond: Callable[[Sequence[Query]], Sequence[Answer]],
-        append: Callable[[Record, Answer], None],
-        stored: Iterable[Record] = (),
+        design: Design,
+        stored: Iterable[Record],
         *,
-        batch_size: int = 1,
-        lookahead: int = 1,
-        overlap: bool = False,
+        batch_size: int,
+        lookahead: int,
+        overlap: bool,
     ) -> None:
-        self._respond, self._append = respond, append
+        paradigm = design.paradigm
         self._batch_size, self._lookahead = batch_size, lookahead
-        self._lock = threading.Lock()
-        states = {(s.draws.participant, s.draws.chain): s for s in chain_states(needs)}
+        self._planned = design.n_trials / paradigm.n_participants
+        self._changed = threading.Condition()
+        self._states = {
+            (participant, state.draws.chain or 0): state
+            for participant in range(paradigm.n_participants)
+            for state in chain_states(paradigm, design.task, participant)
+        }
+        self.finished: dict[int, int] = {}
+        self.n_done = Counter[int]()
         for record in stored:
-            if state := states.get((record.participant, record.chain)):
-                state.stored[record.trial] = record
-        paradigm = needs.paradigm
+            if record.participant < paradigm.n_participants:
+                if record.key[:2] not in self._states:
+                    raise ParadigmChanged("the paradigm has changed: it has fewer chains")
+                self._states[record.key[:2]].stored[record.trial] = record
+                self.n_done[record.participant] += 1
+
         isolated = paradigm.policy.n_visible == 0
         # Overlapping calls that share a history would miss the provider's prompt cache.
         ahead = (overlap and isolated) or (lookahead > 1 and (isolated or paradigm.feedback))
-        for state in states.values():
-            state.ahead = ahead and state.chain.open_loop
-            state.replay()
-        self._ready = deque(states.values())
+        for state in self._states.values():
+            state.runs_ahead = ahead and state.chain.can_run_ahead()
+        self._ready = [key for key, state in self._states.items() if state.has_more()]  # A heap.
+        # For each participant, the chains that are ready and the trials that are being asked.
+        self._n_open = Counter(participant for participant, _ in self._ready)
+        self._under_way: set[int] = set()
+        for participant in range(paradigm.n_participants):
+            self._note_if_finished(participant)
 
-    def work(self) -> None:
-        while batch := self._take():
-            answers = self._respond([query for _, query in batch])
-            with self._lock:
-                for (state, query), answer in zip(batch, answers, strict=True):
-                    self._append(state.settle(query, answer), answer)
-                # To the front: a stopped run then holds whole chains, and few caches are alive.
-                self._ready.extendleft(state for state, _ in reversed(batch) if not state.ahead)
+    def work(
+        self,
+        respond: Callable[[Sequence[Query]], Sequence[Answer]],
+        append: Callable[[Record, Answer], None],
+        affordable: Callable[[], float],
+        stopped: threading.Event,
+    ) -> None:
+        """Ask trials until none is left for this thread, or the run is stopped.
 
-    def _take(self) -> list[tuple[ChainState, Query]]:
-        batch: list[tuple[ChainState, Query]] = []
-        taken: list[ChainState] = []
-        with self._lock:
-            while self._ready and len(taken) < self._batch_size:
-                state = self._ready.popleft()
-                if queries := state.pending(self._lookahead):
-                    taken.append(state)
-                    for query in queries:
-                        batch.append((state, query))
-            self._ready.extendleft(state for state in reversed(taken) if state.ahead)
-        return batch
+        Args:
+            respond: Answers the queries.
+            append: Keeps a record. It is called from one thread at a time.
+            affordable: Gives the number of further trials that the budget is expected to buy.
+            stopped: Set when the run is to end early.
+        """
+        while batch := self._take(affordable, stopped):
+            answers = respond([query for _, query in batch])
+            if len(answers) != len(batch) or not all(isinstance(a, Answer) for a in answers):
+                raise LlmError("respond() must return one Scores or Reply for each query")
+            with self._changed:
+                for (key, query), answer in zip(batch, answers, strict=True):
+                    state, participant = self._states[key], key[0]
+                    append(state.settle(query, answer), answer)
+                    self.n_done[participant] += 1
+                    self._n_open[participant] -= 1
+                    if not state.runs_ahead:
+                        self._offer(key)
+                    self._note_if_finished(participant)
+
+    def _offer(self, key: _Key) -> None:
+        if self._states[key].has_more():
+            heapq.heappush(self._ready, key)
+            self._n_open[key[0]] += 1
+
+    def _note_if_finished(self, participant: int) -> None:
+        if not self._n_open[participant]:
+            self.finished[participant] = self.n_done[participant]
+            self._under_way.discard(participant)
+            with self._changed:
+                self._changed.notify_all()
+
+    def _take(
+        self, affordable: Callable[[], float], stopped: threading.Event
+    ) -> list[tuple[_Key, Query]]:
+        with self._changed:
+            while self._ready and not stopped.is_set() and self._must_wait(affordable()):
+                self._changed.wait(0.1)
+            if stopped.is_set():
+                return []
+            n_chains = min(self._batch_size, len(self._ready))
+            batch = []
+            for key in [heapq.heappop(self._ready) for _ in range(n_chains)]:
+                state, participant = self._states[key], key[0]
+                queries = state.pending(self._lookahead)
+                batch += [(key, query) for query in queries]
+                self._n_open[participant] += len(queries) - 1
+                self._under_way.add(participant)
+                if state.runs_ahead:
+                    self._offer(key)
+            return batch
+
+    def _must_wait(self, n_affordable: float) -> bool:
+        """Whether the next participant would use up what the earlier ones need to finish."""
+        if n_affordable == math.inf:
+            return False
+        participant = self._ready[0][0]
+        earlier = [each for each in self._under_way if each < participant]
+        n_needed = sum(max(self._planned - self.n_done[p], 0) for p in (*earlier, participant))
+        return bool(earlier) and n_needed > n_affordable

@@ -3,198 +3,285 @@
 from __future__ import annotations
 
 import json
-import os
+import math
 import platform
 import sys
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
-from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from ..analysis.results import Results
-from ..core.protocols import Answer, Needs, Query, Subject
-from ..core.records import Record, digest, to_json
-from ..core.usage import NOTHING_USED, Usage, total
-from ..errors import LlmError
-from ..store.folder import MANIFEST, Manifest, RunFolder, folder_name
-from .gate import Gate, Stop
-from .identity import fingerprint
-from .progress import Progress
+from ..core.query import Query
+from ..core.records import Record, to_json
+from ..core.subject import Answer
+from ..core.usage import Usage
+from ..errors import LlmError, ParadigmChanged, Stop
+from ..store.folder import INPUTS, MANIFEST, RunFolder
+from ..store.inputs import inputs_of
+from .budget import Account
+from .design import Design
+from .gate import Gate
+from .identity import Identity, Out
+from .progress import Progress, tell
 from .runner import Runner
+from .watch import Watch
 
-Out = str | os.PathLike[str] | Literal[False] | None
-
-DEFAULT_PARENT = "runs"
 _LIBRARIES = ("contingency_llm", "contingency_matching", "contingency_hil", "numpy")
 _LIBRARIES_OF_SUBJECTS = ("anthropic", "openai", "torch", "transformers")
 
 
 class SubjectRun:
-    def __init__(self, needs: Needs, subject: Subject, gate: Gate, progress: Progress) -> None:
-        self.needs, self.subject, self.gate, self.progress = needs, subject, gate, progress
-        paradigm = needs.paradigm
-        identity = {
-            "paradigm": {"name": paradigm.name, **paradigm.settings()},
-            "subject": {"name": subject.name, **subject.settings()},
-            "learning": needs.learning,
-            "record": sorted(needs.record),
-        }
-        self.identity: Manifest = json.loads(to_json(identity))
-        self.origin = {
-            "subject": fingerprint(subject),
-            "paradigm": fingerprint(paradigm),
-            "address": subject.address(),
-        }
-        self.manifest: Manifest = self.identity | {
-            "origin": self.origin,
-            "n_participants": 0,
-            "serving": None,
-            "stopped": None,
-            "setup_usage": NOTHING_USED._asdict(),
-            "sittings": [],
-        }
+    """Call `open`, `prepare`, then `work` from `n_workers` threads; `close` whatever happens."""
+
+    def __init__(self, design: Design, out: Out, gate: Gate, progress: Progress) -> None:
+        self.design, self.subject, self.out = design, design.subject, out
+        self.gate, self.progress = gate, progress
+        self.identity = Identity(design)
+        self.manifest = replace(self.identity.manifest)
         self.folder: RunFolder | None = None
-        self.workers: list[Callable[[], None]] = []
         self.records: list[Record] = []
         self.recordings: dict[tuple[int, int, int], Any] = {}
+        self.account = Account(design.n_trials)
         self.stopped = threading.Event()
         self.error: BaseException | None = None
-        self.n_resumed = self._n_new = self._n_missed = self._n_missed_in_a_row = 0
+        self.n_resumed = 0
+        self.makes_calls = self.subject.concurrency is not None
+        self.n_workers = 1
+        if self.subject.concurrency:
+            self.n_workers = gate.limits.concurrency or self.subject.concurrency
+        self._is_prepared = False
+        self._saving = threading.Lock()
 
-    def path(self, out: Out) -> Path | None:
-        name = folder_name(self.subject.name)
-        if out is False or (out is None and not self.subject.real):
-            return None
-        if out is None:
-            return Path(DEFAULT_PARENT, f"{name}-{digest([self.identity, self.origin])[:8]}")
-        return Path(out) if Path(out, MANIFEST).exists() else Path(out, name)
+    def open(self) -> None:
+        """Find the folder, and check the trials in it against the design. This spends nothing."""
+        if self.out is False or (self.out is None and not self.subject.real):
+            self._runner = self._replay(self.design, [])
+        elif self.out is None:
+            for path in self.identity.default_folders():
+                with suppress(ParadigmChanged):  # It was edited, so that is another run.
+                    self._take_over(path)
+                    break
+        else:
+            try:
+                self._take_over(self.identity.named_folder(self.out))
+            except ParadigmChanged as error:
+                raise LlmError(f"{error}. Use a new run folder") from None
+        self._open_account()
 
-    def open(self, path: Path, stack: ExitStack, vouched_for: bool) -> None:
-        """By naming the run folder itself, the user vouches that changed code is the same run."""
-        self.folder = RunFolder(path, self.identity)
-        stack.callback(self.folder.close)
-        self.manifest |= self.folder.manifest
-        self.records = self.folder.records
-        changed = [key for key, now in self.origin.items() if now != self.manifest["origin"][key]]
-        if changed and not vouched_for:
-            what = "server's address" if "address" in changed else f"{changed[0]}'s code or values"
-            raise LlmError(
-                f"the {what} changed since {path} was run. If it is still the same experiment, "
-                "name that very folder as --out (out=) to resume it; if not, name a new one"
+    def _take_over(self, path: Path) -> None:
+        folder = RunFolder(path)
+        try:
+            design, stored = self.design, folder.manifest
+            if stored and folder.records:
+                self._check_same_run(folder)
+                paradigm = design.paradigm.as_begun(stored.paradigm)
+                if paradigm is not design.paradigm:
+                    design = Design(paradigm, self.subject, stored.learning, stored.record)
+            self._runner = self._replay(design, folder.records)
+        except BaseException:
+            folder.close()
+            raise
+        now = self.manifest
+        if stored and folder.records:
+            known = {k: now.subject[k] for k in self.subject.settings_found if now.subject.get(k)}
+            self.manifest = replace(
+                stored, subject=stored.subject | known, address=now.address, own_code=now.own_code
             )
-        self.manifest["origin"] = self.origin
-        set_up = self.subject.priced(Usage(**self.manifest["setup_usage"]))
-        self.manifest["setup_usage"] = set_up._asdict()
+        elif stored:  # Settings that never gave a trial bind nothing, but what is spent is spent.
+            now.setup_usage, now.n_lost = stored.setup_usage, stored.n_lost
+        self.manifest.n_lost += stored.n_in_flight if stored else 0
+        self.design, self.folder, self.records = design, folder, folder.records
+
+    def _check_same_run(self, folder: RunFolder) -> None:
+        assert folder.manifest
+        path = folder.path
+        if changes := self.identity.changes_from(folder.manifest):
+            raise LlmError(
+                f"{path} holds a run with other settings: {'; '.join(changes)}. Finish that with "
+                f"`contingency-llm resume {path}`, or name another folder with --out"
+            )
+        # By naming the run folder itself, the user vouches for the new address.
+        if folder.manifest.address != self.manifest.address and path != Path(self.out or ""):
+            raise LlmError(
+                f"the server's address changed since {path} was run. If it is still the same "
+                "model, name that very folder as --out (out=) to resume it; if not, name a new one"
+            )
+
+    def _replay(self, design: Design, records: Sequence[Record]) -> Runner:
+        batch_size = self.gate.limits.concurrency or self.subject.batch_size
+        return Runner(
+            design,
+            records,
+            batch_size=1 if self.makes_calls else batch_size,
+            lookahead=1 if self.makes_calls else self.subject.lookahead,
+            overlap=self.n_workers > 1,
+        )
+
+    def _open_account(self) -> None:
+        subject, manifest, account = self.subject, self.manifest, self.account
+        self.n_resumed = self._runner.n_done.total()
+        self._watch = Watch(self.gate.limits, self.records)
+        if not self.makes_calls:
+            return
+        if self.gate.limits.max_cost:
+            first = next(self.design.rehearse())
+            account.likely_usd = subject.likely_usage(first).cost_usd or 0.0
+            account.most_usd = subject.most_usage(first).cost_usd or 0.0
+        manifest.setup_usage = subject.priced(manifest.setup_usage)
+        account.charge(manifest.setup_usage, is_trial=False)
         for record in self.records:
-            record.usage = record.usage and self.subject.priced(record.usage)
-        self.gate.count_earlier(self.subject.name, set_up, [r.usage for r in self.records])
+            if record.usage:
+                record.usage = subject.priced(record.usage)
+                account.charge(record.usage, is_trial=True)
+        account.n_trials, account.n_lost = self.n_resumed, manifest.n_lost
+        self.gate.open(account)
+
+    def announce(self) -> None:
+        """Say what is reused, or what might have been. This comes before any spending."""
+        self.progress.skip(self.n_resumed)
+        if not self.folder:
+            return
+        path = self.folder.path
+        if self.n_resumed:
+            note = f"Resuming {path}: {self.n_resumed:,} trials are already there."
+            if not self.identity.is_declared:
+                note += (
+                    f" If {self.subject.name}'s code has changed since, they are the old code's:"
+                    " name another folder."
+                )
+            tell(note)
+            return
+        if self.subject.real and (near := self.identity.near_match(path.parent)):
+            tell(near)
+        self.progress.say(f"Writing trials to {path}")
 
     def prepare(self) -> None:
-        paradigm, manifest = self.needs.paradigm, self.manifest
-        self.workers = self._workers()
-        self.n_resumed = sum(r.participant < paradigm.n_participants for r in self.records)
-        self.progress.resumed(self.folder.path if self.folder else None, self.n_resumed)
-        if paradigm.n_participants > manifest["n_participants"] or manifest["stopped"]:
-            manifest["stopped"] = "the run has not finished"
-        manifest["n_participants"] = max(manifest["n_participants"], paradigm.n_participants)
-        if manifest["n_participants"] == paradigm.n_participants:
-            manifest["identical_participants"] = self.needs.identical_participants
-        manifest["effects"] = json.loads(to_json([vars(effect) for effect in paradigm.effects]))
-        manifest["notes"] = paradigm.notes()
-        modules = [sys.modules.get(name) for name in _LIBRARIES + _LIBRARIES_OF_SUBJECTS]
-        versions = {m.__name__: str(getattr(m, "__version__", "")) for m in modules if m}
-        manifest["sittings"].append(
-            {
-                "started": datetime.now(UTC).isoformat(timespec="seconds"),
-                "versions": {"python": platform.python_version(), **versions},
-            }
-        )
-        manifest["serving"] = self.subject.prepare(self.needs, manifest["serving"], self._set_up)
+        """Store the manifest, and let the subject settle how it will be asked."""
+        design, manifest = self.design, self.manifest
+        n_participants = design.paradigm.n_participants
+        if n_participants >= manifest.n_participants:
+            manifest.n_participants = n_participants
+            manifest.identical_participants = design.identical_participants
+        manifest.effects = json.loads(to_json(design.paradigm.stored_effects()))
+        manifest.notes = design.notes()
+        if self.subject.price:
+            manifest.price = list(self.subject.price[:2])
+        manifest.finished = {p: n for p, n in manifest.finished.items() if p >= n_participants}
+        is_complete = len(self._runner.finished) == n_participants
+        if not is_complete:
+            manifest.stopped = "the run has not finished"
+            manifest.n_in_flight = self.n_workers if self.makes_calls else 0
+        if not is_complete or not manifest.sittings:
+            manifest.sittings = [*manifest.sittings, _this_sitting()]
+        if self.folder and (inputs := inputs_of(design.paradigm)):
+            self.folder.write(INPUTS, inputs)
+        self._is_prepared = True
         self._save()
+        manifest.serving = self.subject.prepare(design.task, manifest.serving, self._set_up)
+        self._save()
+        self.account.running = True
 
     def _set_up(self, ask: Callable[[], Answer]) -> Answer:
-        answer = self.gate.call(self.subject.name, ask, self.stopped)
-        usage = total([Usage(**self.manifest["setup_usage"]), answer.usage])
-        self.manifest["setup_usage"] = usage._asdict()
+        answer = self.gate.call(self.account, ask, self.stopped)
+        assert answer.usage
+        self.manifest.setup_usage = self.manifest.setup_usage.plus(answer.usage)
         self._save()
         return answer
 
     def _save(self) -> None:
-        if self.folder:
-            try:
-                self.folder.write_manifest(self.manifest)
-            except OSError as error:
-                raise LlmError(f"{self.folder.path}: cannot write: {error.strerror}") from None
+        with self._saving:
+            manifest = self.manifest
+            manifest.finished = manifest.finished | self._runner.finished
+            manifest.n_lost = max(manifest.n_lost, self.account.n_lost)
+            if self.folder:
+                self.folder.write(MANIFEST, manifest.to_json())
 
-    def _workers(self) -> list[Callable[[], None]]:
-        subject = self.subject
-        calls = subject.concurrency is not None
-        n_workers = (calls and (self.gate.limits.concurrency or subject.concurrency)) or 1
-        runner = Runner(
-            self.needs,
-            self._respond_through_gate if calls else subject.respond,
-            self._append,
-            self.records,
-            batch_size=1 if calls else self.gate.limits.concurrency or subject.batch_size,
-            lookahead=subject.lookahead,
-            overlap=n_workers > 1,
-        )
-        return [partial(self._work, runner)] * n_workers
+    def _save_if_due(self) -> None:
+        """Save after a lost reply or a finished participant; with many of those, every 5%."""
+        n_saved = len(self.manifest.finished)
+        is_due = len(self._runner.finished) > 1.05 * n_saved
+        if self.folder and (is_due or self.account.n_lost > self.manifest.n_lost):
+            self._save()
 
-    def _respond_through_gate(self, queries: Sequence[Query]) -> list[Answer]:
-        name, respond = self.subject.name, self.subject.respond
-        return [self.gate.call(name, lambda: respond(queries)[0], self.stopped)]
-
-    def _work(self, runner: Runner) -> None:
+    def work(self) -> None:
+        """Ask trials until they, or the run, are over."""
+        respond = self._respond_through_gate if self.makes_calls else self.subject.respond
         try:
-            runner.work()
+            self._runner.work(respond, self._append, self._affordable, self.stopped)
         except Exception as error:  # One subject's failure must not cost another's results.
             self.stop(error)
+        if len(self._runner.finished) == self.design.paradigm.n_participants:
+            self.gate.close(self.account)
+
+    def _affordable(self) -> float:
+        return self.gate.affordable(self.account) if self.makes_calls else math.inf
+
+    def _respond_through_gate(self, queries: Sequence[Query]) -> list[Answer]:
+        def ask() -> Answer:
+            self._save_if_due()  # A retry follows a lost reply, which a crash must not forget.
+            return self.subject.respond(queries)[0]
+
+        return [self.gate.call(self.account, ask, self.stopped)]
 
     def stop(self, error: BaseException) -> None:
+        """End the run once the calls in flight are stored. The first reason is kept."""
         self.error = self.error or error
         self.stopped.set()
+        self.gate.close(self.account)
 
     def _append(self, record: Record, answer: Answer) -> None:
+        if self.makes_calls and (change := self._watch.change_of_model(record)):
+            self.manifest.setup_usage = self.manifest.setup_usage.plus(record.usage or Usage())
+            raise Stop(change)
         if self.folder:
             self.folder.append(record, answer.recordings)
         elif answer.recordings:
             self.recordings[record.key] = answer.recordings
         self.records.append(record)
+        self._save_if_due()
         self.progress.advance(self.gate.used)
-        self._n_new += 1
-        self._n_missed_in_a_row = self._n_missed_in_a_row + 1 if record.miss else 0
-        if record.miss and self.subject.concurrency and not self.gate.limits.keep_going:
-            self._n_missed += 1
-            if self._n_missed >= 0.95 * max(self._n_new, 40) or self._n_missed_in_a_row >= 100:
-                self.stop(
-                    Stop(
-                        f"nearly every answer is missed (the latest is {record.miss}: "
-                        f"{record.text!r:.80}). Change the prompt or --max-tokens, or add "
-                        "--keep-going"
-                    )
-                )
+        if self.makes_calls and (reason := self._watch.too_many_misses(record)):
+            self.stop(Stop(reason))
 
-    def finish(self) -> Results:
-        manifest, n_participants = self.manifest, self.needs.paradigm.n_participants
-        if isinstance(self.error, LlmError):
-            manifest["stopped"] = str(self.error)
-        elif self.error:
-            # A client's own exception may quote its key, so only its type is kept.
-            detail = " was raised" if self.subject.concurrency else f": {self.error}"
-            manifest["stopped"] = type(self.error).__name__ + detail
-        elif n_participants == manifest["n_participants"]:
-            manifest["stopped"] = None
-        with suppress(LlmError):  # The trials are on disk, and a resume finds them complete.
-            self._save()
-        asked = manifest | {
-            "n_participants": n_participants,
-            "identical_participants": self.needs.identical_participants,
-            "stopped": self.error and manifest["stopped"],
-        }
-        records = [record for record in self.records if record.participant < n_participants]
+    def close(self) -> None:
+        """Store how the run ended, and give up its folder."""
+        manifest = self.manifest
+        if self._is_prepared:
+            if isinstance(self.error, LlmError):
+                manifest.stopped = str(self.error)
+            elif self.error:
+                # A client's own exception may quote its key, so only its type is kept.
+                detail = " was raised" if self.makes_calls else f": {self.error}"
+                manifest.stopped = type(self.error).__name__ + detail
+            elif len(manifest.finished | self._runner.finished) == manifest.n_participants:
+                manifest.stopped = None
+            manifest.n_in_flight = self.account.n_in_flight
+            with suppress(LlmError):  # The trials are on disk, and a resume finds them complete.
+                self._save()
+        if self.folder:
+            self.folder.close()
+
+    def results(self) -> Results:
+        """The trials of the participants who were asked for, once the run is closed."""
+        paradigm = self.design.paradigm
+        asked = replace(
+            self.manifest,
+            n_participants=paradigm.n_participants,
+            identical_participants=self.design.identical_participants,
+        )
+        records = [r for r in self.records if r.participant < paradigm.n_participants]
         path = self.folder.path if self.folder else None
-        return Results(asked, records, path, self.recordings, self.n_resumed, self.error)
+        return Results(asked, records, path, self.recordings, self.n_resumed, self.error, paradigm)
+
+
+def _this_sitting() -> dict[str, Any]:
+    modules = [sys.modules.get(name) for name in _LIBRARIES + _LIBRARIES_OF_SUBJECTS]
+    versions = {m.__name__: str(getattr(m, "__version__", "")) for m in modules if m}
+    return {
+        "started": datetime.now(UTC).isoformat(timespec="seconds"),
+        "versions": {"python": platform.python_version(), **versions},
+    }

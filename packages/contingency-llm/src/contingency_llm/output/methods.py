@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from ..analysis.results import Results
-from ..paradigms.concurrent.sessions import is_benchmark
+from ..analysis.summary import Summary
 
 _CONTEXTS = {
     "isolated": "no earlier trials",
@@ -13,10 +12,12 @@ _CONTEXTS = {
 }
 
 
-def methods(results: Results) -> str:
+def methods(summary: Summary) -> str:
+    """What holds for any run, then the summary's own sentences."""
+    results = summary.results
     manifest, settings = results.manifest, results.paradigm
-    subject, serving = manifest["subject"], manifest["serving"] or {}
-    sittings = manifest["sittings"]
+    subject, serving = manifest.subject, manifest.serving or {}
+    sittings = manifest.sittings
     answered = (
         f" (served as {', '.join(results.answering_models)})" if results.answering_models else ""
     )
@@ -24,30 +25,16 @@ def methods(results: Results) -> str:
     versions = " and ".join(sorted({each["versions"]["contingency_llm"] for each in sittings}))
     sentences = [
         f"{subject['name']}{answered} was tested on {days} with contingency-llm {versions} (seed "
-        f"{settings['seed']}), as {manifest['n_participants']} virtual participant(s)."
+        f"{settings['seed']}), as {manifest.n_participants} virtual participant(s)."
     ]
+    if results.stopped:
+        sentences.append(f"The estimates use the {len(results.finished)} who finished.")
     if subject.get("kind") in ("simulated", "exemplar", "bayesian"):
         own = ", ".join(f"{k} {v}" for k, v in subject.items() if k not in ("name", "kind") and v)
         sentences.append(f"The subject was the {subject['kind']} learner ({own}).")
-    if is_benchmark(results):
-        kind = (
-            f"schedules on a simulated clock, at {settings['response_time_s']:g} s a response"
-            if "dsl" in settings
-            else "pairs of per-trial set-up probabilities (a reinforcer is held until collected)"
-        )
-        sentences.append(
-            f"Each had {settings['steps']} trials, from a fresh start, in each of these {kind}: "
-            f"{'; '.join(settings['condition_names'])}."
-        )
-    else:
-        sentences.append(
-            f"The paradigm was {settings['name']}; learning was by {manifest['learning']}."
-        )
     policy, _, k = settings["context"].partition(":")
     if any(record.prompt_new for record in results.stored):
         sentences.append(f"On each trial the subject was shown {_CONTEXTS[policy].format(k)}.")
-        if is_benchmark(results):
-            sentences.append("The button named first rotated across participants.")
     if "scored" in results.answer_mode and subject.get("decision", "average") == "average":
         temperature, top_k = settings["temperature"], settings["top_k"] or "off"
         sentences.append(
@@ -67,13 +54,4 @@ def methods(results: Results) -> str:
         f"Of {len(results.stored):,} trials, {results.misses.total():,} had no usable answer and "
         "were left out of the estimates."
     )
-    sentences.append(
-        "The generalized matching law (Baum, 1974) was fitted by least squares to counts summed "
-        "over participants, for total and for unreinforced responses (Davison, 2021), with 95% "
-        "intervals over participants. Chance levels come from replaying the subject's own choices "
-        "against shuffled conditions. Beta is the softmax temperature of a value learner fitted "
-        "by maximum likelihood, with a profile interval; learning models were ranked by BIC."
-        if is_benchmark(results)
-        else "Effects are differences between means over units, with 95% t intervals."
-    )
-    return " ".join(sentences)
+    return " ".join([*sentences, *summary.methods])

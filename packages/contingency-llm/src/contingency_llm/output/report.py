@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import base64
+import io
 import os
 from collections.abc import Sequence
 from importlib.resources import files
@@ -9,13 +11,16 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+import matplotlib.figure
 
-from ..analysis.results import Results, warnings_of
+from ..analysis import tables
+from ..analysis.estimates import Estimate
+from ..analysis.results import Results
+from ..analysis.summary import Figure, Summary, compare, warnings_of
 from ..core.records import with_prompts
 from ..errors import LlmError
-from ..paradigms.concurrent.benchmark import BenchmarkResult, compare, summarize
-from ..paradigms.concurrent.sessions import is_benchmark
-from . import figures, tables
+from ..paradigms.stored import as_summary
+from ..store.files import replacing
 from .methods import methods
 
 _SIGNATURE = b'<meta name="generator" content="contingency-llm">'
@@ -33,75 +38,90 @@ def _misses(results: Results) -> tables.Table:
     return tables.Table("Missed trials", ["reason", "examples"], rows)
 
 
-def _overview(summaries: Sequence[BenchmarkResult]) -> tables.Table:
-    def cell(value: float | None, bounds: Sequence[float | None] | None) -> str:
-        return tables.number(value) + (f"\n{tables.interval(bounds)}" if bounds else "")
+def _overview_cell(each: Estimate | None) -> str:
+    if each is None:
+        return ""
+    lines = [tables.number(each.estimate)]
+    if each.ci:
+        lines.append(tables.interval(each.ci))
+    if each.chance is not None:
+        lines.append(f"chance {tables.number(each.chance)}")
+    return "\n".join(lines)
 
+
+def _overview(summaries: Sequence[Summary]) -> tables.Table:
+    labels = {name: e.label or name for each in summaries for name, e in each.estimates.items()}
     rows = [
         [
-            tables.heading(result.results),
-            *(
-                cell(fit.sensitivity, fit.sensitivity_ci)
-                + f"\nchance {tables.number(fit.chance.level)}"
-                for fit in (a.unreinforced, a.total)
-            ),
-            cell(a.unreinforced.log10_bias, a.unreinforced.log10_bias_ci),
-            cell(a.estimated_beta, a.estimated_beta_ci),
-            a.best_model or tables.NONE,
-            f"{result.n_missed:,}",
+            each.results.heading,
+            *(_overview_cell(each.estimates.get(name)) for name in labels),
+            f"{each.results.misses.total():,}",
         ]
-        for result in summaries
-        if (a := result.analysis)
+        for each in summaries
+        if each.estimates
     ]
-    sensitivities = ["sensitivity, unreinforced", "sensitivity, total"]
-    header = ["subject", *sensitivities, "bias, log10 b", "beta", "best model", "missed"]
+    header = ["subject", *labels.values(), "missed"]
     return tables.Table("Estimates, with 95% intervals", header, rows)
 
 
-def _section(results: Results, summary: BenchmarkResult | Results) -> dict[str, Any]:
-    if isinstance(summary, BenchmarkResult):
-        shown = tables.benchmark_tables(summary)
-        shown[0] = shown[0]._replace(title=tables.counts_table(summary).title)
-        images = [
-            ("Matching: button {} over button {}".format(*pair), figures.matching(analysis))
-            for pair, analysis in summary.pairs.items()
-        ]
-        if summary.pairs:
-            images.append(("Choice over trials", figures.choice_over_trials(summary.sessions)))
-        shown += [tables.learners_table(summary.analysis)] if summary.analysis else []
-    else:
-        shown = [tables.effects_table(results)._replace(title=results.paradigm["name"])]
-        drawn = {"Effects": figures.effects(results), "Learning": figures.learning_curves(results)}
-        images = [(caption, image) for caption, image in drawn.items() if image]
+@matplotlib.rc_context({"text.parse_math": False})
+def drawn(figure: Figure) -> matplotlib.figure.Figure:
+    """A summary's figure, drawn."""
+    canvas = matplotlib.figure.Figure(figsize=figure.size_in, layout="constrained")
+    axes = canvas.subplots()
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.draw(axes)
+    return canvas
+
+
+def _embedded(figure: Figure) -> str:
+    # As an image, an SVG runs no script, whatever a label holds.
+    file = io.BytesIO()
+    drawn(figure).savefig(file, format="svg", metadata={"Date": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(file.getvalue()).decode()
+
+
+def _section(summary: Summary) -> dict[str, Any]:
+    results = summary.results
     return {
-        "heading": tables.heading(results),
-        "images": images,
-        "tables": shown,
+        "heading": results.heading,
+        "lead": [summary.design, *summary.lead],
+        "images": [(figure.caption, _embedded(figure)) for figure in summary.figures],
+        "tables": [*summary.tables, tables.Table("", notes=results.notes())],
         "misses": _misses(results),
-        "methods": methods(results),
+        "methods": methods(summary),
         "prompt": next((prompt for _, prompt in with_prompts(results.stored)), None),
     }
 
 
 def write_report(
-    runs: Sequence[Results], path: str | os.PathLike[str], overwrite: bool = False
+    runs: Sequence[Results | Summary], path: str | os.PathLike[str], overwrite: bool = False
 ) -> Path:
-    """An earlier report at `path` is replaced; any other file only with `overwrite`."""
+    """Write one self-contained HTML page.
+
+    Args:
+        runs: Runs, or their summaries.
+        path: The file to write. An earlier report there is replaced.
+        overwrite: Whether to replace a file that is not a report.
+
+    Raises:
+        LlmError: If the file is in the way or cannot be written.
+    """
     path = Path(path)
     try:
         if path.exists() and not overwrite and _SIGNATURE not in path.read_bytes()[:200]:
             raise LlmError(f"{path} exists and is no report; add --overwrite or name another file")
-        summaries = [summarize(results) if is_benchmark(results) else results for results in runs]
-        benchmarks = [each for each in summaries if isinstance(each, BenchmarkResult)]
+        summaries = list(map(as_summary, runs))
         environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
         source = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
         page = environment.from_string(source).render(
-            overview=_overview(benchmarks),
-            comparisons=[tables.comparison_table(each) for each in compare(benchmarks)],
-            warnings=warnings_of(runs, summaries),
-            sections=[_section(*each) for each in zip(runs, summaries, strict=True)],
+            overview=_overview(summaries),
+            comparisons=[each.table() for each in compare(summaries)],
+            warnings=warnings_of(summaries),
+            sections=list(map(_section, summaries)),
         )
-        path.write_text(page, encoding="utf-8", errors="backslashreplace")
+        with replacing(path) as file:
+            file.write(page)
     except OSError as error:
         raise LlmError(f"{path}: cannot write the report: {error.strerror}") from None
     return path

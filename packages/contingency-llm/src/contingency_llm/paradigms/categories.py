@@ -6,15 +6,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import permutations, product
+from typing import Annotated
 
 import numpy as np
 
+from ..analysis.effects import Effect
+from ..core.chain import Chain
 from ..core.context import cumulative
 from ..core.draws import Draws
-from ..core.protocols import Chain
-from ..core.trials import Stimulus, Trial
+from ..core.settings import About
+from ..core.trials import Hypotheses, Stimulus, Trial
 from ..errors import LlmError, check_count
-from .base import Effect, Hypotheses, ListChain, Paradigm
+from .base import ListChain, Paradigm
 
 LABELS = {
     "I": "AAAABBBB",
@@ -47,10 +50,10 @@ class CategoryLearning(Paradigm):
     Own `stimuli` (text, image or features, and an answer) replace the six types by one, "own".
     """
 
-    types: Sequence[str | int] = tuple(LABELS)
-    blocks: int = 6
-    repeats: int = 1
-    rotate: bool = True  # Without it a type is confounded with its wording.
+    types: Annotated[Sequence[str | int] | str | int, About("Any of I to VI.")] = tuple(LABELS)
+    blocks: Annotated[int, About("Blocks per type.")] = 6
+    repeats: Annotated[int, About("Times that a block shows each object.")] = 1
+    rotate: Annotated[bool, About("Vary the wording of a type over participants.")] = True
 
     context = cumulative
     context_spans_blocks = True
@@ -63,10 +66,10 @@ class CategoryLearning(Paradigm):
         check_count("repeats", self.repeats, high=100)
         names = {str(number): name for number, name in enumerate(LABELS, 1)}
         given = [self.types] if isinstance(self.types, str | int) else self.types
-        self.types = [names.get(str(kind), str(kind).upper()) for kind in given]
+        self.types = self._types = [names.get(str(kind), str(kind).upper()) for kind in given]
         if self.rows:
-            self.types = ["own"]
-        elif not set(self.types) <= set(LABELS) or len(set(self.types)) < len(self.types):
+            self.types = self._types = ["own"]
+        elif not set(self._types) <= set(LABELS) or len(set(self._types)) < len(self._types):
             raise LlmError(f"types are I to VI (or 1 to 6), each once, not {given}")
         if self.blocks > 1 and not self.effects:
             levels = (self.blocks, 1)
@@ -74,12 +77,12 @@ class CategoryLearning(Paradigm):
                 Effect(
                     f"learning, type {t}", "answer_probability", "block", levels, where={"type": t}
                 )
-                for t in self.types
+                for t in self._types
             ]
 
     def n_trials(self) -> int:
         n_objects = len(self.rows or OBJECTS)
-        return self.n_participants * len(self.types) * self.blocks * self.repeats * n_objects
+        return self.n_participants * len(self._types) * self.blocks * self.repeats * n_objects
 
     def _objects(self, kind: str, draws: Draws) -> list[Trial]:
         if self.rows:
@@ -89,7 +92,7 @@ class CategoryLearning(Paradigm):
         if self.rotate:
             # In turn, from a random start, so that participants cover the wordings evenly.
             wordings = Draws(draws.seed).generator(kind).permutation(equivalents(labels))
-            labels = str(wordings[draws.participant % len(wordings)])
+            labels = str(wordings[self.rotation(draws.participant) % len(wordings)])
         trials = []
         for bits, label in zip(OBJECTS, labels, strict=True):
             name = " ".join(words[bit] for words, bit in zip(_WORDS, bits, strict=True))
@@ -98,7 +101,7 @@ class CategoryLearning(Paradigm):
         return trials
 
     def chains(self, participant: int, draws: Draws) -> Iterator[Chain]:
-        for index, kind in enumerate(self.types):
+        for index, kind in enumerate(self._types):
             objects = self._objects(str(kind), draws) * self.repeats
             trials = [
                 replace(trial, block=b, condition={**trial.condition, "type": kind, "block": b + 1})

@@ -5,15 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import permutations
+from typing import Annotated, Literal
 
 import numpy as np
 
+from ..analysis.effects import Effect
+from ..core.chain import Chain
 from ..core.draws import Draws
-from ..core.protocols import Chain
-from ..core.trials import Observation, Stimulus, Trial
+from ..core.settings import About
+from ..core.trials import Hypotheses, Observation, Stimulus, Trial
 from ..errors import LlmError, check_count
 from . import reber
-from .base import Effect, Hypotheses, ListChain, Paradigm
+from .base import ListChain, Paradigm
 
 STATUSES = ("grammatical", "ungrammatical")
 _STUDY_LIST_DRAWS = 4  # The purpose code that gives cognarium's study lists for the same seed.
@@ -33,15 +36,13 @@ class ArtificialGrammar(Paradigm):
     Own `stimuli` have the columns text and phase (study or test), and a foil for each test row.
     """
 
-    test: str = "judgment"
-    n_train: int = 16
-    n_test: int = 8
-    interior_foils: bool = False  # Leave first and last letters alone: they give a foil away.
+    test: Annotated[Literal["judgment", "probability"], About("The kind of test.")] = "judgment"
+    n_train: Annotated[int, About("Strings that are studied.")] = 16
+    n_test: Annotated[int, About("New strings, each with a foil.")] = 8
+    interior_foils: Annotated[bool, About("Keep end letters, which give foils away.")] = False
 
     def validate(self) -> None:
         super().validate()
-        if self.test not in ("judgment", "probability"):
-            raise LlmError(f"test is 'judgment' or 'probability', not {self.test!r}")
         n_strings = len(reber.foils_by_string())
         check_count("n_train", self.n_train, high=n_strings - 1)
         check_count("n_test", self.n_test, high=n_strings - self.n_train)

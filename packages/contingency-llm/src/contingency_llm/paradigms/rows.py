@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from .base import Effect, Paradigm
+from ..analysis.effects import Effect
+from .base import Paradigm
 
 
 class Rows(Paradigm):
     """One trial per row of `stimuli`. Where rows have answers, it scores them against chance."""
+
+    context_spans_blocks = False
 
     def validate(self) -> None:
         super().validate()

@@ -1,11 +1,11 @@
-"""The run folder: its files, its lock, and what may be resumed."""
+"""The run folder: its files and its lock."""
 
 from __future__ import annotations
 
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,19 +14,14 @@ from numpy.typing import NDArray
 
 from ..core.records import Record
 from ..errors import LlmError
+from .files import replacing
+from .manifest import FORMAT, FORMAT_VERSION, Manifest, upgrade
 
-FORMAT, FORMAT_VERSION = "contingency-llm-run", 1
-MANIFEST, TRIALS = "run.json", "trials.jsonl"
-
-_REQUIRED = {
-    *("paradigm", "subject", "learning", "record", "n_participants", "identical_participants"),
-    *("serving", "setup_usage", "sittings", "effects", "notes", "stopped", "origin"),
-}
-
-Manifest = dict[str, Any]
+MANIFEST, TRIALS, INPUTS = "run.json", "trials.jsonl", "inputs.json"
 
 
 def folder_name(subject: str) -> str:
+    """A subject's name as a folder's."""
     return re.sub(r"[^\w.-]+", "_", subject).strip("._")[-80:] or "subject"
 
 
@@ -39,30 +34,29 @@ def find_runs(path: str | os.PathLike[str]) -> list[Path]:
     return [manifest.parent for manifest in found]
 
 
-def read_manifest(folder: Path) -> Manifest:
+def read_manifest(folder: Path, records: Sequence[Record] = ()) -> Manifest:
+    """The manifest. Without the records, that of an older format may not say who finished."""
     path = folder / MANIFEST
     try:
-        manifest: Manifest = json.loads(path.read_bytes())
-        if manifest["format"] != FORMAT:
-            raise ValueError(f"its format is {manifest['format']!r}")
-        if manifest["format_version"] > FORMAT_VERSION:
+        document = json.loads(path.read_bytes())
+        if document["format"] != FORMAT:
+            raise ValueError(f"its format is {document['format']!r}")
+        if document["format_version"] > FORMAT_VERSION:
             raise LlmError(f"{path}: a newer contingency-llm wrote this; upgrade to read it")
-        if missing := _REQUIRED - manifest.keys():
-            raise ValueError(f"it lacks {', '.join(sorted(missing))}")
-    except (OSError, ValueError, KeyError, TypeError) as error:
+        return Manifest.from_json(upgrade(document, records))
+    except KeyError as error:
+        raise LlmError(f"{path}: not a run's settings file (it lacks {error})") from None
+    except (OSError, ValueError, TypeError, AttributeError, RecursionError) as error:
         raise LlmError(f"{path}: not a run's settings file ({error})") from None
-    return manifest
 
 
 def read_records(folder: Path) -> tuple[list[Record], int]:
-    """The whole lines, and their size in bytes. What follows them is a torn write."""
+    """The whole records, and their size in bytes. What follows them is a torn write."""
     path, records, n_bytes = folder / TRIALS, [], 0
     keys = set()
     try:
         with path.open("rb") as lines:
             for number, line in enumerate(lines, 1):
-                if not line.endswith(b"\n"):
-                    break
                 try:
                     record = Record.from_json(line)
                 except (ValueError, TypeError) as error:
@@ -79,34 +73,43 @@ def read_records(folder: Path) -> tuple[list[Record], int]:
     return records, n_bytes
 
 
+def read_run(folder: Path) -> tuple[Manifest, list[Record]]:
+    """A folder's manifest and records."""
+    read_manifest(folder)  # A newer format is named as such, before its lines seem damaged.
+    records, _ = read_records(folder)
+    return read_manifest(folder, records), records
+
+
+def has_trials(folder: Path) -> bool:
+    """Whether anything is stored in the folder's trials."""
+    return (folder / TRIALS).exists() and (folder / TRIALS).stat().st_size > 0
+
+
 def recording_path(folder: Path, record: Record) -> Path:
+    """Where a trial's arrays are kept."""
     return folder / "recordings" / "{}-{}-{}.npz".format(*record.key)
 
 
-def differences(then: Any, now: Any, form: str, name: str = "") -> Iterator[str]:
-    if isinstance(then, dict) and isinstance(now, dict):
-        for key in then | now:
-            yield from differences(then.get(key), now.get(key), form, key)
-    elif then != now:
-        shown = ["unset" if value is None else repr(value) for value in (then, now)]
-        yield form.format(name, *shown) if max(map(len, shown)) <= 80 else f"{name} not the same"
-
-
 class RunFolder:
-    """One subject's run, locked against other processes until closed."""
+    """One subject's run, locked against other processes until closed.
 
-    def __init__(self, path: Path, identity: Mapping[str, Any]) -> None:
+    Attributes:
+        manifest: What was there when it was opened; None in a new folder.
+        records: The trials that were there.
+    """
+
+    def __init__(self, path: Path) -> None:
         import filelock
 
         self.path = path
-        self.manifest: Manifest = {}
+        self.manifest: Manifest | None = None
         self.records: list[Record] = []
         # The system's own lock, which ends with the process, even after kill -9.
         self._lock = filelock.FileLock(path / ".lock", blocking=False, thread_local=False)
         try:
             path.mkdir(parents=True, exist_ok=True)
             self._lock.acquire()
-            self._open(identity)
+            self._open()
         except filelock.Timeout:
             raise LlmError(f"{path}: another process is using this run folder") from None
         except OSError as error:
@@ -116,36 +119,31 @@ class RunFolder:
             self._lock.release()
             raise
 
-    def _open(self, identity: Mapping[str, Any]) -> None:
-        trials, n_bytes = self.path / TRIALS, 0
+    def _open(self) -> None:
+        n_bytes = 0
         if (self.path / MANIFEST).exists():
-            manifest = read_manifest(self.path)
+            read_manifest(self.path)
             self.records, n_bytes = read_records(self.path)
-            # Settings that never gave a trial bind nothing, but what they spent is spent.
-            self.manifest = manifest if self.records else {"setup_usage": manifest["setup_usage"]}
-            stored = {key: manifest[key] for key in identity}
-            changed = list(differences(stored, dict(identity), "{} was {}, now {}"))
-            if changed and self.records:
-                raise LlmError(
-                    f"{self.path} holds a run with other settings: {'; '.join(changed)}. "
-                    "Restore them to resume it, or name another folder with --out"
-                )
-        elif trials.exists() and trials.stat().st_size:
+            self.manifest = read_manifest(self.path, self.records)
+        elif has_trials(self.path):
             raise LlmError(f"{self.path} holds trials but no {MANIFEST}; name another folder")
-        self._trials = trials.open("ab", buffering=0)
+        self._trials = (self.path / TRIALS).open("a+b", buffering=0)
         self._trials.truncate(n_bytes)
+        if n_bytes:
+            self._trials.seek(n_bytes - 1)
+            if self._trials.read(1) != b"\n":  # A whole record that lost only its newline.
+                self._trials.write(b"\n")
 
-    def write_manifest(self, manifest: Manifest) -> None:
-        draft = self.path / f"{MANIFEST}.new"
-        with draft.open("w", encoding="utf-8") as file:
-            json.dump(
-                {"format": FORMAT, "format_version": FORMAT_VERSION} | manifest, file, indent=1
-            )
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(self.path / MANIFEST)
+    def write(self, name: str, document: Any) -> None:
+        """Replace one of the folder's JSON files."""
+        try:
+            with replacing(self.path / name) as file:
+                json.dump(document, file, indent=1)
+        except OSError as error:
+            raise LlmError(f"{self.path}: cannot write {name}: {error.strerror}") from None
 
     def append(self, record: Record, recordings: Mapping[str, NDArray[Any]] | None) -> None:
+        """Store one trial."""
         line = record.to_json().encode() + b"\n"
         try:
             if recordings:
@@ -159,6 +157,7 @@ class RunFolder:
             raise LlmError(f"{self.path}: cannot write a trial: {error}") from None
 
     def close(self) -> None:
+        """Put the trials on the disk and give up the lock."""
         try:
             if not self._trials.closed:
                 with self._trials:

@@ -7,11 +7,31 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ..core.protocols import Needs, Query, Scores, Subject
+from ..core.query import Query, Task
 from ..core.shaping import sample
+from ..core.subject import Scores, Subject
 from ..core.trials import Trial
 from ..errors import LlmError
+
+
+class _Space:
+    """One run's hypotheses."""
+
+    log_prior: NDArray[np.float64]
+    noise: float
+    labels: dict[
+        Sequence[float] | None, NDArray[np.str_]
+    ]  # Each hypothesis's, by an item's features.
+
+
+class _Belief:
+    """What has been learned from a chain's trials, from `first` up to `n_learned`."""
+
+    first: int | None = None
+    n_learned = 0
+    log_weights: NDArray[np.float64] = np.zeros(0)
 
 
 @dataclass
@@ -40,33 +60,33 @@ class BayesianLearner(Subject):
     def settings(self) -> dict[str, Any]:
         return {"kind": "bayesian", **vars(self)}
 
-    def check(self, needs: Needs) -> None:
-        super().check(needs)
-        paradigm = needs.paradigm
-        if self.decision != "average" and paradigm.shaping.changed():
+    def check(self, task: Task) -> None:
+        super().check(task)
+        if self.decision != "average" and task.shaping.changed():
             raise LlmError(f"temperature, top_k and top_p need decision='average' on {self.name}")
-        if (space := paradigm.hypotheses()) is None:
-            raise LlmError(f"{self.name} needs hypotheses, and {paradigm.name} supplies none")
+        if (space := task.hypotheses()) is None:
+            raise LlmError(f"{self.name} needs hypotheses, and {task.name} supplies none")
         prior = np.ones(len(space.labels)) if self.prior is None else self.prior
         if isinstance(prior, str):
             if prior not in (space.priors or {}):
-                raise LlmError(f"{paradigm.name} offers no prior named {prior!r}")
+                raise LlmError(f"{task.name} offers no prior named {prior!r}")
             prior = (space.priors or {})[prior]
         weights = np.asarray(prior, dtype=float)
         if weights.shape != (len(space.labels),) or not (weights >= 0).all() or not weights.any():
             raise LlmError(f"the prior needs {len(space.labels)} weights of 0 or more")
+        known = task.state(_Space)
         with np.errstate(divide="ignore"):
-            needs.memo["log_prior"] = np.log(weights)
-        needs.memo["noise"] = space.noise
+            known.log_prior = np.log(weights)
+        known.noise = space.noise
         columns = zip(map(tuple, space.items), np.asarray(space.labels).T, strict=True)
-        needs.memo["labels"] = dict(columns)
-        for query in needs.queries():
+        known.labels = dict(columns)
+        for query in task.queries():
             self._labels(query, query.trial)
 
     def _labels(self, query: Query, trial: Trial) -> Any:
         """The label that each hypothesis gives the trial's item."""
         try:
-            return query.needs.memo["labels"][trial.stimulus.features]
+            return query.task.state(_Space).labels[trial.stimulus.features]
         except KeyError:
             raise LlmError(f"the hypotheses do not cover the item {trial.item!r}") from None
 
@@ -75,19 +95,23 @@ class BayesianLearner(Subject):
             return [self._score(query) for query in queries]
 
     def _score(self, query: Query) -> Scores:
-        options, noise = query.trial.options, query.needs.memo["noise"]
+        space, learned = query.task.state(_Space), query.state(_Belief)
+        options, noise = query.trial.options, space.noise
         agrees, disagrees = np.log([1 - noise, noise / (len(options) - 1)])
-        first, n_learned, belief = query.memo.get("belief", (None, 0, None))
-        news = query.past[n_learned : query.number]
-        if first != query.first_visible:
-            belief, news = query.needs.memo["log_prior"], query.observations
+        belief, news = learned.log_weights, query.past[learned.n_learned : query.number]
+        if learned.first != query.first_visible:
+            belief, news = space.log_prior, query.observations
         for seen in news:
             belief = belief + np.where(
                 self._labels(query, seen.trial) == seen.label, agrees, disagrees
             )
         if np.isneginf(belief).all():
             raise LlmError("the labels seen so far rule out every hypothesis")
-        query.memo["belief"] = query.first_visible, query.number, belief
+        learned.first, learned.n_learned, learned.log_weights = (
+            query.first_visible,
+            query.number,
+            belief,
+        )
         posterior = belief - np.logaddexp.reduce(belief)
 
         labels, decided = self._labels(query, query.trial), None
@@ -100,5 +124,5 @@ class BayesianLearner(Subject):
             decided = str(
                 labels[best[int(uniform * len(best))] if self.decision == "map" else drawn]
             )
-        recordings = {"posterior": np.exp(posterior)} if query.needs.record else None
-        return Scores(scores, decided, recordings)
+        recordings = {"posterior": np.exp(posterior)} if query.task.record else None
+        return Scores(scores, decided, recordings=recordings)

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from ..core.protocols import Answer, Needs, Query, Reply, Subject
+from ..core.query import Query, Task
+from ..core.subject import Answer, Reply, Subject
 from ..errors import LlmError
 
 
@@ -15,24 +16,28 @@ class BaseLLMClient(Subject):
     abilities = frozenset({"text", "generate"})
     concurrency: ClassVar[int | None] = 1  # `reply` may not be safe in threads.
 
-    def __init_subclass__(cls) -> None:
-        if "name" not in vars(cls):
-            cls.name = cls.__name__
-
     def reply(self, prompt: str) -> str:
+        """Answer one prompt.
+
+        Args:
+            prompt: All that the model is to read.
+
+        Returns:
+            Its text, from which the response is read.
+        """
         raise NotImplementedError
 
     def settings(self) -> dict[str, Any]:
         return {"kind": "client"}
 
-    def check(self, needs: Needs) -> None:
-        super().check(needs)
+    def check(self, task: Task) -> None:
+        super().check(task)
         if type(self).reply is BaseLLMClient.reply:
             raise LlmError(f"{self.name} needs a method reply(self, prompt) that returns text")
-        self.check_shaping(needs)
+        self.check_shaping(task)
 
-    def check_shaping(self, needs: Needs) -> None:
-        for setting in needs.paradigm.shaping.changed():
+    def check_shaping(self, task: Task) -> None:
+        for setting in task.shaping.changed():
             raise LlmError(f"{self.name} gives one answer, so {setting} cannot be applied to it")
 
     def respond(self, queries: Sequence[Query]) -> Sequence[Answer]:

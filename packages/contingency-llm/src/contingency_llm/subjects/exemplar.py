@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.protocols import Needs, Query, Scores, Subject
+from ..core.query import Query, Task
+from ..core.subject import Scores, Subject
 from ..errors import LlmError
 
 
@@ -41,11 +42,11 @@ class ExemplarLearner(Subject):
     def settings(self) -> dict[str, Any]:
         return {"kind": "exemplar", **vars(self)}
 
-    def check(self, needs: Needs) -> None:
-        super().check(needs)
+    def check(self, task: Task) -> None:
+        super().check(task)
         labels: set[str | None] = set()
         sizes = set() if self.weights is None else {len(self.weights)}
-        for query in needs.queries():
+        for query in task.queries():
             for seen in query.history[-1:] if query.number else query.observations:
                 labels.add(seen.label)
                 sizes.add(len(seen.trial.stimulus.features or ()))
@@ -83,5 +84,5 @@ class ExemplarLearner(Subject):
                 np.log(1 - self.guess) + evidence - np.logaddexp.reduce(evidence),
                 np.log(self.guess / len(evidence)),
             )
-        recordings = {"similarity": np.exp(log_similarity)} if query.needs.record else None
+        recordings = {"similarity": np.exp(log_similarity)} if query.task.record else None
         return Scores(scores.tolist(), recordings=recordings)

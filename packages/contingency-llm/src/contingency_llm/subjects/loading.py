@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import inspect
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from ..core.protocols import Subject
+from ..core.subject import Subject
 from ..errors import LlmError, import_extra
 
 ID_FORMS = "claude-..., openai:NAME, hf:NAME, simulated, exemplar, bayesian or lstm"
@@ -75,6 +75,39 @@ def from_id(model_id: str, **options: Any) -> Subject:
         raise LlmError(
             f"{model_id!r}: write {kind}:NAME=VALUE,... with names from {known}"
         ) from None
+
+
+def from_stored(
+    settings: Mapping[str, Any],
+    address: str | None,
+    price: Sequence[float] | None,
+    options: Mapping[str, Any],
+) -> Subject | None:
+    """The subject that a run folder describes, or None if it cannot be made from that alone.
+
+    `options` are the user's for this start, such as `base_url`; `prices` holds a price by name.
+    """
+    name, kind = settings["name"], settings.get("kind")
+
+    def taken(source: Mapping[str, Any], *names: str) -> dict[str, Any]:
+        return {each: source[each] for each in names if each in source}
+
+    if kind in ("simulated", "exemplar", "bayesian"):
+        return _learner(kind)(**{key: value for key, value in settings.items() if key != "kind"})
+    training = taken(settings, "learning_rate", "train_steps")
+    if kind_of(name) == "hf":
+        loading = taken(settings, "dtype", "chat", "processor_options") | taken(options, "device")
+        return from_id(name, **training, **loading)
+    if kind_of(name) == "lstm":
+        return from_id(name, **training)
+    if kind_of(name) not in ("claude", "openai"):
+        return None
+    asking = taken(settings, "max_tokens", "thinking", "effort") | {"base_url": address}
+    asking |= taken(options, "base_url", "api_key", "timeout_s")
+    subject = from_id(name, **asking)
+    price = options.get("prices", {}).get(name, price)
+    is_list_price = subject.price and price and list(subject.price[:2]) == list(price)
+    return subject if is_list_price or not price else from_id(name, **asking, price=price)
 
 
 def _hugging_face(model: Any, options: dict[str, Any]) -> Subject:

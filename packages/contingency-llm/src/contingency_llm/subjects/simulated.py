@@ -5,13 +5,24 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
 from contingency_matching import MatchingError, check_learner, choice_probability, update_value
 
-from ..core.protocols import Needs, Query, Scores, Subject
+from ..core.query import Query, Task
+from ..core.subject import Scores, Subject
 from ..errors import LlmError, translating
+
+
+@dataclass
+class _Values:
+    """What has been learned from a chain's trials, from `first` up to `n_learned`."""
+
+    first: int | None = None
+    n_learned: int = 0
+    by_option: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
 
 
 class MockLLMClient(Subject):
@@ -29,27 +40,29 @@ class MockLLMClient(Subject):
     def settings(self) -> dict[str, Any]:
         return {"kind": "simulated", "beta": self.beta, "learning_rate": self.learning_rate}
 
-    def check(self, needs: Needs) -> None:
-        super().check(needs)
-        later = islice((query for query in needs.queries() if query.number), 1)
+    def check(self, task: Task) -> None:
+        super().check(task)
+        later = islice((query for query in task.queries() if query.number), 1)
         for query in later:
-            rewards = needs.paradigm.feedback or query.past[0].outcome.reinforced is not None
-            if not rewards or needs.paradigm.policy.n_visible == 0:
+            rewards = task.feedback or query.past[0].outcome.reinforced is not None
+            if not rewards or task.context.n_visible == 0:
                 raise LlmError(f"{self.name} learns from rewards or feedback, and would see none")
 
     def respond(self, queries: Sequence[Query]) -> list[Scores]:
         return [self._score(query) for query in queries]
 
     def _score(self, query: Query) -> Scores:
-        first, n_learned, values = query.memo.get("values", (None, 0, None))
-        if first != query.first_visible:
-            n_learned, values = query.first_visible, defaultdict(float)
-        for seen in query.past[n_learned : query.number]:
+        learned = query.state(_Values)
+        values = learned.by_option
+        if learned.first != query.first_visible:
+            learned.first = learned.n_learned = query.first_visible
+            values.clear()
+        for seen in query.past[learned.n_learned : query.number]:
             if (response := seen.response) is not None:
-                reinforced = seen.outcome.reinforced
-                reward = response == seen.trial.answer if reinforced is None else reinforced
+                amount = seen.outcome.amount
+                reward = response == seen.trial.answer if amount is None else amount
                 values[response] = update_value(values[response], reward, self.learning_rate)
-        query.memo["values"] = query.first_visible, query.number, values
+        learned.n_learned = query.number
 
         # Each option's odds against the best one extend the two-option rule to any number.
         offered = [values[option] for option in query.trial.options]

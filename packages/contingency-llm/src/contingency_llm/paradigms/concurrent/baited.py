@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import secrets
 from collections.abc import Sequence
+from typing import Annotated
 
 from contingency_matching import (
     DEFAULT_CONDITIONS,
@@ -12,10 +13,13 @@ from contingency_matching import (
     check_probabilities,
 )
 
+from ...analysis.results import Results
 from ...core.draws import Draws
+from ...core.settings import About
 from ...core.trials import Outcome
 from ...errors import LlmError, translating
-from .buttons import Buttons, Press
+from .buttons import Buttons
+from .sessions import Press, Schedule, Sessions
 
 _OUTCOMES = (Outcome(reinforced=False), Outcome(reinforced=True))
 
@@ -26,7 +30,12 @@ def _checked(conditions: Sequence[Sequence[float]]) -> list[list[float]]:
 
 
 class ConcurrentVISession:
-    """On each trial a button is set up with its own probability, and stays so until pressed."""
+    """On each trial a button is set up with its own probability, and stays so until pressed.
+
+    Args:
+        probabilities: The two buttons' set-up probabilities.
+        seed: Without one, each session is different.
+    """
 
     def __init__(self, probabilities: Sequence[float], seed: int | Draws | None = None) -> None:
         self.probabilities = _checked([probabilities])[0]
@@ -54,7 +63,9 @@ class ConcurrentVISession:
 class ConcurrentVI(Buttons):
     """The benchmark's paradigm. Each condition is a pair of set-up probabilities."""
 
-    conditions: Sequence[Sequence[float]] = DEFAULT_CONDITIONS
+    conditions: Annotated[Sequence[Sequence[float]], About("Pairs of set-up probabilities.")] = (
+        DEFAULT_CONDITIONS
+    )
 
     def validate(self) -> None:
         self.conditions = _checked(self.conditions)
@@ -62,6 +73,15 @@ class ConcurrentVI(Buttons):
 
     def condition_names(self) -> list[str]:
         return [f"{first:g} vs {second:g}" for first, second in self.conditions]
+
+    def describe_schedule(self, results: Results, sessions: Sessions) -> Schedule:
+        is_own = "paradigm" in results.manifest.own_code
+        if is_own and (
+            type(self).schedule is not ConcurrentVI.schedule or not self._replay(results, sessions)
+        ):
+            return super().describe_schedule(results, sessions)
+        kind = "pairs of per-trial set-up probabilities (a reinforcer is held until collected)"
+        return Schedule(kind, self.conditions)
 
     def schedule(self, condition: int, draws: Draws) -> Press:
         step = ConcurrentVISession(self.conditions[condition], draws).step

@@ -1,148 +1,33 @@
-"""The benchmark: `run` on concurrent schedules, then the matching-law and learner fits."""
+"""The benchmark from Python: `run` on concurrent schedules, then the summary."""
 
 from __future__ import annotations
 
 import secrets
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
-from itertools import combinations
 from typing import Any
-
-import numpy as np
 
 import contingency_matching as matching
 
-from ...analysis.results import Results
-from ...core.protocols import Subject
+from ...core.subject import Subject
+from ...engine.identity import Out
 from ...engine.runs import raise_if_stopped, run, run_all
-from ...engine.subject_run import Out
 from ...errors import LlmError, check_count, translating
 from ...subjects.loading import from_id
 from ...subjects.simulated import MockLLMClient
 from .baited import ConcurrentVI
 from .buttons import Buttons
-from .sessions import Sessions, TimedReplay, sessions_of
+from .result import BenchmarkResult
+from .sessions import sessions_of
 
 Conditions = Sequence[Sequence[float]]
 
 _MOCK_BETAS = (0.2, 0.5, 0.3, 0.7, 1.0)
-_ESTIMATES = (
-    *("sensitivity_unreinforced", "sensitivity_total", "bias", "r_squared", "estimated_beta"),
-    *("log10_bias", "lookup_beta"),
-)
-
-
-@dataclass(eq=False)
-class BenchmarkResult:
-    """One subject's result. What cannot be estimated is None, and `warnings` says why.
-
-    With more than two buttons the single estimates are None, and `pairs` holds the fits.
-    """
-
-    results: Results
-    sessions: Sessions
-    pairs: dict[tuple[str, str], matching.ChoiceAnalysis]
-
-    def __post_init__(self) -> None:
-        self.model, self.stopped = self.results.subject, self.results.stopped
-        self.n_trials, self.n_missed = len(self.results.stored), self.results.misses.total()
-        self.analysis = fit = next(iter(self.pairs.values())) if len(self.pairs) == 1 else None
-        self.sensitivity_unreinforced = fit.unreinforced.sensitivity if fit else None
-        self.sensitivity_total = fit.total.sensitivity if fit else None
-        self.bias = fit.unreinforced.ln_bias if fit else None  # ln b
-        self.log10_bias = fit.unreinforced.log10_bias if fit else None
-        self.r_squared = fit.unreinforced.r_squared if fit else None
-        self.estimated_beta = fit.estimated_beta if fit else None
-        self.lookup_beta = fit.lookup.beta if fit else None
-
-    @property
-    def warnings(self) -> list[str]:
-        found = self.results.warnings
-        n_buttons, n_used = len(self.sessions.labels), len(self.sessions.choices)
-        if self.stopped:
-            whole = f"the estimates use the {n_used} participants who finished"
-            found.append(whole if n_used else "no participant finished, so there is no estimate")
-        if n_used % n_buttons and any(record.prompt_new for record in self.results.stored):
-            found.append(
-                f"the order in which buttons are named is not balanced over {n_used} "
-                f"participants, so it is part of the bias; use a multiple of {n_buttons}"
-            )
-        for pair, analysis in self.pairs.items():
-            prefix = "" if self.analysis else "buttons {} and {}: ".format(*pair)
-            found += [prefix + warning for warning in analysis.warnings]
-        return found
-
-    def to_dict(self) -> dict[str, Any]:
-        results = self.results
-        pairs = [{"buttons": pair, **analysis.to_dict()} for pair, analysis in self.pairs.items()]
-        return {
-            **{
-                name: getattr(self, name) for name in ("model", *_ESTIMATES, "n_trials", "n_missed")
-            },
-            "analysis": pairs[0] if self.analysis else None,
-            "pairs": None if self.analysis else pairs,
-            **results.to_dict(),
-        }
-
-    def __repr__(self) -> str:
-        from ...output.tables import as_text, benchmark_tables
-
-        return as_text(benchmark_tables(self))
-
-
-def summarize(results: Results) -> BenchmarkResult:
-    """The benchmark's estimates, from the records of a run on concurrent schedules."""
-    sessions, settings = sessions_of(results), results.paradigm
-    pairs = {}
-    replay = TimedReplay.of(sessions, settings)
-    for pair in combinations(range(len(sessions.labels)), 2) if len(sessions.choices) else ():
-        first, second = (sessions.choices == position for position in pair)
-        with translating(matching.MatchingError):
-            analysis = matching.analyze_choices(
-                np.select([first, second], [0, 1], matching.MISSED),
-                sessions.rewards * (first | second),
-                settings.get("conditions"),
-                seed=settings["seed"],
-                labels=sessions.conditions,
-                replay=partial(replay.reinforcers, pair) if replay else None,
-            )
-        pairs[sessions.labels[pair[0]], sessions.labels[pair[1]]] = analysis
-    return BenchmarkResult(results, sessions, pairs)
-
-
-@dataclass(frozen=True)
-class Comparison:
-    first: str
-    second: str
-    differences: matching.Contrast
-    unlike: list[str]
-
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "models": [self.first, self.second],
-            "unlike": self.unlike,
-            **self.differences.to_dict(),
-        }
-
-
-def compare(results: Sequence[BenchmarkResult]) -> list[Comparison]:
-    """Every pair's differences, the first minus the second."""
-    return [
-        Comparison(
-            a.model,
-            b.model,
-            matching.compare_analyses(a.analysis, b.analysis),
-            a.results.unlike(b.results),
-        )
-        for a, b in combinations(results, 2)
-        if a.analysis and b.analysis
-    ]
 
 
 def benchmark_paradigm(
     conditions: Conditions | None = None, dsl: Sequence[str] = (), **settings: Any
 ) -> Buttons:
+    """The baited paradigm, or with `dsl` the timed one, checked to allow a matching line."""
     if dsl:
         from .timed import TimedSchedules
 
@@ -162,8 +47,8 @@ def benchmark_paradigm(
 
 def mock_subjects(names: Sequence[str], betas: Mapping[str, float]) -> list[Subject]:
     """Simulated subjects that the names only label. Those without a beta get different ones."""
-    for name in sorted(betas.keys() - set(names)):
-        raise LlmError(f"a beta is given for {name!r}, which is not among the models {list(names)}")
+    if unknown := sorted(betas.keys() - set(names)):
+        raise LlmError(f"a beta is given for {unknown[0]!r}, which is not among {list(names)}")
     defaults = [*_MOCK_BETAS, *(1.5 + extra / 2 for extra in range(len(names)))]
     return [
         MockLLMClient(betas.get(n, beta), name=n) for n, beta in zip(names, defaults, strict=False)
@@ -186,12 +71,35 @@ def run_benchmark(
     max_calls: int | None = None,
     max_cost: float | None = None,
     keep_going: bool = False,
+    allow_model_change: bool = False,
     **settings: Any,
 ) -> list[BenchmarkResult]:
-    """Run each model, given as an ID or a subject, through every condition.
+    """Run each model through every condition, and estimate its sensitivity, bias and beta.
 
-    Other keywords are the paradigm's settings, such as `language`, `context` and `dsl`. A model
-    that stops has `.stopped` set; if all stop, RunStopped is raised.
+    Args:
+        models: Model IDs, such as "claude-haiku-4-5", or subjects.
+        use_mock: Run simulated subjects instead, which the models' names only label.
+        steps_per_condition: Trials per participant and condition.
+        conditions: Pairs of set-up probabilities. The default is five, from (0.1, 0.9).
+        mock_betas: Each simulated subject's beta, by name.
+        n_participants: How many times each model goes through the conditions.
+        seed: Seeds every draw.
+        out: The folder that holds a run folder per model. False stores nothing.
+        progress: Whether to show a bar on a terminal.
+        concurrency: Calls in flight over all models, or chains in a local batch.
+        requests_per_minute: Over all models.
+        max_calls: Stop, resumably, after this many calls.
+        max_cost: Stop, resumably, before this many US dollars are spent.
+        keep_going: Go on although nearly every answer is missed.
+        allow_model_change: Go on although another model or provider begins to answer.
+        **settings: The paradigm's other settings, such as `language`, `context` and `dsl`.
+
+    Returns:
+        A result for each model. That of one that ended early has `.stopped` set.
+
+    Raises:
+        RunStopped: If every model ended early.
+        LlmError: If the run cannot begin.
     """
     models = [models] if isinstance(models, str | Subject) else models
     paradigm = benchmark_paradigm(
@@ -214,10 +122,11 @@ def run_benchmark(
         max_calls=max_calls,
         max_cost=max_cost,
         keep_going=keep_going,
+        allow_model_change=allow_model_change,
     )
     if all(results.stopped for results in runs):
         raise_if_stopped(runs[0])
-    return [summarize(results) for results in runs]
+    return [paradigm.summarize(results) for results in runs]
 
 
 def run_condition(
@@ -227,9 +136,17 @@ def run_condition(
     seed: int | None = None,
     **options: Any,
 ) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    """One participant in one condition: the responses and the reinforcers on each button.
+    """Run one participant in one condition.
 
-    Without a seed each call is a new session. Missed trials are in neither count.
+    Args:
+        client: The subject.
+        probabilities: The two buttons' set-up probabilities.
+        steps: The number of trials.
+        seed: Without one, each call is a new session.
+        **options: Those of `run`.
+
+    Returns:
+        The responses on each button, and the reinforcers. Missed trials are in neither.
     """
     seed = secrets.randbits(63) if seed is None else seed
     paradigm = ConcurrentVI(conditions=[probabilities], steps=steps, n_participants=1, seed=seed)
@@ -238,7 +155,12 @@ def run_condition(
 
 
 def equate_training_steps(conditions: Conditions, steps: int) -> int:
-    """The number of trials that every condition gets."""
+    """The number of trials that every condition gets, which is `steps`.
+
+    Args:
+        conditions: Pairs of set-up probabilities, which are only checked.
+        steps: The number of trials wanted.
+    """
     ConcurrentVI(conditions=conditions)
     check_count("steps", steps)
     return steps

@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Any, NamedTuple
 
 from contingency_matching import DEFAULT_PARTICIPANTS, DEFAULT_TRIALS
 
+from ...analysis.results import Results
 from ...core.answers import fold
+from ...core.chain import Chain
 from ...core.context import totals
 from ...core.draws import Draws
 from ...core.prompt import check_fields, template_fields
-from ...core.protocols import Chain, Needs, Query, Subject
-from ...core.trials import Observation, Outcome, Stimulus, Trial
-from ...engine.runner import MAX_TRIALS_PER_CHAIN
+from ...core.query import Query, Task
+from ...core.settings import About
+from ...core.subject import Subject
+from ...core.trials import MAX_TRIALS_PER_CHAIN, Observation, Outcome, Stimulus, Trial
 from ...errors import LlmError, check_count
 from ..base import Paradigm
-
-Press = Callable[[int | None], Outcome]  # Takes a button's position from 0, or None for a miss.
+from .result import BenchmarkResult
+from .sessions import Press, Replay, Schedule, Sessions, sessions_of
 
 
 class Wording(NamedTuple):
@@ -59,13 +62,20 @@ FIELDS = (
 )
 
 
+def _plain(points: float) -> float:
+    """Points as a prompt should print them: 3, not 3.0, and 0.3, not 0.30000000000000004."""
+    return int(points) if points == int(points) else round(points, 9)
+
+
 class ButtonChain(Chain):
     """One participant in one condition."""
 
     def __init__(self, trial: Trial, labels: Sequence[str], steps: int, press: Press) -> None:
         self._trial, self._n_left, self._press = trial, steps, press
         self._positions = {label: position for position, label in enumerate(labels)}
-        self.totals = {label: [0, 0] for label in labels}  # Responses, reinforcers.
+        self.totals: dict[str, list[float]] = {
+            label: [0, 0] for label in labels
+        }  # Presses, points.
 
     def next_trial(self) -> Trial | None:
         self._n_left -= 1
@@ -77,29 +87,57 @@ class ButtonChain(Chain):
         outcome = self._press(self._positions[response])
         counts = self.totals[response]
         counts[0] += 1
-        counts[1] += bool(outcome.reinforced)
+        counts[1] = _plain(counts[1] + (outcome.amount or 0))
         return outcome
 
 
 class Buttons(Paradigm):
     """The same number of trials in each of several conditions, each begun afresh."""
 
-    steps: int = DEFAULT_TRIALS
-    labels: Sequence[str] = ()
-    language: str = "en"
+    steps: Annotated[int, About("Trials per participant and condition.")] = DEFAULT_TRIALS
+    labels: Annotated[Sequence[str], About("The buttons' names; by default 1, 2, ...")] = ()
+    language: Annotated[str, About("Of the prompt: en or ja.")] = "en"
 
     n_participants = DEFAULT_PARTICIPANTS
     context = totals
     template = ""
 
     def condition_names(self) -> list[str]:
+        """A name for each condition, in order."""
         raise NotImplementedError
 
     def n_buttons(self) -> int:
+        """How many buttons there are."""
         return 2
 
     def schedule(self, condition: int, draws: Draws) -> Press:
+        """Begin a condition afresh.
+
+        Args:
+            condition: Its index among `condition_names()`.
+            draws: This session's random numbers.
+
+        Returns:
+            A function from a button's position (from 0; None for a miss) to the outcome.
+        """
         raise NotImplementedError
+
+    def describe_schedule(self, results: Results, sessions: Sessions) -> Schedule:
+        """What the analysis may assume about the schedule, which a subclass may have replaced."""
+        return Schedule("conditions", replay=self._replay(results, sessions))
+
+    def _replay(self, results: Results, sessions: Sessions) -> Replay | None:
+        """A replay on this schedule, unless it is not the one that the user's own class ran."""
+        replay = Replay(sessions, lambda *a: self.separate_copy().schedule(*a), self.seed)
+        is_built_in = "paradigm" not in results.manifest.own_code
+        return replay if is_built_in or replay.gives_what_was_stored() else None
+
+    def summarize(self, results: Results) -> BenchmarkResult:
+        sessions = sessions_of(results)
+        return BenchmarkResult(results, sessions, self.describe_schedule(results, sessions))
+
+    def n_rotations(self) -> int:
+        return self.n_buttons()
 
     def validate(self) -> None:
         super().validate()
@@ -123,7 +161,7 @@ class Buttons(Paradigm):
         if ("history" in template_fields(self._template)) == (self.policy == totals):
             raise LlmError("the template needs {history} with --context full or window, only then")
 
-    def settings(self) -> dict[str, object]:
+    def settings(self) -> dict[str, Any]:
         return super().settings() | {
             "template": self._template,
             "condition_names": self.condition_names(),
@@ -134,14 +172,14 @@ class Buttons(Paradigm):
 
     def chains(self, participant: int, draws: Draws) -> Iterator[Chain]:
         # Models favour the button that is named first, so participants take turns at it.
-        first = participant % len(self.labels)
+        first = self.rotation(participant) % len(self.labels)
         mentioned = (*self.labels[first:], *self.labels[:first])
         for index, name in enumerate(self.condition_names()):
             trial = Trial(Stimulus(), mentioned, condition={"condition": name})
-            press = self.schedule(index, draws.of_chain(index))
+            press = self.separate_copy().schedule(index, draws.of_chain(index))
             yield ButtonChain(trial, self.labels, self.steps, press)
 
-    def check_readable(self, needs: Needs, subject: Subject) -> None:
+    def check_readable(self, task: Task, subject: Subject) -> None:
         if subject.abilities and "text" not in subject.abilities:
             raise LlmError(f"{subject.name} cannot read {self.name}, whose trials have no features")
 
@@ -167,5 +205,5 @@ class Buttons(Paradigm):
 
     def _line(self, seen: Observation) -> str:
         line = self._wording.missed_line if seen.response is None else self._wording.history_line
-        seen.shown = line.format(seen.number + 1, seen.response, int(bool(seen.outcome.reinforced)))
+        seen.shown = line.format(seen.number + 1, seen.response, _plain(seen.outcome.amount or 0))
         return seen.shown

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -14,23 +13,27 @@ from contingency_matching import MISSED
 
 from ...analysis.results import Results
 from ...core.draws import Draws
-from ...errors import LlmError
+from ...core.trials import Outcome
 
-_NOT_RUN = -2
-
-
-def is_benchmark(results: Results) -> bool:
-    return "condition_names" in results.paradigm
+Press = Callable[[int | None], Outcome]  # Takes a button's position from 0, or None for a miss.
 
 
 @dataclass(frozen=True)
 class Sessions:
-    """Only participants who finished are here, so that every condition has equal trials."""
+    """Only participants who finished are here, so that every condition has equal trials.
+
+    Attributes:
+        labels: The buttons' names.
+        conditions: The conditions' names.
+        participants: Each row's participant, from 0.
+        choices: A button's position among the labels, or MISSED.
+        rewards: 1 where the press was reinforced.
+    """
 
     labels: Sequence[str]
     conditions: Sequence[str]
     participants: Sequence[int]
-    choices: NDArray[np.int64]  # A button's position among the labels, or MISSED.
+    choices: NDArray[np.int64]
     rewards: NDArray[np.int64]
 
     def counts(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
@@ -40,49 +43,74 @@ class Sessions:
 
 
 def sessions_of(results: Results) -> Sessions:
+    """The finished participants' trials as arrays."""
     settings = results.paradigm
-    if not is_benchmark(results):
-        raise LlmError(
-            f"{settings['name']} has no concurrent schedules; use effects() or contrast()"
-        )
     labels, conditions = settings["labels"], settings["condition_names"]
     positions = {None: MISSED} | {label: position for position, label in enumerate(labels)}
-    shape = (results.manifest["n_participants"], len(conditions), settings["steps"])
-    choices, rewards = np.full(shape, _NOT_RUN), np.zeros(shape, dtype=np.int64)
+    rows = {participant: row for row, participant in enumerate(results.finished)}
+    shape = (len(rows), len(conditions), settings["steps"])
+    choices, rewards = np.full(shape, MISSED), np.zeros(shape, dtype=np.int64)
     for record in results.stored:
-        key = record.key
-        choices[key], rewards[key] = positions[record.response], record.reinforced
-    whole = np.flatnonzero((choices != _NOT_RUN).all(axis=(1, 2)))
-    return Sessions(labels, conditions, whole.tolist(), choices[whole], rewards[whole])
+        if record.participant in rows:
+            place = rows[record.participant], record.chain, record.trial
+            choices[place], rewards[place] = positions[record.response], bool(record.reinforced)
+    return Sessions(labels, conditions, results.finished, choices, rewards)
 
 
-class TimedReplay:
-    """What each session's own presses would have earned under each condition's schedule."""
+@dataclass(frozen=True)
+class Schedule:
+    """What an analysis may assume about the schedule that was really run.
 
-    @classmethod
-    def of(cls, sessions: Sessions, settings: Mapping[str, Any]) -> TimedReplay | None:
-        return (
-            cls(sessions, settings) if "dsl" in settings and find_spec("contingency_hil") else None
-        )
+    Attributes:
+        description: Completes "in each of these ...", for the methods.
+        probabilities: Each condition's set-up probabilities, if it is the plain baited schedule.
+        replay: Otherwise, a way to replay presses on it; None if its code is not at hand.
+    """
 
-    def __init__(self, sessions: Sessions, settings: Mapping[str, Any]) -> None:
-        from .timed import TimedSchedules
+    description: str
+    probabilities: Sequence[Sequence[float]] | None = None
+    replay: Replay | None = None
 
-        paradigm = TimedSchedules(
-            **{key: settings[key] for key in ("dsl", "response_time_s", "seed")}
-        )
+
+class Replay:
+    """What each session's own presses would have earned under other conditions' schedules.
+
+    Args:
+        sessions: The presses.
+        schedule: Gives a fresh schedule from a condition's index and a chain's draws.
+        seed: The run's seed.
+    """
+
+    def __init__(self, sessions: Sessions, schedule: Callable[[int, Draws], Press], seed: int):
+        self._sessions, self._schedule, self._seed = sessions, schedule, seed
         n_participants, n_conditions, _ = sessions.choices.shape
-        shape = (n_participants, n_conditions, n_conditions, len(sessions.labels))
-        self._earned = np.zeros(shape, dtype=np.int64)
-        for row, own, other in np.ndindex(shape[:3]):
-            press = paradigm.schedule(other, Draws(paradigm.seed, sessions.participants[row], own))
-            for choice in sessions.choices[row, own].tolist():
-                if press(None if choice == MISSED else choice).reinforced:
-                    self._earned[row, own, other, choice] += 1
+        shape = (n_participants, n_conditions, n_conditions)
+        self._earned = np.zeros((*shape, len(sessions.labels)), dtype=np.int64)
+        self._is_known = np.zeros(shape, dtype=bool)
+
+    def _paid(self, row: int, own: int, other: int) -> NDArray[np.bool_]:
+        press = self._schedule(other, Draws(self._seed, self._sessions.participants[row], own))
+        choices = self._sessions.choices[row, own].tolist()
+        return np.array([bool(press(None if c == MISSED else c).reinforced) for c in choices])
+
+    def gives_what_was_stored(self) -> bool:
+        """Whether this is the schedule that was run: it repeats every stored reinforcer."""
+        rewards = self._sessions.rewards
+        return all(
+            (self._paid(row, own, own) == rewards[row, own]).all()
+            for row, own in np.ndindex(rewards.shape[:2])
+        )
 
     def reinforcers(
         self, pair: Sequence[int], _choices: object, assigned: NDArray[Any], _generator: object
     ) -> NDArray[np.int64]:
         """(replays, participants, conditions, 2), as `analyze_choices` asks of a replay."""
         rows, sessions = np.indices(assigned.shape[1:])
+        is_wanted = np.zeros_like(self._is_known)
+        is_wanted[rows, sessions, assigned] = True
+        for row, own, other in np.argwhere(is_wanted & ~self._is_known).tolist():
+            choices = self._sessions.choices[row, own]
+            paid = choices[self._paid(row, own, other) & (choices != MISSED)]
+            self._earned[row, own, other] = np.bincount(paid, minlength=self._earned.shape[-1])
+        self._is_known |= is_wanted
         return np.asarray(self._earned[rows, sessions, assigned][..., list(pair)])

@@ -5,11 +5,15 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
+from typing import Annotated
 
+from ...analysis.results import Results
 from ...core.draws import Draws
+from ...core.settings import About
 from ...core.trials import Outcome
 from ...errors import LlmError, import_extra, translating
-from .buttons import Buttons, Press
+from .buttons import Buttons
+from .sessions import Press, Schedule, Sessions
 
 _PAID_BY_TIME = {"FT", "VT", "RT", "DRO"}
 
@@ -17,8 +21,8 @@ _PAID_BY_TIME = {"FT", "VT", "RT", "DRO"}
 class TimedSchedules(Buttons):
     """One schedule expression per condition. Each response, or miss, takes `response_time_s`."""
 
-    dsl: Sequence[str] = ()
-    response_time_s: float = 1.0
+    dsl: Annotated[Sequence[str] | str, About("One Conc(...) per condition.")] = ()
+    response_time_s: Annotated[float, About("The time that a response takes.")] = 1.0
 
     def validate(self) -> None:
         self._hil = hil = import_extra("contingency_hil", "schedules")
@@ -46,6 +50,12 @@ class TimedSchedules(Buttons):
 
     def notes(self) -> list[str]:
         return sorted({warning for program in self.programs for warning in program.warnings})
+
+    def describe_schedule(self, results: Results, sessions: Sessions) -> Schedule:
+        # A stored run can be summarized without the extra, which the replay task.
+        replay = self._replay(results, sessions) if hasattr(self, "programs") else None
+        kind = f"schedules on a simulated clock, at {self.response_time_s:g} s a response"
+        return Schedule(kind, replay=replay)
 
     def schedule(self, condition: int, draws: Draws) -> Press:
         program = self.programs[condition]

@@ -5,8 +5,10 @@ from __future__ import annotations
 import base64
 import io
 import os
+import threading
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from functools import cached_property
@@ -15,15 +17,17 @@ from typing import Any, ClassVar, TypeVar
 from urllib.parse import urlsplit
 
 from ...core.media import Medium
-from ...core.protocols import Answer, Needs, Query
-from ...core.usage import Price
-from ...engine.gate import Stop, with_retries
-from ...errors import LlmError, LostReply, TransientError, check_count
+from ...core.query import Query, Task
+from ...core.subject import ANSWER_TOKENS, Answer
+from ...core.usage import Price, Usage, estimate_tokens
+from ...engine.gate import with_retries
+from ...errors import LlmError, LostReply, Stop, TransientError, check_count, printable
 from ..client import BaseLLMClient
 
 T = TypeVar("T")
 
 ROOM_TO_THINK = 8192  # Tokens. Thinking counts against the limit; unused room costs nothing.
+_OVERHEAD_TOKENS = 30  # The message's frame and the answer's schema.
 _NO_KEY = "no-key"
 _OWN_HEADERS = ("host", "accept", "accept-encoding", "connection", "user-agent", "authorization")
 _OWN_HEADER_PREFIXES = ("content-", "x-stainless-", "anthropic-version")
@@ -41,12 +45,19 @@ class NotFound(LlmError):
     """The server has no such model or path."""
 
 
+class Request:
+    """The fields that every request of a run has. Kept as `task.state(Request)`."""
+
+    fields: dict[str, Any]
+
+
 class ApiClient(BaseLLMClient):
     """A model behind an SDK, whose own retries are off: the gate is the one layer that retries."""
 
     concurrency: ClassVar[int | None] = 20
     provider: ClassVar[str]  # The prefix of its environment variables.
     home: ClassVar[str]
+    settings_found = frozenset({"served"})
 
     def __init__(
         self,
@@ -97,9 +108,9 @@ class ApiClient(BaseLLMClient):
     def address(self) -> str:
         return self.base_url
 
-    def check(self, needs: Needs) -> None:
-        super().check(needs)
-        if not needs.dry and self.connection and not self.at_home:
+    def check(self, task: Task) -> None:
+        super().check(task)
+        if not task.dry and self.connection and not self.at_home:
             self._served = self._ask_what_is_served()
 
     def _ask_what_is_served(self) -> str | None:
@@ -153,7 +164,9 @@ class ApiClient(BaseLLMClient):
         """Make one request, and say of a failure whether it passes."""
         sdk = self.sdk()[0]
         try:
-            result = send()
+            result = _within(self.timeout_s, send)
+        except TimeoutError:
+            raise LostReply(f"{self.name}: no whole reply in {self.timeout_s:g} s") from None
         except sdk.APIStatusError as error:
             self._reached = True
             raise self._classify(error) from None
@@ -171,7 +184,9 @@ class ApiClient(BaseLLMClient):
     def _classify(self, error: Any) -> LlmError:
         status, headers = error.status_code, error.response.headers
         detail = getattr(error, "api_message", None) or error.message
-        message = f"{self.name}: HTTP {status}: {' '.join(self.redact(detail).split()):.300}"
+        message = (
+            f"{self.name}: HTTP {status}: {' '.join(self.redact(printable(detail)).split()):.300}"
+        )
         code = getattr(error, "error_code", None) or getattr(error, "code", None) or ""
         if status == 402 or code.endswith(("insufficient_quota", "spend_limit_reached")):
             return Stop(f"the quota is spent ({message})")
@@ -193,12 +208,35 @@ class ApiClient(BaseLLMClient):
     def respond(self, queries: Sequence[Query]) -> list[Answer]:
         return [self.ask(query) for query in queries]
 
-    def token_limit(self, needs: Needs) -> int:
-        brief = needs.paradigm.response_mode == "generate" and not self.may_think()
-        return self.max_tokens or (needs.paradigm.max_new_tokens if brief else ROOM_TO_THINK)
+    def token_limit(self, task: Task) -> int:
+        brief = task.response_mode == "generate" and not self.may_think()
+        return self.max_tokens or (task.max_new_tokens if brief else ROOM_TO_THINK)
+
+    def likely_usage(self, query: Query) -> Usage:
+        n_tokens = estimate_tokens(query.prompt) + _OVERHEAD_TOKENS
+        return self.priced(Usage(1, n_tokens, min(self.token_limit(query.task), ANSWER_TOKENS)))
+
+    def most_usage(self, query: Query) -> Usage:
+        n_tokens = self.likely_usage(query).input_tokens
+        return self.priced(Usage(1, n_tokens, self.token_limit(query.task)))
 
     def may_think(self) -> bool:
         return self.thinking == "on" or (not self.thinking and bool(self.effort))
+
+
+def _within(limit_s: float, send: Callable[[], T]) -> T:
+    """Raise TimeoutError past the limit. The SDKs time each read, so a dripped reply never does."""
+    outcome: Future[T] = Future()
+
+    def send_and_keep() -> None:
+        try:
+            outcome.set_result(send())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    # A daemon, unlike an executor's thread, does not hold up the exit once it is given up on.
+    threading.Thread(target=send_and_keep, daemon=True).start()
+    return outcome.result(limit_s)
 
 
 def answer_schema(options: Sequence[str]) -> dict[str, Any]:

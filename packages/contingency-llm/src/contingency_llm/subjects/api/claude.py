@@ -9,11 +9,12 @@ from types import ModuleType
 from typing import Any
 
 from ...core.answers import CUT_OFF, REFUSED, UNREADABLE
-from ...core.protocols import Call, Needs, Query, Reply
+from ...core.query import Query, Task
+from ...core.subject import Call, Reply
 from ...core.usage import CACHE_READ_FACTOR, Usage, claude_price
 from ...engine.gate import with_retries
 from ...errors import LlmError, LostReply
-from .base import ROOM_TO_THINK, ApiClient, NotFound, answer_schema, png_base64
+from .base import ROOM_TO_THINK, ApiClient, NotFound, Request, answer_schema, png_base64
 
 # Only these take sampling settings, and only under the older API version.
 _TAKES_SAMPLING = re.compile(r"claude-(opus-4-[56]|sonnet-4-6|haiku-4-5)(-\d{8})?")
@@ -54,21 +55,21 @@ class APILLMClient(ApiClient):
             self.thinking == "on" if self.thinking else bool(_THINKS_BY_DEFAULT.match(self.model))
         )
 
-    def check_shaping(self, needs: Needs) -> None:
-        changed = needs.paradigm.shaping.changed()
+    def check_shaping(self, task: Task) -> None:
+        changed = task.shaping.changed()
         if changed and not _TAKES_SAMPLING.fullmatch(self.model):
             raise LlmError(f"{self.name} takes no {' or '.join(changed)}; leave it unset")
         if changed.get("temperature", 1) > 1 or (changed and self.thinking == "on"):
             raise LlmError(f"{self.name} takes a temperature up to 1, and only with thinking off")
 
-    def check(self, needs: Needs) -> None:
-        super().check(needs)
-        if needs.dry:
+    def check(self, task: Task) -> None:
+        super().check(task)
+        if task.dry:
             return
         info = self._look_up()
-        needs.memo["request"] = self._settle(needs, info)
+        task.state(Request).fields = self._settle(task, info)
         if limit := info.get("max_input_tokens"):
-            for query in needs.longest_queries():
+            for query in task.longest_queries():
                 # A token is at least a byte, so most prompts need no count.
                 if len(query.prompt.encode()) > limit and (n_tokens := self._count(query)) > limit:
                     raise LlmError(
@@ -95,7 +96,7 @@ class APILLMClient(ApiClient):
             self._free(lambda: count_tokens(model=self.model, messages=messages)).input_tokens
         )
 
-    def _settle(self, needs: Needs, info: dict[str, Any]) -> dict[str, Any]:
+    def _settle(self, task: Task, info: dict[str, Any]) -> dict[str, Any]:
         """The request's fixed fields, checked against what the API says that the model can do."""
 
         def can(*path: str) -> bool:
@@ -110,9 +111,9 @@ class APILLMClient(ApiClient):
 
         if info.get("lifecycle") == "retired":
             raise LlmError(f"{self.name} is retired")
-        if needs.paradigm.response_mode == "choice":
+        if task.response_mode == "choice":
             require("structured output, which the forced choice uses", can("structured_outputs"))
-        limit, most = self.token_limit(needs), info.get("max_tokens") or 10**9
+        limit, most = self.token_limit(task), info.get("max_tokens") or 10**9
         require(f"--max-tokens above {most:,}", (self.max_tokens or 0) <= most)
         request: dict[str, Any] = {"max_tokens": min(limit, most)}
         if self.thinking:
@@ -126,19 +127,19 @@ class APILLMClient(ApiClient):
         if self.effort:
             require(f"effort {self.effort!r}", can("effort", self.effort))
             request["output_config"] = {"effort": self.effort}
-        return request | needs.paradigm.shaping.changed()
+        return request | task.shaping.changed()
 
-    def prepare(self, needs: Needs, before: dict[str, Any] | None, call: Call) -> dict[str, Any]:
+    def prepare(self, task: Task, stored: dict[str, Any] | None, call: Call) -> dict[str, Any]:
         thinks = None if self.thinking else self.may_think()
-        return {**needs.memo["request"], "thinks_by_default": thinks}
+        return {**task.state(Request).fields, "thinks_by_default": thinks}
 
     def reply(self, prompt: str) -> str:
         request = {"max_tokens": self.max_tokens or ROOM_TO_THINK}
         return with_retries(lambda: self._send([{"type": "text", "text": prompt}], request)).text
 
     def ask(self, query: Query) -> Reply:
-        paradigm, request = query.needs.paradigm, dict(query.needs.memo["request"])
-        if paradigm.response_mode == "choice":
+        task, request = query.task, dict(query.task.state(Request).fields)
+        if task.response_mode == "choice":
             forced = {"type": "json_schema", "schema": answer_schema(query.trial.options)}
             request["output_config"] = {**request.get("output_config", {}), "format": forced}
         # The cache needs an unchanged prefix that ends at a block's end: a block for each earlier
@@ -146,7 +147,7 @@ class APILLMClient(ApiClient):
         texts = [f"{block}\n" for block in query.blocks[:-1]] + [query.blocks[-1]]
         parts = [[part for part in query.parts(text) if part != "\n"] for text in texts]
         content = [[_content_block(part) for part in block] for block in parts]
-        if len(content) > 1 and not paradigm.policy.n_visible:
+        if len(content) > 1 and not task.context.n_visible:
             content[-2][-1]["cache_control"] = {"type": "ephemeral"}
         return self._send([part for block in content for part in block], request)
 

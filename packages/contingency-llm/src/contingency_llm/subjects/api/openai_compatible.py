@@ -10,11 +10,12 @@ from types import ModuleType
 from typing import Any
 
 from ...core.answers import CUT_OFF, REFUSED, fold, read_option
-from ...core.protocols import Answer, Call, Needs, Query, Reply, Scores
+from ...core.query import Query, Task
+from ...core.subject import Answer, Call, Reply, Scores
 from ...core.usage import Usage
 from ...engine.gate import with_retries
 from ...errors import LlmError, LostReply, import_extra
-from .base import ApiClient, NotFound, Rejected, answer_schema, png_base64
+from .base import ApiClient, NotFound, Rejected, Request, answer_schema, png_base64
 
 Fields = dict[str, Any]
 
@@ -25,6 +26,12 @@ _NO_PENALTIES: Fields = {"repeat_penalty": 1, "repetition_penalty": 1}  # llama.
 _TRANSFORMERS = {"do_sample": True, "top_k": 0, "repetition_penalty": 1.0}
 _ABSENT_LOGPROB = -9999.0
 _MOST_CHARACTERS_PER_TOKEN, _LEAST_CONTEXT_TOKENS = 8, 1000
+
+
+class _LongestRead:
+    """The most tokens that the server has read in a chain, and that prompt's length."""
+
+    n_tokens = length = 0
 
 
 class OpenAIClient(ApiClient):
@@ -46,18 +53,18 @@ class OpenAIClient(ApiClient):
     def may_think(self) -> bool:
         return super().may_think() or (self.at_home and not self.thinking)
 
-    def check_shaping(self, needs: Needs) -> None:
-        if self.at_home and needs.paradigm.top_k:
+    def check_shaping(self, task: Task) -> None:
+        if self.at_home and task.shaping.top_k:
             raise LlmError(f"{self.name} takes no top_k; leave it unset")
 
-    def prepare(self, needs: Needs, before: Fields | None, call: Call) -> Fields:
+    def prepare(self, task: Task, stored: Fields | None, call: Call) -> Fields:
         try:
-            fields = needs.memo["request"] = before or self._negotiate(needs, call)
+            fields = task.state(Request).fields = stored or self._negotiate(task, call)
         except NotFound as error:
             raise LlmError(f"{error}. Check the model's name and the base URL (/v1)") from None
-        for query in () if before else needs.longest_queries():
+        for query in () if stored else task.longest_queries():
             longest = query
-        if not before and len(longest.prompt.encode()) > _LEAST_CONTEXT_TOKENS and not self.at_home:
+        if not stored and len(longest.prompt.encode()) > _LEAST_CONTEXT_TOKENS and not self.at_home:
             # Only the server knows its context length; better to meet it now than at trial 900.
             try:
                 call(lambda: self.ask(longest))
@@ -68,7 +75,7 @@ class OpenAIClient(ApiClient):
                 ) from None
         return fields
 
-    def _negotiate(self, needs: Needs, call: Call) -> Fields:
+    def _negotiate(self, task: Task, call: Call) -> Fields:
         """Find out, with a short prompt, which fields this server and model accept."""
 
         def refusal(fields: Fields) -> Rejected | None:
@@ -78,11 +85,11 @@ class OpenAIClient(ApiClient):
                 return error
             return None
 
-        shaping = needs.paradigm.shaping.changed()
+        shaping = task.shaping.changed()
         effort = self.effort or {"on": "medium", "off": "none", None: None}[self.thinking]
         asked: Fields = shaping | ({"reasoning_effort": effort} if effort else {})
         wanted: list[Fields] = []
-        if needs.paradigm.response_mode == "choice":
+        if task.response_mode == "choice":
             wanted.append({"response_format": "json_schema"})
             # Servers differ on whether they report probabilities before or after shaping.
             wanted += [] if shaping else [{"logprobs": True, "top_logprobs": 20}]
@@ -91,7 +98,7 @@ class OpenAIClient(ApiClient):
             wanted.append(_NO_PENALTIES)
 
         names = ["max_tokens", "max_completion_tokens"][:: -1 if self.at_home else 1]
-        limit = self.token_limit(needs)
+        limit = self.token_limit(task)
         # A small context refuses the full room; so does a model that has no such field.
         rooms = [limit] if self.max_tokens else [limit, *(r for r in (2048, 256) if r < limit)]
         bases = [asked | {name: room} for name in names for room in rooms]
@@ -115,7 +122,7 @@ class OpenAIClient(ApiClient):
     def ask(self, query: Query) -> Answer:
         parts, options = query.parts(query.prompt), query.trial.options
         content = query.prompt if parts == [query.prompt] else [_content_part(p) for p in parts]
-        reply, tokens = self._send(content, query.needs.memo["request"], options)
+        reply, tokens = self._send(content, query.task.state(Request).fields, options)
         if reply.usage and not self.at_home:
             self._check_not_truncated(query, reply.usage.input_tokens)
         if tokens and not reply.miss:
@@ -127,10 +134,10 @@ class OpenAIClient(ApiClient):
     def _check_not_truncated(self, query: Query, n_tokens: int) -> None:
         """Ollama cuts a prompt that passes its context, and tells only its own log."""
         length = len(query.prompt)
-        most_tokens, at_length = query.memo.get("most_tokens", (0, 0))
-        if n_tokens > most_tokens:
-            most_tokens, at_length = query.memo["most_tokens"] = n_tokens, length
-        stuck = query.needs.paradigm.policy.name == "cumulative" and length > at_length + 200
+        longest = query.state(_LongestRead)
+        if n_tokens > longest.n_tokens:
+            longest.n_tokens, longest.length = n_tokens, length
+        stuck = query.task.context.name == "cumulative" and length > longest.length + 200
         sparse = length > _MOST_CHARACTERS_PER_TOKEN * n_tokens
         if n_tokens >= _LEAST_CONTEXT_TOKENS and (stuck or sparse):
             raise LlmError(

@@ -17,7 +17,7 @@ import torch
 import transformers
 
 from ...core.media import Medium
-from ...core.protocols import Needs, Query
+from ...core.query import Query, Task
 from ...core.records import digest
 from ...errors import LlmError
 from .network import Network, weights_digest
@@ -150,11 +150,6 @@ class HuggingFaceModel(Network):
         own = {"weights": weights, "dtype": self._dtype, "chat": self.chat}
         return super().settings() | own | {"processor_options": self.processor_options}
 
-    def check(self, needs: Needs) -> None:
-        if needs.learning == "weights":
-            needs.media = frozenset()
-        super().check(needs)
-
     def _in_template(self, content: Any) -> str:
         if isinstance(content, str) and self.processor is not self.tokenizer:
             content = [{"type": "text", "text": content}]
@@ -188,13 +183,13 @@ class HuggingFaceModel(Network):
         ]
         return self._in_template(prompt if parts == [prompt] else content)
 
-    def encode(self, texts: list[str], needs: Needs) -> list[Tokens]:
+    def encode(self, texts: list[str], task: Task) -> list[Tokens]:
         encoded = self.tokenizer(
             texts, add_special_tokens=False, return_attention_mask=False, verbose=False
         )
         return [self._start + tokens for tokens in encoded.input_ids]
 
-    def decode(self, tokens: Tokens, needs: Needs) -> str:
+    def decode(self, tokens: Tokens, task: Task) -> str:
         return str(self.tokenizer.decode(tokens, skip_special_tokens=True))
 
     def add_media(self, job: Job, n_merged: int, query: Query) -> None:

@@ -10,8 +10,9 @@ from typing import Any
 
 import torch
 
-from ...core.protocols import Call, Needs, Query
+from ...core.query import Query, Task
 from ...core.records import digest
+from ...core.subject import Call
 from ...errors import LlmError, LlmWarning, check_count
 from .network import Network, seeded, weights_digest
 from .reading import Tokens
@@ -37,6 +38,12 @@ class _Vocabulary:
 
     def decode(self, tokens: Tokens) -> str:
         return " ".join(self.words[token] for token in tokens)
+
+
+class _Words:
+    """One run's tokenizer: the user's, or a vocabulary of the paradigm's words."""
+
+    tokenizer: Any
 
 
 class TorchModule(Network):
@@ -77,35 +84,35 @@ class TorchModule(Network):
         weights = weights_digest(shown) if self.pretrained else None
         return super().settings() | {"module": digest(repr(shown)), "weights": weights}
 
-    def check_tokens(self, needs: Needs) -> None:
+    def check_tokens(self, task: Task) -> None:
         texts: set[str] = set()
-        for query in needs.queries():
-            studied = [needs.paradigm.show(seen, needs.media) for seen in query.observations]
+        for query in task.queries():
+            studied = [task.show(seen, task.media) for seen in query.observations]
             texts.update(query.blocks, query.trial.options, studied)
-        needs.memo["tokenizer"] = self._tokenizer or _Vocabulary(texts)
-        if not self.pretrained and needs.learning == "in_context":
+        task.state(_Words).tokenizer = self._tokenizer or _Vocabulary(texts)
+        if not self.pretrained and task.learning == "in_context":
             message = f"{self.name} is untrained, so it cannot learn from its prompt"
             warnings.warn(message, LlmWarning, stacklevel=6)
-        super().check_tokens(needs)
+        super().check_tokens(task)
 
-    def prepare(self, needs: Needs, before: dict[str, Any] | None, call: Call) -> dict[str, Any]:
-        now = {"vocabulary": digest(getattr(needs.memo["tokenizer"], "words", None))}
-        if before not in (None, now):
+    def prepare(self, task: Task, stored: dict[str, Any] | None, call: Call) -> dict[str, Any]:
+        now = {"vocabulary": digest(getattr(task.state(_Words).tokenizer, "words", None))}
+        if stored not in (None, now):
             raise LlmError("the added participants change the vocabulary; use a new run folder")
         return now
 
-    def encode(self, texts: list[str], needs: Needs) -> list[Tokens]:
-        return [list(needs.memo["tokenizer"].encode(text)) for text in texts]
+    def encode(self, texts: list[str], task: Task) -> list[Tokens]:
+        return [list(task.state(_Words).tokenizer.encode(text)) for text in texts]
 
-    def decode(self, tokens: Tokens, needs: Needs) -> str:
-        return str(needs.memo["tokenizer"].decode(tokens))
+    def decode(self, tokens: Tokens, task: Task) -> str:
+        return str(task.state(_Words).tokenizer.decode(tokens))
 
     def module(self, query: Query, fresh: bool = False) -> torch.nn.Module:
         if self.pretrained:
             module: torch.nn.Module = copy.deepcopy(self._source) if fresh else self._source
         else:
             with seeded(query):
-                module = self._source(len(query.needs.memo["tokenizer"]))
+                module = self._source(len(query.task.state(_Words).tokenizer))
         module.eval()
         return module
 

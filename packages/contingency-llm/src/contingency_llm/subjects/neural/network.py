@@ -12,11 +12,11 @@ from typing import Any
 
 import torch
 
-from ...core.protocols import Answer, Needs, Query, Reply, Scores, Subject
+from ...core.query import Query, Task
 from ...core.records import shared_length
 from ...core.shaping import sample
+from ...core.subject import Answer, Reply, Scores, Subject
 from ...errors import LlmError, check_count
-from ...paradigms.base import Paradigm
 from . import recordings
 from .reading import Job, Tokens, read_plainly
 
@@ -38,6 +38,14 @@ def seeded(query: Query) -> Iterator[None]:
     with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
         torch.manual_seed(int(query.draws.uniform("weights", 0) * 2**53))
         yield
+
+
+class _Loaded:
+    """The network that a run is using now, and its caches by how their prompts begin."""
+
+    key: object = "nothing yet"
+    module: torch.nn.Module
+    caches: dict[object, dict[str, Any]]
 
 
 class Network(Subject):
@@ -70,10 +78,10 @@ class Network(Subject):
         """The text that the network reads for a prompt."""
         return prompt
 
-    def encode(self, texts: list[str], needs: Needs) -> list[Tokens]:
+    def encode(self, texts: list[str], task: Task) -> list[Tokens]:
         raise NotImplementedError
 
-    def decode(self, tokens: Tokens, needs: Needs) -> str:
+    def decode(self, tokens: Tokens, task: Task) -> str:
         raise NotImplementedError
 
     def add_media(self, job: Job, n_merged: int, query: Query) -> None:
@@ -97,43 +105,41 @@ class Network(Subject):
     def read(self, module: Any, jobs: Sequence[Job]) -> None:
         read_plainly(partial(self.forward, module), jobs)
 
-    def check(self, needs: Needs) -> None:
-        super().check(needs)
-        if needs.learning == "weights":
-            if "logit_lens" in needs.record:
+    def check(self, task: Task) -> None:
+        super().check(task)
+        if task.learning == "weights":
+            if "logit_lens" in task.record:
                 raise LlmError("the logit lens is not offered after learning in weights")
-            if type(needs.paradigm).prompt is not Paradigm.prompt or needs.paradigm.placed_media:
-                raise LlmError(
-                    f"{needs.paradigm.name} has no plain text trials to train weights on"
-                )
-        self.check_tokens(needs)
+            if not task.trainable:
+                raise LlmError(f"{task.name} has no plain text trials to train weights on")
+        self.check_tokens(task)
 
-    def check_tokens(self, needs: Needs) -> None:
+    def check_tokens(self, task: Task) -> None:
         """Tokenise the longest prompts and each set of options, which raises what is wrong."""
-        for query in needs.longest_queries():
+        for query in task.longest_queries():
             job = self._jobs([query])[0]
         seen = set()
-        for other in needs.queries():
+        for other in task.queries():
             if other.trial.options not in seen:
                 seen.add(other.trial.options)
                 self._jobs([other])
-        if needs.record and not needs.dry:
+        if task.record and not task.dry:
             with torch.inference_mode():
-                recordings.record(self, self.module(query), job, needs.record)
+                recordings.record(self, self.module(query), job, task.record)
 
     def _jobs(self, queries: Sequence[Query]) -> list[Job]:
-        needs = queries[0].needs
-        paradigm, generate = needs.paradigm, needs.paradigm.response_mode == "generate"
+        task = queries[0].task
+        generate = task.response_mode == "generate"
         frames = [self.frame(query.prompt, query) for query in queries]
         options = [() if generate else query.trial.options for query in queries]
-        closing = "\n" if paradigm.closed_options else ""
+        closing = "\n" if task.closed_options else ""
         texts = [self._texts(f, o, closing) for f, o in zip(frames, options, strict=True)]
-        encoded = iter(self.encode([text for each in texts for text in each], needs))
+        encoded = iter(self.encode([text for each in texts for text in each], task))
         jobs = []
         for query, frame, offered in zip(queries, frames, options, strict=True):
             prompt, *wholes = (next(encoded) for _ in range(1 + len(offered)))
             if _one_begins_another(wholes):  # Else "1" could never lose to "10".
-                prompt, *wholes = self.encode(self._texts(frame, offered, "\n"), needs)
+                prompt, *wholes = self.encode(self._texts(frame, offered, "\n"), task)
             # An option may merge with the prompt's end; all are scored from before the merge.
             start = min((shared_length(prompt, whole) for whole in wholes), default=len(prompt))
             job = Job(prompt[:start], [whole[start:] for whole in wholes])
@@ -142,7 +148,7 @@ class Network(Subject):
             if any(self.unknown_token in tokens for tokens in job.continuations):
                 raise LlmError(f"{self.name} has no token for part of the options {offered}")
             self.add_media(job, len(prompt) - start, query)
-            length = job.length + generate * paradigm.max_new_tokens
+            length = job.length + generate * task.max_new_tokens
             if self.context_length and length > self.context_length:
                 raise LlmError(
                     f"trial {query.number + 1} needs {length:,} tokens, and {self.name} reads "
@@ -155,33 +161,33 @@ class Network(Subject):
         return [frame, *(frame + self.separator + option + closing for option in options)]
 
     def respond(self, queries: Sequence[Query]) -> list[Answer]:
-        needs, answers = queries[0].needs, list[Answer]()
+        task, answers = queries[0].task, list[Answer]()
         # Trials that share a network: all of them, unless weights differ by chain or by context.
         for key, group in groupby(queries, self._weights_key):
             batch = list(group)
-            if needs.memo.get("weights", ("",))[0] != key:
-                needs.memo["weights"] = key, self._trained(batch[0])
-                needs.memo["caches"] = {}
+            loaded = task.state(_Loaded)
+            if loaded.key != key:
+                loaded.key, loaded.module, loaded.caches = key, self._trained(batch[0]), {}
             with torch.inference_mode():
-                answers += self._answer(needs.memo["weights"][1], batch)
+                answers += self._answer(loaded.module, batch)
         return answers
 
     def _weights_key(self, query: Query) -> object:
-        if query.needs.learning == "weights":
+        if query.task.learning == "weights":
             return query.key, query.first_visible if query.history else 0, len(query.history)
         return None if self.pretrained else query.key
 
     def _trained(self, query: Query) -> torch.nn.Module:
-        paradigm, needs = query.needs.paradigm, query.needs
-        if needs.learning != "weights" or not query.observations:
+        task = query.task
+        if task.learning != "weights" or not query.observations:
             return self.module(query)
         texts = [
-            self.frame(paradigm.question(seen.trial, frozenset()), query)
+            self.frame(task.question(seen.trial, frozenset()), query)
             + (self.separator + seen.label if seen.label else "")
             + "\n"
             for seen in query.observations
         ]
-        sequences, module = self.encode(texts, needs), self.module(query, fresh=True).train()
+        sequences, module = self.encode(texts, task), self.module(query, fresh=True).train()
         n_targets = sum(len(tokens) - 1 for tokens in sequences)
         optimizer = torch.optim.Adam(module.parameters(), self.learning_rate)
         with seeded(query), torch.enable_grad():
@@ -206,17 +212,19 @@ class Network(Subject):
         )
 
     def _answer(self, module: Any, queries: Sequence[Query]) -> list[Answer]:
-        needs, jobs = queries[0].needs, self._jobs(queries)
-        recorded = [recordings.record(self, module, job, needs.record) for job in jobs]
+        task, jobs = queries[0].task, self._jobs(queries)
+        recorded = [recordings.record(self, module, job, task.record) for job in jobs]
         # A growing history is its chain's own. Other prompts share a cache with all that begin
         # alike, and only caches in use are kept.
-        growing = needs.paradigm.policy.name == "cumulative" and needs.learning == "in_context"
-        earlier, caches = needs.memo["caches"], dict[object, dict[str, Any]]()
+        growing = task.context.name == "cumulative" and task.learning == "in_context"
+        earlier, caches = task.state(_Loaded).caches, dict[object, dict[str, Any]]()
         for query, job in zip(queries, jobs, strict=True):
             start = query.blocks[:-1][:1]
-            job.cache = query.memo if growing else caches.setdefault(start, earlier.get(start, {}))
-        needs.memo["caches"] = caches
-        if needs.paradigm.response_mode == "choice":
+            job.cache = (
+                query.state(dict) if growing else caches.setdefault(start, earlier.get(start, {}))
+            )
+        task.state(_Loaded).caches = caches
+        if task.response_mode == "choice":
             self.read(module, jobs)
             return [Scores(job.scores, recordings=r) for job, r in zip(jobs, recorded, strict=True)]
         texts = []
@@ -226,17 +234,17 @@ class Network(Subject):
         return [Reply(text, recordings=r) for text, r in zip(texts, recorded, strict=True)]
 
     def _generate(self, module: Any, queries: Sequence[Query], jobs: Sequence[Job]) -> list[str]:
-        needs, starts = queries[0].needs, [len(job.prompt) for job in jobs]
+        task, starts = queries[0].task, [len(job.prompt) for job in jobs]
         taken = set()
         for job in jobs:  # A cache follows one text.
             job.cache = {} if id(job.cache) in taken else job.cache
             taken.add(id(job.cache))
         going = list(zip(queries, jobs, strict=True))
-        for position in range(needs.paradigm.max_new_tokens):
+        for position in range(task.max_new_tokens):
             self.read(module, [job for _, job in going])
             for query, job in going:
                 assert job.logits is not None
-                shaped = needs.paradigm.shaping.apply(job.logits.tolist())
+                shaped = task.shaping.apply(job.logits.tolist())
                 job.prompt.append(
                     sample(shaped, query.draws.uniform(f"token {position}", query.number))
                 )
@@ -246,7 +254,7 @@ class Network(Subject):
                 break
         written = [job.prompt[start:] for job, start in zip(jobs, starts, strict=True)]
         return [
-            self.decode([t for t in each if t not in self.stop_tokens], needs) for each in written
+            self.decode([t for t in each if t not in self.stop_tokens], task) for each in written
         ]
 
 

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..core.trials import Stimulus, Trial
 from ..errors import LlmError
+from .answers import fold
+from .trials import Observation, Stimulus, Trial
 
 _FIELDS = ("text", "image", "audio", "features", "options", "answer", "item", "block")
+_TOTALS = ("total", "totals", "grand total", "sum", "mean", "average", "合計", "平均")
 
 
 def read_trials(source: Any, options: Sequence[str] = ()) -> list[Trial]:
@@ -20,7 +23,10 @@ def read_trials(source: Any, options: Sequence[str] = ()) -> list[Trial]:
     path = Path(source) if isinstance(source, str | os.PathLike) else None
     trials = []
     blocks: dict[str, int] = {}
-    for position, row in enumerate(_read_file(path) if path else _rows_of(source)):
+    rows = _read_file(path) if path else _rows_of(source)
+    if path and len(rows) > 1:
+        _refuse_a_total(rows[-1], path)
+    for position, row in enumerate(rows):
         try:
             trial = row if isinstance(row, Trial) else _trial(row, path, options, blocks)
         except (LlmError, ValueError, TypeError) as error:
@@ -29,6 +35,32 @@ def read_trials(source: Any, options: Sequence[str] = ()) -> list[Trial]:
     if not trials:
         raise LlmError(f"{path or 'stimuli'}: no rows")
     return trials
+
+
+def read_examples(examples: Any) -> list[Observation]:
+    """Demonstrations, from a list of texts or from rows with answers."""
+    if examples is None or (
+        isinstance(examples, list | tuple) and all(isinstance(e, str) for e in examples)
+    ):
+        return [Observation(Trial(Stimulus(e)), None, shown=e) for e in examples or ()]
+    trials = read_trials(examples)
+    if any(trial.answer is None for trial in trials):
+        raise LlmError("every example needs an answer")
+    return [Observation(trial, trial.answer) for trial in trials]
+
+
+def _refuse_a_total(last_row: Any, path: Path) -> None:
+    """A sheet's last row may sum the others. One that is filled in like them is a trial."""
+    if not isinstance(last_row, Mapping):
+        return
+    cells = {str(name).strip().lower(): cell for name, cell in last_row.items()}
+    named = [cell for cell in cells.values() if fold(str(cell)).rstrip(":") in _TOTALS]
+    answer = str(cells.get("answer") or "")
+    if named and not cells.get("options") and not re.search(r"[^\d.,\s]", answer):
+        raise LlmError(
+            f"{path}: is the last row, {named[0]!r}, a trial or a summary of the others? If a "
+            "summary, delete it; if a trial, move it up"
+        )
 
 
 def _read_file(path: Path) -> Sequence[Any]:
@@ -113,9 +145,13 @@ def _trial(row: Any, path: Path | None, options: Sequence[str], blocks: dict[str
     if block is not None:
         condition["block"] = block
     features = _list(own["features"]) if "features" in own else None
+    offered = tuple(map(_text, _list(own.get("options", options))))
+    if answer is not None and answer not in offered:
+        alike = [option for option in offered if fold(option) == fold(answer)]
+        answer = alike[0] if len(alike) == 1 else answer
     return Trial(
         Stimulus(text, own.get("image"), audio, features),
-        tuple(map(_text, _list(own.get("options", options)))),
+        offered,
         answer,
         condition,
         item,

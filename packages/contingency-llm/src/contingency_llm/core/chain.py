@@ -1,0 +1,39 @@
+"""A chain: the trials that share a history."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from .trials import Observation, Outcome, Trial
+
+
+class Chain:
+    """The trials that share a history. Subclass it for trials that depend on earlier responses.
+
+    A chain must depend only on its draws and the responses, because it is rehearsed before a run
+    and replayed to resume one.
+
+    Attributes:
+        study: Items that every trial sees, whatever the context policy.
+        open_loop: True if no trial depends on an earlier response. Trials are then asked several
+            at a time, unless the chain has an `outcome` of its own.
+    """
+
+    study: Sequence[Observation] = ()
+    open_loop = False
+
+    def next_trial(self) -> Trial | None:
+        """Give the next trial, or None when the chain is over."""
+        raise NotImplementedError
+
+    def outcome(self, response: str | None) -> Outcome:
+        """Give the outcome of the latest trial.
+
+        Args:
+            response: The option that was chosen, or None for a missed trial.
+        """
+        return Outcome()
+
+    def can_run_ahead(self) -> bool:
+        """Whether a trial can be issued before the one before it is answered."""
+        return self.open_loop and type(self).outcome is Chain.outcome

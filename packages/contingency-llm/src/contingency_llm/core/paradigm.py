@@ -1,0 +1,239 @@
+"""What the runner needs of a paradigm: its settings, its chains and its prompts."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from ..errors import LlmError, check_count
+from .answers import read_option, without_thoughts
+from .chain import Chain
+from .context import Context, isolated, parse
+from .draws import Draws
+from .prompt import check_fields, render_stimulus, template_fields
+from .query import Query, Task
+from .records import digest
+from .settings import About, HasSettings
+from .shaping import Shaping
+from .stimuli import read_examples, read_trials
+from .subject import Subject
+from .trials import Hypotheses, Observation, Trial
+
+_READ_ONLY = ("stimuli", "examples", "rows", "demonstrations")
+
+
+def is_built_in(kind: type) -> bool:
+    """Whether a class is this package's, not the user's own."""
+    return kind.__module__.startswith("contingency_llm.")
+
+
+class BaseParadigm(HasSettings):
+    """The part of `Paradigm` that the runner uses."""
+
+    stimuli: Annotated[Any, About("Your rows: a file, a table or a list.")] = None
+    n_participants: Annotated[int, About("Each has their own draws and trial order.")] = 1
+    personas: Annotated[Sequence[str], About("Texts placed first, dealt in turn.")] = ()
+    instructions: Annotated[str | None, About("Text placed before every prompt.")] = None
+    examples: Annotated[Any, About("Demonstrations: texts, or rows with answers.")] = ()
+    temperature: Annotated[float, About("Divides the options' log probabilities.")] = 1.0
+    top_p: Annotated[float, About("Keeps the likeliest options that hold this much.")] = 1.0
+    top_k: Annotated[int | None, About("Keeps this many of the likeliest options.")] = None
+    max_new_tokens: Annotated[int, About("The limit on a generated answer.")] = 32
+    seed: Annotated[int, About("Seeds every draw.")] = 0
+    context: Annotated[Context | str, About("isolated, cumulative or window:K.")] = isolated
+    feedback: Annotated[bool, About("Earlier trials show their answer, not the response.")] = False
+    ordered: Annotated[bool, About("Do not shuffle inside blocks.")] = False
+    template: Annotated[str, About("A trial's text, with fields in braces.")] = "{text}"
+    cue: Annotated[str, About("A line after each trial's text.")] = ""
+    options: Annotated[Sequence[str], About("For rows that name none.")] = ()
+    response_mode: Annotated[
+        Literal["choice", "generate"], About("A forced choice, or free writing.")
+    ] = "choice"
+    context_spans_blocks: Annotated[
+        bool | None, About("Whether a block's trials still see the earlier blocks.")
+    ] = None
+    reward_template: Annotated[
+        str, About("How a prompt shows an outcome that has no text.", before="")
+    ] = "Points: {amount}"
+    cross_personas: Annotated[
+        bool, About("Every persona meets every counterbalanced order.", before=False)
+    ] = True
+
+    closed_options = False  # Score each option with its closing newline.
+    # Settings that can change between two starts of one run.
+    free_settings: ClassVar[tuple[str, ...]] = ("n_participants",)
+
+    @property
+    def name(self) -> str:
+        """The name in results and run folders."""
+        return type(self).__name__
+
+    def validate(self) -> None:
+        """Check the settings and derive what the runner reads. Call super() when overriding.
+
+        Raises:
+            LlmError: If a setting is unusable.
+        """
+        self.personas = tuple(self.personas or ())
+        n_needed = len(self.personas) * (self.n_rotations() if self.cross_personas else 1)
+        if len(self.personas) > 1 and "n_participants" not in self._chosen:
+            self.n_participants = -(-self.n_participants // n_needed) * n_needed
+        check_count("n_participants", self.n_participants, high=100_000)
+        check_count("max_new_tokens", self.max_new_tokens, high=1_000_000)
+        check_count("seed", self.seed, low=0, high=2**63)
+        if len(self.personas) > 1 and self.cross_personas and self.n_participants < n_needed:
+            raise LlmError(
+                f"{len(self.personas)} personas need at least {n_needed} participants here, so "
+                f"that each is used and in every order; there are {self.n_participants}"
+            )
+        self.shaping = Shaping(self.temperature, self.top_k, self.top_p)
+        self.policy = parse(self.context)
+        self.placed_media = template_fields(self.template) & {"image", "audio"}
+        check_fields(self.reward_template, ["amount"])
+        if isinstance(self.stimuli, Iterator):
+            self.stimuli = list(self.stimuli)
+        self.rows = [] if self.stimuli is None else read_trials(self.stimuli, self.options)
+        self.demonstrations = read_examples(self.examples)
+
+    def settings(self) -> dict[str, Any]:
+        """What a run folder stores, and must agree with to be resumed."""
+        values = {n: getattr(self, n, None) for n in self._declared if n not in self.free_settings}
+        # What has no bearing is left out, so that runs stored before it existed compare as alike.
+        if len(self.personas) < 2:
+            del values["cross_personas"]
+        if is_built_in(type(self)) and "context_spans_blocks" not in self._chosen:
+            del values["context_spans_blocks"]
+        return values | {
+            "context": self.policy.name,
+            "stimuli": digest(self.rows) if self.rows else None,
+            "examples": [seen.trial for seen in self.demonstrations],
+        }
+
+    def stored_effects(self) -> list[dict[str, Any]]:
+        """The declared effects, which are stored so that a report needs no code of the user's."""
+        return []
+
+    def as_begun(self, stored: Mapping[str, Any]) -> Self:
+        """This paradigm, with the values that a stored run had for settings added since.
+
+        Settings that the user gave are left as they are.
+        """
+        earlier = {
+            name: self.setting(name).before
+            for name in self.settings().keys() & self._declared.keys()
+            if name not in stored and name not in self._chosen
+        }
+        earlier = {n: value for n, value in earlier.items() if value is not self.setting(n).default}
+        if not earlier:
+            return self
+        paradigm = copy.copy(self)
+        vars(paradigm).update(earlier)
+        paradigm.validate()
+        return paradigm
+
+    def separate_copy(self) -> Self:
+        """A copy whose state no other participant or chain can reach."""
+        own_classes = [kind for kind in type(self).__mro__[:-1] if not is_built_in(kind)]
+        if not own_classes:
+            return self  # Built-in paradigms keep their state in their chains.
+        clone = copy.copy(self)
+        for owner in (*reversed(own_classes), self):
+            for name, value in vars(owner).items():
+                shared = name in _READ_ONLY or name.startswith("__") or name == "_declared"
+                if not (shared or callable(value) or hasattr(value, "__get__")):
+                    with suppress(TypeError):  # A module, a lock or an open file.
+                        vars(clone)[name] = copy.deepcopy(value)
+        return clone
+
+    def n_rotations(self) -> int:
+        """How many participants it takes to balance the design, leaving personas aside."""
+        return 1
+
+    def rotation(self, participant: int) -> int:
+        """The number to counterbalance by, which advances once every persona has had its turn.
+
+        Args:
+            participant: The participant's number, from 0.
+        """
+        return participant // max(len(self.personas), 1) if self.cross_personas else participant
+
+    def notes(self) -> list[str]:
+        """Doubts about the design, which the results repeat."""
+        return []
+
+    def n_trials(self) -> int | None:
+        """The number of trials in the run, where that is known without rehearsing them."""
+        return None
+
+    def chains(self, participant: int, draws: Draws) -> Iterable[Chain]:
+        """Give one participant's chains.
+
+        Args:
+            participant: The participant's number, from 0.
+            draws: That participant's random numbers. `draws.of_chain(i)` are those of chain i.
+        """
+        raise NotImplementedError
+
+    def hypotheses(self) -> Hypotheses | None:
+        """What a Bayesian learner chooses among, if the paradigm offers that."""
+        return None
+
+    def parse(self, text: str, trial: Trial) -> str | None:
+        """Read the response in a generated text.
+
+        Args:
+            text: All that the subject wrote.
+            trial: The trial that it answers.
+
+        Returns:
+            The response, or None for a missed trial.
+        """
+        line = without_thoughts(text).partition("\n")[0].strip()
+        return read_option(line, trial.options) if trial.options else line or None
+
+    def preamble(self, query: Query) -> list[str]:
+        """The persona and the instructions."""
+        persona = self.personas and self.personas[query.key[0] % len(self.personas)]
+        return [text for text in (persona, self.instructions) if isinstance(text, str) and text]
+
+    def prompt(self, query: Query) -> Sequence[str]:
+        """The prompt's blocks, which newlines join. Keep the unchanging ones first."""
+        media = query.task.media
+        # What a network has learned in its weights is no longer in its prompt.
+        visible = [] if query.task.learning == "weights" else query.observations
+        past = [self.show(seen, media) for seen in visible]
+        return [*self.preamble(query), *past, self.question(query.trial, media)]
+
+    def question(self, trial: Trial, media: frozenset[str]) -> str:
+        """A trial's own text, with marks for the given kinds of media."""
+        return "\n".join(filter(None, [render_stimulus(trial, self.template, media), self.cue]))
+
+    def show(self, seen: Observation, media: frozenset[str]) -> str:
+        """An earlier trial, as later prompts show it."""
+        if seen.shown is None or seen.trial.stimulus.media:
+            answered = " ".join(filter(None, [self.question(seen.trial, media), seen.label]))
+            consequence, amount = seen.outcome.text, seen.outcome.amount
+            if consequence is None and amount is not None:
+                consequence = self.reward_template.format(amount=f"{amount:g}")
+            seen.shown = "\n".join(filter(None, [answered, consequence]))
+        return seen.shown
+
+    def check_readable(self, task: Task, subject: Subject) -> None:
+        """Raise LlmError unless the subject can read something in every trial."""
+        if not subject.abilities:
+            return
+        for query in task.queries():
+            trial, first = query.trial, query.number == 0
+            if "text" in subject.abilities:
+                if render_stimulus(trial, self.template, task.media).strip():
+                    continue
+                lacking = "no text" + "".join(f" or {kind}" for kind in sorted(task.media))
+                lacking += f" (its other columns: {', '.join(trial.condition) or 'none'})"
+            else:
+                trials = [trial, *(seen.trial for seen in query.observations)] if first else [trial]
+                if all(each.stimulus.features for each in trials):
+                    continue
+                lacking = "no features, or follows an example without them"
+            raise LlmError(f"{subject.name} cannot read trial {trial.item!r}, which has {lacking}")

@@ -1,0 +1,179 @@
+"""The contract of a subject, and the two forms of its answer."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from ..errors import LlmError
+from .query import Query, Task
+from .usage import Price, Usage, estimate_tokens
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+ANSWER_TOKENS = 10
+
+
+@dataclass(slots=True, kw_only=True)
+class _Answered:
+    """What either form of answer may carry besides.
+
+    Attributes:
+        recordings: The arrays that the task asked to record, by name.
+        usage: What the call used.
+        model: The model that the provider says answered.
+        provider: Who served it, behind a gateway.
+        fingerprint: The provider's mark of its weights and serving software.
+        reasoning: What the model wrote before its answer.
+    """
+
+    recordings: Mapping[str, NDArray[Any]] | None = None
+    usage: Usage | None = None
+    model: str | None = None
+    provider: str | None = None
+    fingerprint: str | None = None
+    reasoning: str | None = None
+
+
+@dataclass(slots=True)
+class Scores(_Answered):
+    """A scored answer, from which the runner draws the response.
+
+    Args:
+        log_probabilities: One natural log per option, in their order. They need not be normalised.
+        decided: The response, from a subject that has a decision rule of its own.
+    """
+
+    log_probabilities: Sequence[float]
+    decided: str | None = None
+
+
+@dataclass(slots=True)
+class Reply(_Answered):
+    """A sampled answer, from which the runner reads the response.
+
+    Args:
+        text: What the subject wrote.
+        miss: Why it is no answer ("refused", "cut_off"), where the provider says so.
+    """
+
+    text: str
+    miss: str | None = None
+
+
+Answer = Scores | Reply
+Call = Callable[[Callable[[], Answer]], Answer]
+
+_LACKS = {
+    "image": "read images, which the template places",
+    "audio": "read audio, which the template places",
+    "generate": "answer by free generation",
+}
+
+
+class Subject:
+    """Anything that answers trials. Subclass it and write `respond`.
+
+    Keep nothing about a participant on `self`: chains are interleaved, and a resumed run does not
+    ask stored trials again. `query.state(Kind)` holds a cache for one chain.
+
+    Attributes:
+        name: In results and folder names. The default is the class's name.
+        abilities: Any of "text", "features", "image", "audio" and "generate".
+        learning_modes: The ways it can learn. The first is what "auto" picks.
+        recordings: The names of the arrays that it can record.
+        batch_size: Chains per call of `respond`.
+        lookahead: Trials of an open-loop chain per call of `respond`.
+        concurrency: Calls in flight by default, or None if it makes no calls. Calls carry one
+            query each, and are retried and counted against budgets.
+        price: What its tokens cost, if known.
+        real: Whether its trials go to a run folder by default.
+        settings_before: For a key added to `settings()` in a later release, the value that runs
+            stored without it had. For any other such key that value is None.
+        settings_found: The keys of `settings()` that are found out, not chosen. None then means
+            unknown, which matches any value.
+    """
+
+    name: str
+    abilities: frozenset[str] = frozenset({"text"})
+    learning_modes: tuple[str, ...] = ("in_context",)
+    recordings: tuple[str, ...] = ()
+    batch_size = 1
+    lookahead = 1
+    concurrency: ClassVar[int | None] = None
+    price: Price | None = None
+    real: ClassVar[bool] = True
+    settings_before: ClassVar[Mapping[str, Any]] = {}
+    settings_found: ClassVar[frozenset[str]] = frozenset()
+
+    def __init_subclass__(cls) -> None:
+        if "name" not in vars(cls):
+            cls.name = cls.__name__
+
+    def respond(self, queries: Sequence[Query]) -> Sequence[Answer]:
+        """Answer some trials.
+
+        Args:
+            queries: The trials, each with its prompt and its visible history.
+
+        Returns:
+            A `Scores` or a `Reply` for each query, in their order.
+        """
+        raise NotImplementedError
+
+    def settings(self) -> dict[str, Any]:
+        """Declare all that decides its answers, as JSON values. They are stored, so give no key.
+
+        Stored trials are reused only while these are the same. Those of your own subject are not
+        looked for under ./runs at all until it has this method.
+        """
+        return {}
+
+    def address(self) -> str | None:
+        """Where it is served. Another address is another subject, unless the user says not."""
+        return None
+
+    def check(self, task: Task) -> None:
+        """Raise LlmError if it cannot do the task. This must spend nothing."""
+        wanted = set(task.placed_media)
+        if task.response_mode == "generate":
+            wanted.add("generate")
+        if lacking := sorted(wanted - self.abilities):
+            raise LlmError(f"{self.name} cannot {_LACKS[lacking[0]]}")
+        if task.learning not in self.learning_modes:
+            offered = " or ".join(self.learning_modes)
+            raise LlmError(f"{self.name} cannot learn by {task.learning!r}, only by {offered}")
+        if unknown := sorted(set(task.record) - set(self.recordings)):
+            offered = ", ".join(self.recordings) or "nothing"
+            raise LlmError(f"{self.name} cannot record {unknown[0]!r}; it records {offered}")
+
+    def prepare(self, task: Task, stored: dict[str, Any] | None, call: Call) -> dict[str, Any]:
+        """Settle how it will be asked, after `check` and before the first trial.
+
+        Args:
+            task: What the run asks.
+            stored: What this method returned when the run was begun; None in a new run.
+            call: Makes a paid call within the retries and budgets.
+
+        Returns:
+            JSON values, which the folder keeps as `serving`.
+        """
+        return {}
+
+    def likely_usage(self, query: Query) -> Usage:
+        """What a call will probably use, without thinking or caching."""
+        return self.priced(Usage(1, estimate_tokens(query.prompt), ANSWER_TOKENS))
+
+    def most_usage(self, query: Query) -> Usage:
+        """What a call uses if the reply fills its room. A budget counts this until it knows."""
+        return self.likely_usage(query)
+
+    def priced(self, usage: Usage) -> Usage:
+        """The usage with its cost, where that is missing and can be known."""
+        unpriced = usage.cost_usd is None and usage.input_tokens
+        return self.price.charge(usage) if self.price and unpriced else usage
+
+    def release(self) -> None:
+        """Free what can be loaded again, since another subject needs the memory."""
