@@ -300,6 +300,16 @@ def test_a_disk_that_fills(cable, tmp_path):
     stopped(cable)
 
 
+@pytest.mark.usefixtures("chamber")
+def test_a_table_that_cannot_be_written_leaves_the_old_one(tmp_path):
+    run_crf("sim", dsl="Conc(CRF, CRF)", reinforcers=2, simulated_clock=True, okl=tmp_path / "a")
+    (tmp_path / "table").write_text("old")
+    code = f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (50, 50)); {MAIN}"
+    arguments = [sys.executable, "-Bc", code, "counts", "a", "-o", "table", "--overwrite"]
+    assert subprocess.run(arguments, cwd=tmp_path, capture_output=True).returncode == 2
+    assert (tmp_path / "table").read_text() == "old" and len(list(tmp_path.iterdir())) == 2
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
 def test_a_disk_that_is_full_already(cable):
     with pytest.raises(LogError, match="No space"):

@@ -169,8 +169,9 @@ def test_an_extinction_component_does_not_last_for_ever():
     assert "duration(2)" in parse_schedule("Mix(FR 2, Conc(EXT, EXT, COD=0s))").warnings[0]
 
 
-def test_components_are_logged_where_they_have_stimuli():
-    for dsl, expected in [("Chain", [("", "s0"), ("s0", "s1"), ("s1", "s0")]), ("Tand", [])]:
+def test_changes_of_component_are_logged():
+    changes = [("", "s0"), ("s0", "s1"), ("s1", "s0")]
+    for dsl, expected in [("Chain", changes), ("Mix", changes), ("Tand", [])]:
         session = Session(parse_schedule(f"{dsl}(CRF, CRF)"), record=True)
         for second in (1, 2, 3):
             session.respond(second) if second < 3 else session.advance(second)

@@ -244,3 +244,35 @@ def test_a_board_that_leaves_the_session_ends_it_within_a_second(session, line):
     summary, _ = session(edit=interfere, session_time=100)
     assert "restarted" in summary["stopped"] and summary["elapsed_s"] < 3.3 + 1
     assert summary["clock"]["drift_ppm"] == 0 and summary["device"] is None
+
+
+@pytest.fixture
+def original_firmware(monkeypatch):
+    """It ignores the commands that ours has added."""
+
+    def write(link, data, write=SimulatedLink.write):
+        lines = data.splitlines(keepends=True)
+        write(link, b"".join(line for line in lines if b"identify" not in line))
+
+    monkeypatch.setattr(SimulatedLink, "write", write)
+
+
+@pytest.mark.usefixtures("original_firmware")
+@pytest.mark.parametrize(
+    ("dsl", "paid_s"), [("DRL 0.8s", [0.3]), ("DRO 0.8s", []), ("FT 1.3s", [1.3, 2.6])]
+)
+def test_the_original_firmwares_stamps_are_used_too(session, dsl, paid_s):
+    summary, log = session(stalls_s=[0.5], dsl=dsl, session_time=3.1)
+    assert summary["firmware"] is None and summary["finished"] and not summary["findings"]
+    assert [time_s for time_s, _ in rows(log, "reinforcer_start")] == paid_s
+
+
+@pytest.mark.usefixtures("original_firmware")
+def test_a_restart_of_the_original_firmware_is_noticed(session):
+    def restart(chunk, link):
+        if b'"seq":10}' in chunk:
+            link.write(b'{"cmd":"sync"}\n{"cmd":"stop"}\n')
+        return chunk
+
+    summary, _ = session(edit=restart, dsl="FR 3", session_time=100)
+    assert "restarted" in summary["stopped"] and summary["elapsed_s"] < 3.3 + 1.1

@@ -18,7 +18,7 @@ from .errors import HilError
 from .host.run import run_crf
 from .host.signals import held_signals
 from .logs.counts import Counts, count_log, in_session_order
-from .logs.files import Output, check_outputs
+from .logs.files import check_outputs, write_derived
 from .logs.okl import read_okl
 
 _CONTEXT = {"help_option_names": ["-h", "--help"], "show_default": True}
@@ -82,7 +82,7 @@ def main() -> None:
 @_setting("--dsl", str, 'Schedule, such as "FR 5" or "Conc(VI 30s, VI 90s, COD=2s)".')
 @_setting("--reinforcers", int, "End after this many.  [default: 200, unless it ends by time]")
 @_setting("--session-time", float, "End after this long.", "SECONDS")
-@_setting("--duration", float, "How long the feeder is on.  [default: 0.05]", "SECONDS")
+@_setting("--duration", float, "How long the feeder is on, up to 30.  [default: 0.05]", "SECONDS")
 @_setting(
     "--max-duration", float, "Give up then.  [default: 600, unless it ends by time]", "SECONDS"
 )
@@ -102,8 +102,8 @@ def main() -> None:
     "--period", float, "The simulated subject's time between responses.  [default: 0.3]", "SECONDS"
 )
 @_setting("--jitter", float, "Vary that time by up to this, either way.", "SECONDS")
-@_setting("--sensitivity", float, "Its a, on Conc.  [default: 1]")
-@_setting("--bias", float, "Its b (a ratio, not its log), on Conc.  [default: 1]")
+@_setting("--sensitivity", float, "Its a on Conc, from 0 to 3.  [default: 1]")
+@_setting("--bias", float, "Its b on Conc, as a ratio from 0.01 to 100.  [default: 1]")
 @_setting("--spin", bool, "Use a whole core for the lowest latency.")
 @_setting("--realtime", bool, "Ask for real-time scheduling (Linux, macOS).")
 @_setting("--simulated-clock", bool, "Run the virtual chamber without waiting. Times nothing.")
@@ -201,8 +201,7 @@ def counts(logs: tuple[Path, ...], out: Path | None, overwrite: bool, as_json: b
         )
         text = table.getvalue()
     if out:
-        with contextlib.closing(Output(out, overwrite=overwrite)) as file:
-            file.write(text)
+        write_derived(out, text)
     else:
         _print(text.removesuffix("\n"))
     _warn(warnings)

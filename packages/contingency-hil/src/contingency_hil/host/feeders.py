@@ -41,6 +41,7 @@ class Feeders:
                 self._board.link.write(self.commands[reinforcer.operandum])
                 self._board.link.make_way()
             self.sent_ahead = False
+            self._board.has_fed_a_response |= reinforcer.earned
             # Rounded like the clock, or a simulated one could stop just short of it.
             self.free_s = round(self._board.now_s() + self._busy_s, 6)
             yield reinforcer, now_s

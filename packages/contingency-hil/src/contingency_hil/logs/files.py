@@ -53,5 +53,21 @@ class Output:
             os.fsync(self._file.fileno())
 
 
+def write_derived(path: Path, text: str) -> None:
+    """Replace a file whole, so that a failure leaves the old one as it was."""
+    data = text.encode(errors="replace")
+    try:
+        if path.exists() and not path.is_file():  # A pipe or a device.
+            path.write_bytes(data)
+            return
+        target = path.resolve()
+        with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
+            draft = Path(scratch, target.name)
+            draft.write_bytes(data)
+            draft.replace(target)
+    except OSError as error:
+        raise _cannot_write(path, error) from error
+
+
 def _cannot_write(path: Path, error: OSError) -> LogError:
     return LogError(f"cannot write {path}: {error.strerror}")

@@ -123,7 +123,7 @@ class Sequential(Schedule):
     def __init__(self, components: list[Schedule], rules: Compound) -> None:
         self._components, self._durations_s = components, rules.durations_s
         self._each_pays = rules.kind in ("Mult", "Mix")
-        self._signalled = rules.kind in ("Chain", "Mult")
+        self._logged = rules.kind != "Tand"  # Repeat makes up to a thousand links.
         self._stopped_at_s = [0.0] * len(components)
         self._enter(0)
         self._behind_s: float | None = 0.0  # The active clock's lag; None while it is stopped.
@@ -146,8 +146,8 @@ class Sequential(Schedule):
             return -inf
         return min(self._components[self._active].due_s(), self._ends_at_s) + self._behind_s
 
-    def stimulus(self) -> str | None:
-        return f"s{self._active}" if self._signalled else None
+    def component(self) -> str | None:
+        return f"s{self._active}" if self._logged else None
 
     def restart(self, now_s: float, *, met: bool) -> None:
         if self._behind_s is not None:

@@ -96,7 +96,7 @@ class Session:
         self._end_s = inf if session_time_s is None else session_time_s
         self._next_timer_s = 0.0
         self._feeding: int | None = None
-        self._stimulus: str | None = None
+        self._component: str | None = None
         self._n_response_rows = 0
         self._skip_free_until_s = -inf
         self.advance(0.0)
@@ -213,9 +213,9 @@ class Session:
             # Always later, if only by a rounding error, so that serving timers comes to an end.
             due_s = max(self._schedule.due_s(), nextafter(now_s, inf))
             self._next_timer_s = min(due_s, self._end_s)
-            if self._record and (stimulus := self._schedule.stimulus()) != self._stimulus:
-                self.rows.append((now_s, "component_change", self._stimulus or "", stimulus))
-                self._stimulus = stimulus
+            if self._record and (component := self._schedule.component()) != self._component:
+                self.rows.append((now_s, "component_change", self._component or "", component))
+                self._component = component
             return []
         self.n_reinforcers += 1
         self._feeding, self._next_timer_s = paid, now_s + self.reinforcer_duration_s

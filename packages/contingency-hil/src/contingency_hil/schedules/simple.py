@@ -25,8 +25,8 @@ class Schedule:
         """From when, until `due_s`, the next response is sure to pay. inf promises nothing."""
         return inf
 
-    def stimulus(self) -> str | None:
-        """What signals the active component, in Chain and Mult."""
+    def component(self) -> str | None:
+        """The active component as the log names it, in Chain, Mult and Mix."""
         return None
 
     def step_blocked(self, now_s: float, operandum: int) -> bool:

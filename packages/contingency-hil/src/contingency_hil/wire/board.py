@@ -34,8 +34,8 @@ class Board:
         self.n_reinforcers_taken: int | None = None
         self.next_probe_s = 0.0
         self.awaiting_pong = False
-        self._running = False
-        self._n_latencies = 0
+        self._running = self._expects_latencies = False
+        self.has_fed_a_response = False  # Its report can no longer be empty.
         self._origin_ns = link.now_ns()
         self._ping_id, self._ping_sent_s = 0, 0.0
         self._unanswered_since_s = inf
@@ -98,9 +98,8 @@ class Board:
         if reply["kind"] == "identity":
             self.identity = {key: value for key, value in reply.items() if key != "kind"}
         elif reply["kind"] == "report" and self._running:
-            if reply["n"] < self._n_latencies:  # All that the original firmware lets on.
+            if self._expects_latencies and not reply["n"]:  # All that the original lets on.
                 raise DeviceError(RESTARTED)
-            self._n_latencies = reply["n"]
         elif reply["kind"] == "pong" and self.awaiting_pong and reply["id"] == self._ping_id:
             if self._running and reply.get("stopped"):
                 raise DeviceError(RESTARTED)
@@ -123,6 +122,7 @@ class Board:
         if self.identity:
             self._ping()
         else:
+            self._expects_latencies = self.has_fed_a_response
             self.link.write(_REPORT)
 
     def fetch_report(self, on_message: OnMessage) -> None:
