@@ -26,22 +26,28 @@ def main():
     multiprocessing.Process(target=serve, args=(theirs,), daemon=True).start()
     url = pipe.recv()
 
-    def span_s(model, **settings):
+    def span_s(models, max_cost=None, **settings):
         with tempfile.TemporaryDirectory() as folder:
-            subject = cg.load(model, base_url=f"{url}/v1")
-            pipe.send(
-                len(cg.run(cg.paradigms.ConcurrentVI(**settings), subject, out=folder).stored)
-            )
+            subjects = [cg.load(model, base_url=f"{url}/v1", price=(1, 5)) for model in models]
+            paradigm = cg.paradigms.ConcurrentVI(**settings)
+            runs = cg.run_all(paradigm, subjects, out=folder, max_cost=max_cost)
+            assert not any(results.stopped for results in runs)
+            pipe.send(sum(len(results.stored) for results in runs))
         return pipe.recv()
 
-    for model in ("claude-haiku-4-5", "openai:served"):
-        one_s = span_s(model, n_participants=1, conditions=[(0.5, 0.5)])
-        for context in ("totals", "full"):
-            many_s = span_s(model, context=context)
-            print(
-                f"{model}, {context}: {many_s / one_s:.3f}x one chain (at most 1.15),"
-                f" {20 * one_s / many_s:.1f}x a sequential client"
-            )
+    claude, openai = "claude-haiku-4-5", "openai:served"
+    for model in (claude, openai):
+        if sys.argv[1:] and model not in sys.argv[1:]:
+            continue
+        one_s = span_s([model], n_participants=1, conditions=[(0.5, 0.5)])
+        spans_s = {
+            "totals": span_s([model]),
+            "full": span_s([model], context="full"),
+            # The two runs cost $0.60, so this budget is close but does not bind.
+            "two models under a budget": span_s([model, f"{model}-b"], max_cost=0.7),
+        }
+        for name, many_s in spans_s.items():
+            print(f"{model}, {name}: {many_s / one_s:.3f}x one chain (at most 1.05)")
     pipe.send(0)
 
 

@@ -59,6 +59,7 @@ def resume(
         raise LlmError(f"{path} holds no run of {paradigm.__name__}")
     if stimuli is not None and not any(manifest.paradigm["stimuli"] for manifest in manifests):
         raise LlmError(f"{path} holds no run that had stimuli")
+    _check_options(path, manifests, subject_options or {})
     cells = [
         Cell(
             _paradigm_of(folder, manifest, paradigm, stimuli),
@@ -70,6 +71,20 @@ def resume(
         for folder, manifest in zip(folders, manifests, strict=True)
     ]
     return run_cells(cells, Limits(**limits), progress)
+
+
+def _check_options(
+    path: str | os.PathLike[str], manifests: Sequence[Manifest], options: Mapping[str, Any]
+) -> None:
+    """An option that applies to no run would be dropped, and a key must go to one server only."""
+    addresses = {manifest.address for manifest in manifests} - {None}
+    if options.keys() & {"base_url", "api_key"} and len(addresses) != 1:
+        raise LlmError(
+            f"--base-url and --api-key-env need runs on one server; {path} has {len(addresses)}"
+        )
+    names = {manifest.subject["name"] for manifest in manifests}
+    if unknown := sorted(options.get("prices", {}).keys() - names):
+        raise LlmError(f"--price names {unknown[0]!r}, which is not among the models")
 
 
 def _subject_of(folder: Path, manifest: Manifest, options: Mapping[str, Any] | None) -> Subject:

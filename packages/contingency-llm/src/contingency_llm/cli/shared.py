@@ -90,7 +90,7 @@ def execute(paradigm: Paradigm, subjects: Sequence[Subject], options: Options, *
     from ..engine.runs import run_all
 
     if options["dry_run"]:
-        plans = [plan_run(paradigm, subject, **how) for subject in subjects]
+        plans = [plan_run(paradigm, subject, out=options["out"], **how) for subject in subjects]
         document = {"plans": [plan.to_dict() for plan in plans]}
         _print(document if options["as_json"] else plans, paradigm.notes())
         return

@@ -103,7 +103,8 @@ class BaseParadigm(HasSettings):
         # What has no bearing is left out, so that runs stored before it existed compare as alike.
         if len(self.personas) < 2:
             del values["cross_personas"]
-        if is_built_in(type(self)) and "context_spans_blocks" not in self._chosen:
+        spans_as_usual = self.context_spans_blocks == type(self).context_spans_blocks
+        if is_built_in(type(self)) and spans_as_usual:
             del values["context_spans_blocks"]
         return values | {
             "context": self.policy.name,

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import inspect
+import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
+
+import numpy as np
 
 from ..core.paradigm import BaseParadigm, is_built_in
 from ..core.query import Query, Task
@@ -15,6 +19,8 @@ from .chains import chain_states
 
 MAX_TRIALS = 10_000_000
 _LONGEST_REHEARSAL = 20_000  # Trials in a chain, for a stand-in who may never reach its end.
+
+_GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 
 StandIn = Callable[[Query], str | None]
 
@@ -144,6 +150,12 @@ class Design:
     def _check_own_paradigm(self) -> None:
         """Refuse the mistakes that would otherwise give plausible, wrong results."""
         paradigm = self.paradigm
+        for name in dir(paradigm):
+            if isinstance(inspect.getattr_static(paradigm, name), _GENERATORS):
+                raise LlmError(
+                    f"every participant would get the same numbers from {paradigm.name}.{name}; "
+                    "take them from `draws.generator(...)` or `uniform`"
+                )
         first, again = (list(islice(self.rehearse(participants=[0]), 100_000)) for _ in range(2))
 
         def course(queries: list[Query]) -> list[object]:

@@ -10,6 +10,7 @@ from ..core.paradigm import BaseParadigm
 from ..core.subject import Subject
 from ..core.usage import NOTHING_USED, Usage
 from .design import Design
+from .identity import Identity, Out
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Plan:
         first_prompt: None for a subject that reads no text.
         longest_prompt: The same.
         usage: An estimate that assumes no thinking or caching.
+        stored: What is said of stored runs: the one that would be resumed, or one much like it.
         most_cost_usd: The cost if each reply fills its room; None if unknown or unbounded.
     """
 
@@ -35,6 +37,7 @@ class Plan:
     longest_prompt: str | None
     usage: Usage
     most_cost_usd: float | None
+    stored: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """The plan as JSON."""
@@ -47,6 +50,8 @@ class Plan:
             "unbounded": "{:,} trials if always right, and no end otherwise; set --max-calls",
         }
         lines = [f"{self.model}: {count[self.length].format(self.n_trials)}"]
+        if self.stored:
+            lines.append(self.stored)
         for name, prompt in (("First", self.first_prompt), ("Longest", self.longest_prompt)):
             if prompt:
                 lines += [f"{name} prompt:", *(f"  | {line}" for line in prompt.splitlines())]
@@ -65,6 +70,7 @@ def plan_run(
     subject: Subject,
     learning: str = "auto",
     record: str | Sequence[str] = (),
+    out: Out = None,
 ) -> Plan:
     """Rehearse a run with stand-in responses. It needs no key, and writes nothing.
 
@@ -73,6 +79,7 @@ def plan_run(
         subject: What would answer them.
         learning: As in `run`.
         record: As in `run`.
+        out: As in `run`. It is only read.
 
     Raises:
         LlmError: If the run could not begin.
@@ -88,4 +95,5 @@ def plan_run(
             likely = likely.plus(subject.likely_usage(query))
             most = most.plus(subject.most_usage(query))
     most_cost_usd = None if length == "unbounded" else most.cost_usd
-    return Plan(subject.name, n_trials, length, first, longest, likely, most_cost_usd)
+    stored = Identity(design).what_is_stored(out) if subject.real and out is not False else None
+    return Plan(subject.name, n_trials, length, first, longest, likely, most_cost_usd, stored)

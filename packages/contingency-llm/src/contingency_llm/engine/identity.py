@@ -13,7 +13,7 @@ from typing import Any, Literal
 from ..core.paradigm import is_built_in
 from ..core.records import digest, to_json
 from ..errors import LlmError
-from ..store.folder import MANIFEST, folder_name, has_trials, read_manifest
+from ..store.folder import MANIFEST, folder_name, has_trials, read_manifest, read_records
 from ..store.manifest import Json, Manifest, differences
 from .design import Design
 
@@ -100,11 +100,23 @@ class Identity:
         paths = (DEFAULT_PARENT / (f"{name}-{n}" if n > 1 else name) for n in count(1))
         yield next(path for path in paths if not (path / MANIFEST).exists())
 
-    def near_match(self, parent: Path) -> str | None:
+    def what_is_stored(self, out: str | os.PathLike[str] | None) -> str | None:
+        """For a dry run, a sentence on the folder that would be used, or on one much like it."""
+        path = next(self.default_folders()) if out is None else self.named_folder(out)
+        if not has_trials(path):
+            return self.near_match(path)
+        if changes := self.changes_from(read_manifest(path)):
+            return f"{path} would be refused, as it has other settings: {'; '.join(changes)}."
+        return f"{path} already holds {len(read_records(path)[0]):,} of them, counted below too."
+
+    def near_match(self, new: Path) -> str | None:
         """A sentence that names the stored run most like this one, if one is nearly the same."""
         found = []
-        for path, stored in self._neighbours(parent):
+        parents = {new.parent, DEFAULT_PARENT}
+        for path, stored in (each for parent in parents for each in self._neighbours(parent)):
             changes = self.changes_from(stored)
+            if not changes and self.is_declared and stored.address == self.manifest.address:
+                changes.append("the paradigm's code" if path.parent == new.parent else "its folder")
             if stored.address != self.manifest.address:
                 changes.append("the server's address")
             # A finished run is mostly followed by another on purpose, and always so with a seed.

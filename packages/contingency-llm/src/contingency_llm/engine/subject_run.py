@@ -155,7 +155,7 @@ class SubjectRun:
                 )
             tell(note)
             return
-        if self.subject.real and (near := self.identity.near_match(path.parent)):
+        if self.subject.real and (near := self.identity.near_match(path)):
             tell(near)
         self.progress.say(f"Writing trials to {path}")
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
-from typing import Annotated
+from dataclasses import replace
+from typing import Annotated, Any
 
 from ...analysis.results import Results
 from ...core.draws import Draws
@@ -23,6 +24,9 @@ class TimedSchedules(Buttons):
 
     dsl: Annotated[Sequence[str] | str, About("One Conc(...) per condition.")] = ()
     response_time_s: Annotated[float, About("The time that a response takes.")] = 1.0
+    ignore_annotations: Annotated[
+        bool, About("Run a schedule whose annotations trials cannot obey.", before=True)
+    ] = False
 
     def validate(self) -> None:
         self._hil = hil = import_extra("contingency_hil", "schedules")
@@ -33,14 +37,27 @@ class TimedSchedules(Buttons):
                 f"a response takes above 0 s and up to a day, not {self.response_time_s}"
             )
         with translating(hil.HilError):
-            self.programs = [hil.parse_schedule(text) for text in self.dsl]
+            programs = [hil.parse_schedule(text) for text in self.dsl]
+        self._annotated = [p.text for p in programs if p.terms != hil.Terms() or p.unsupported]
+        if self._annotated and not self.ignore_annotations:
+            raise LlmError(
+                f"{self._annotated[0]!r}: only @algorithm applies here, since --steps ends a "
+                "session and a reinforcer takes no time; remove the other annotations"
+            )
+        self.programs = [replace(program, terms=hil.Terms()) for program in programs]
         sizes = {program.n_operanda for program in self.programs}
         if len(sizes) != 1 or sizes == {1}:
             raise LlmError("give one Conc(...) per condition, all with the same number of buttons")
         for program in self.programs:
-            for kind in {node.kind for node in walk(program.tree)} & _PAID_BY_TIME:
-                raise LlmError(f"{kind} pays without a response, which a trial cannot show")
+            if kinds := sorted({node.kind for node in walk(program.tree)} & _PAID_BY_TIME):
+                raise LlmError(f"{kinds[0]} pays without a response, which a trial cannot show")
         super().validate()
+
+    def settings(self) -> dict[str, Any]:
+        values = super().settings()
+        if not self._annotated:
+            del values["ignore_annotations"]
+        return values
 
     def condition_names(self) -> list[str]:
         return list(self.dsl)
@@ -52,7 +69,7 @@ class TimedSchedules(Buttons):
         return sorted({warning for program in self.programs for warning in program.warnings})
 
     def describe_schedule(self, results: Results, sessions: Sessions) -> Schedule:
-        # A stored run can be summarized without the extra, which the replay task.
+        # A stored run can be summarized without the extra, which the replay needs.
         replay = self._replay(results, sessions) if hasattr(self, "programs") else None
         kind = f"schedules on a simulated clock, at {self.response_time_s:g} s a response"
         return Schedule(kind, replay=replay)
