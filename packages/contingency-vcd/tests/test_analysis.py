@@ -186,6 +186,8 @@ def test_levers_share_a_hopper():
         assert (latencies(result), result.warnings) == ([3000, 6000, None, 3000, 9000], [])
         assert result.levers.tolist() == summary["operandum"]
         assert [each.median for each in result.lever_latency_us.values()] == [3000, 7500]
+    with pytest.raises(VcdError, match="--response-signal for each"):
+        analyze(capture, device_report=summary | {"n_feeders": 1})
 
 
 def test_swapped_lines_are_named():

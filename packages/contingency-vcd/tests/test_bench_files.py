@@ -87,6 +87,8 @@ FILES = {
         table("Time(s),hopper,lever", lambda us: f'"{us / 1e6}"'.replace(".", ",")),
         {},
     ),
+    "numpy's savetxt": (table("Time [s],hopper,lever", row="{:.18e},{:.18e},{:.18e}"), {}),
+    "a row of units": (table("Time,hopper,lever\nus,-,", int), {}),
     "closed by X": (table("Time [s],hopper,lever") + "2,X,X\n", {}),
     "picoscope": (trace("Time,hopper,lever\n(ms),(V),(V)\n"), {"threshold": 1.5}),
     "millivolts": (trace("Time,hopper,lever\n(ms),(mV),(mV)\n", 3300, 20), {"threshold": 1.5}),
@@ -145,6 +147,11 @@ def test_waveforms_raw_data_gives_a_signal_for_each_bit():
     capture = read(f"{WAVEFORMS}#Sample rate: 2.5e+06Hz\n\nTime (s),Data\n{rows}")
     result = analyze(capture, response_signal="Data[9]", feeder_signal="Data[3]")
     assert (result.latencies_us.tolist(), result.resolution_us) == ([0.8], 0.4)
+
+
+def test_a_bus_is_listed_and_not_read():
+    capture = read(f"{WAVEFORMS}\nTime,I2C,DIO 4\n0,X,0\n1,X,1\n2,h3A,0\n3,h00,0\n")
+    assert (list(capture), capture.not_logic) == (["DIO 4"], ("I2C",))
 
 
 def test_hysteresis_keeps_a_noisy_slope_to_one_edge():

@@ -119,7 +119,7 @@ def test_a_cut_last_row_is_dropped_with_a_warning(tail):
         ("samples,logic\n0,0\n0,1\n0,0\n", "line 3: the sample number repeats"),
         ("; Samplerate: 1 MHz\nmicroseconds,logic\n7,0\n", "not one sample period"),
         (SALEAE + "1.9,0,0\n", "line 6: time runs backwards"),
-        (SALEAE + "\n3,0,2\n", "line 7: '2' in column 3"),
+        (SALEAE + "\n3,0,2\n", "line 7: '2' is not a level .* in column 3"),
         (SALEAE + "3,0\n4,0,0\n", "line 6: '3,0' does not have 3 cells"),
         (SALEAE + "#VALUE!,0,0\n", "line 6: '#VALUE!' is not a time"),
     ],

@@ -7,12 +7,15 @@ import itertools
 import json
 from unittest import mock
 
+import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 from vcd_examples import HEADER, edges, read, rig, rig_text, session, sr_file
 
 from contingency_vcd import VcdError, analyze, parse_vcd
 from contingency_vcd.formats import source
+from contingency_vcd.formats.vcd import scan
+from contingency_vcd.formats.vcd.identifiers import Identifiers
 
 CODES = ["!", "#", "$", "0", "b", "r", "s0", "b1", "!#", "#1", "abc", "$dump", "long_identifier"]
 
@@ -113,6 +116,33 @@ def test_a_file_cut_anywhere_in_its_body_gives_a_prefix_of_its_edges(dump, n_los
     for name, both in edges(read(text[: max(body, len(text) - n_lost)])).items():
         for got, want in zip(both, meant[name], strict=True):
             assert got == want[: len(got)]
+
+
+@st.composite
+def analyzer_lines(draw):
+    """A body as sigrok writes it, whole or with one byte changed."""
+    now, end = 10 ** draw(st.integers(5, 17)), draw(st.sampled_from(["\n", "\r\n"]))
+    changes = st.sampled_from([" 0!", " 1!", ' 0"', ' 1"', " 0#", " 1#"])
+    body = f"#{now} 0!{end}"
+    for line in draw(st.lists(st.lists(changes, max_size=4), max_size=12)):
+        now += draw(st.integers(0, 5000))
+        body += f"#{now}{''.join(line)}{end}"
+    at = draw(st.integers(0, len(body) - 1))
+    changed = body[:at] + draw(st.sampled_from("\n\r #019x!%$.")) + body[at + 1 :]
+    return body.encode(), changed.encode()
+
+
+@given(analyzer_lines(), st.sets(st.integers(0, 2)))
+def test_the_shortcut_for_an_analyzers_lines_agrees_with_the_general_scanner(bodies, wanted):
+    def plain(found):
+        return {key: np.asarray(value).tolist() for key, value in vars(found).items()}
+
+    identifiers = Identifiers({b"!": 0, b'"': 1, b"#": 2, b"!!": 3}, wanted)
+    assert scan.scan_regular(bodies[0], identifiers, 0)
+    for body in bodies:
+        quick = scan.scan(body, identifiers)
+        with mock.patch.object(scan, "scan_regular", return_value=None):
+            assert plain(quick) == plain(scan.scan(body, identifiers))
 
 
 SEEDS = [

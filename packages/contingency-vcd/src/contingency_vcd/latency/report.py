@@ -144,6 +144,10 @@ def _parse(data: object, operandum: int | None) -> Report:
             if len(operanda) != len(reinforced):
                 raise VcdError('"operandum" and "reinforced" differ in length')
             ours = np.array([each == operandum for each in operanda], np.bool_)
+            if data.get("n_feeders") == 1 and reinforced[~ours].any():
+                raise VcdError(
+                    "both levers were reinforced from one feeder; give --response-signal for each"
+                )
             n_logged = min(reinforced.sum(), LOG_SIZE)
             if latencies is not None and not n_timed and len(latencies) == n_logged:
                 latencies = latencies[ours[reinforced][: len(latencies)]]

@@ -36,18 +36,17 @@ class Column:
 
     def levels(self) -> Bytes:
         levels = _LEVELS.take(self.buffer.take(self.starts))
-        lengths = self.ends - self.starts
-        if (is_bad := lengths != 1).any():
-            # pandas writes 1.0 once a column has had a gap.
-            point, zero = self.buffer[1:].take(self.starts), self.buffer[2:].take(self.starts)
-            is_bad &= (lengths != 3) | (point != ord(".")) | (zero != ord("0"))
-        if (is_bad := is_bad | (levels > UNKNOWN)).any():
-            row = int(is_bad.argmax(0))
-            raise self.fault(
-                row,
-                f"{quote(self.text(row))} in column {self.number + 1} is not a level (0, 1 or X);"
-                " an analog trace needs --threshold NAME=VOLTS",
-            )
+        is_odd = (self.ends - self.starts != 1) | (levels > UNKNOWN)
+        if is_odd.any():
+            # pandas writes 1.0 once a column has had a gap, and numpy 1.000e+00.
+            what = f"a level (0, 1 or X) in column {self.number + 1}"
+            odd = self.only(np.flatnonzero(is_odd))
+            values = odd.floats(what)
+            if (is_bad := (values != 0) & (values != 1)).any():
+                row = int(is_bad.argmax(0))
+                advice = "an analog trace needs --threshold NAME=VOLTS"
+                raise odd.fault(row, f"{quote(odd.text(row))} is not {what}; {advice}")
+            levels[is_odd] = values
         return levels
 
     def floats(self, what: str) -> Floats:

@@ -25,7 +25,7 @@ _TIME_LABEL = re.compile(
     r"(?:(?:elapsed|relative|rel)[ _]?)?(?:time ?stamp|(?:date ?)?time|elapsed|t)"
 )
 _RATE = re.compile(r"sample ?rate: *([\d.,]+(?:e[-+]?\d+)? *[kmg]?hz)", re.I)
-_VOLTS = re.compile(r"\W*(m?v|m?a|volts?)?\W*", re.I)
+_VOLTS = re.compile(r"\W*(m?v|volts?)?\W*", re.I)
 _CHANNELS = re.compile(r"Channels \(\d+/\d+\): (.*)")
 _DECODER_LABELS = {"start_time", "duration", "packet id"}
 _SAMPLE_LABELS = {"sample", "samples"}
@@ -71,10 +71,15 @@ def is_value(cell: str) -> bool:
     return cell in LEVELS or bool(NUMBER.fullmatch(cell) or WALL_CLOCK.fullmatch(cell))
 
 
-def _are_units(cells: list[str]) -> bool:
-    """Whether this is a row such as `(ms),(V),(mV)` or `second,Volt,Volt`."""
-    is_unit = [unit_of(cell) or _VOLTS.fullmatch(cell) for cell in cells]
-    return len(cells) > 1 and all(is_unit) and bool(unit_of(cells[0]))
+def _are_units(cells: list[str], labels: list[str]) -> bool:
+    """Whether this is a row such as `(ms),(V),(mV)` or `second,Volt,Volt`, under these labels."""
+    if any(
+        unit_of(cell) and time_label(label)[0] for cell, label in zip(cells, labels, strict=False)
+    ):
+        return len(cells) >= len(labels)
+    return len(cells) == len(labels) and all(
+        unit_of(cell) or _VOLTS.fullmatch(cell) for cell in cells
+    )
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -140,8 +145,8 @@ def read_header(lines: list[bytes], time_column: str | None) -> Header:
                 f"line {number + 1}: this is a protocol decoder's table, not the lines' levels;"
                 " export the raw digital data"
             )
-        if header.labels and _are_units(filled):
-            header.units, labels_are_sure = cells, True
+        if _are_units(cells, header.labels):
+            header.units, labels_are_sure = cells, labels_are_sure or any(map(unit_of, cells))
             continue
         header.labels = ["logic" if cell.casefold() == "logic" else cell for cell in cells]
         header.units = []

@@ -10,6 +10,7 @@ from ...errors import VcdError
 from ..options import Options
 from .header import LEVELS, NUMBER, WALL_CLOCK, Header, counts_samples, time_label, unit_of
 
+_ZERO_OR_ONE = re.compile(r"[01]([.,]0+)?([eE][-+]?0+)?")
 _RAW_BITS = 32  # the widest of Digilent's analyzers
 
 
@@ -153,14 +154,15 @@ def _time_columns(
 
 
 def _is_logic(values: list[str]) -> bool:
-    """A stray bad cell is left for the reader to report with its line."""
-    if not values or values[0] not in LEVELS:
-        return False
-    return not any(NUMBER.fullmatch(cell) and not cell.isdigit() for cell in set(values) - LEVELS)
+    """A single bad cell is left for the reader to report with its line."""
+    others = [cell for cell in values if cell not in LEVELS and not _ZERO_OR_ONE.fullmatch(cell)]
+    if len(others) == 1 and len(values) > 2:
+        return others[0].isdigit() or not NUMBER.fullmatch(others[0])
+    return bool(values) and not others
 
 
 def _may_be_time(values: list[str]) -> bool:
-    if set(values) <= LEVELS:
+    if set(values) <= LEVELS or all(map(_ZERO_OR_ONE.fullmatch, values)):
         return False
     if not all(map(NUMBER.fullmatch, values)):
         return bool(WALL_CLOCK.fullmatch(values[0]))

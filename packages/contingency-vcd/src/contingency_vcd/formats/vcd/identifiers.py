@@ -40,6 +40,10 @@ class Identifiers:
             return names.view(">u8").astype(np.uint64).ravel()
         return names.view(f"S{self._width}").ravel()
 
+    def of_one_character(self, codes: Bytes) -> NDArray[Any]:
+        """The slots of identifiers that are each one byte."""
+        return self._short[ord(" ") << 8 :].take(codes)
+
     def slots(self, buffer: Bytes, before: Ints, ends: Ints, tokens: Ints) -> NDArray[Any]:
         """Each of `tokens` lies between `before` and `ends`: one character, then an identifier."""
         before = before.take(tokens)

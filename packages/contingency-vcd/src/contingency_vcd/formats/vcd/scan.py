@@ -4,9 +4,7 @@ Each step is a numpy call over all the tokens of the block. `take` with indexes 
 being several times as fast as a boolean mask.
 """
 
-import itertools
 import re
-from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
@@ -18,7 +16,9 @@ from ...errors import quote
 from ..digits import MARGIN, decimals, padded
 from ..recorder import differs_from_previous
 from ..source import ANALOG_LINE
+from .changes import Scan, group_changes
 from .identifiers import SPACES, Identifiers
+from .regular import scan_regular
 
 _NOT_A_BIT, _NO_VALUE = 3, 4
 _LEVELS = np.full(256, _NO_VALUE, np.uint8)
@@ -31,25 +31,6 @@ _DUMP_KEYWORDS = {b"$dumpvars", b"$dumpall", b"$dumpon", b"$dumpoff", b"$end"}
 _TIMESTAMP = re.compile(rb"#0*(\d{1,19})(?:\.(\d{0,9}?)0*)?")
 
 
-@dataclass
-class Scan:
-    """The changes in `text[:stop]`, grouped by slot. Those before any timestamp have tick -1."""
-
-    stop: int
-    n_lines: int
-    ticks: Ints
-    levels: Bytes
-    groups: list[tuple[int, int, int]] = field(default_factory=list)  # slot, from, to
-    places: int = 0  # a tick is this decimal place of a timestamp
-    first_tick: int | None = None
-    last_tick: int | None = None
-    starts_with_change: bool = False
-    ends_with_timestamp: bool | None = None  # None if there is neither a change nor a timestamp
-    skipped_analog: bool = False
-    fault: str | None = None  # what is wrong at `stop`
-    unfinished: bool = False  # the fault could be the text being cut there
-
-
 class _Fault(Exception):
     def __init__(self, offset: int, message: str, unfinished: bool) -> None:
         self.offset, self.message, self.unfinished = offset, message, unfinished
@@ -60,6 +41,8 @@ def scan(text: bytes, identifiers: Identifiers, now: int = 0, places: int = 0) -
 
     The text may not go back from the tick `now`, which counts in the decimal place `places`.
     """
+    if not places and (result := scan_regular(text, identifiers, now)):
+        return result
     fault, skipped = None, 0
     while True:
         try:
@@ -223,15 +206,7 @@ class _Tokens:
         tokens = np.flatnonzero(~is_time)
         slots, levels = self._changes(tokens, identifiers)
 
-        order = _by_slot(slots, identifiers.ignored)
-        slots *= 4
-        slots |= levels
-        keys = slots.take(order)
-        if (keys[1:] == keys[:-1]).any():
-            kept = np.flatnonzero(differs_from_previous(keys))
-            order, keys = order.take(kept), keys.take(kept)
-        lowest_keys = np.arange(0, 4 * identifiers.ignored + 1, 4).astype(keys.dtype)
-        bounds: list[int] = np.searchsorted(keys, lowest_keys).tolist()
+        order, levels, groups = group_changes(slots, levels, identifiers.ignored)
 
         # The timestamps before a change are the tokens before it, less the changes.
         n_times = tokens.take(order)
@@ -241,10 +216,8 @@ class _Tokens:
             n_lines=self.n_lines,
             places=places,
             ticks=times.take(n_times),
-            levels=(keys & 3).astype(np.uint8, copy=False),
-            groups=[
-                (slot, a, b) for slot, (a, b) in enumerate(itertools.pairwise(bounds)) if a < b
-            ],
+            levels=levels,
+            groups=groups,
         )
         if len(times) > 1:
             result.first_tick, result.last_tick = int(times[1]), int(times[-1])
@@ -252,12 +225,3 @@ class _Tokens:
             result.starts_with_change = not is_time[0]
             result.ends_with_timestamp = bool(is_time[-1])
         return result
-
-
-def _by_slot(slots: NDArray[Any], n_wanted: int) -> Ints:
-    """The indexes of the wanted slots' changes, slot by slot and otherwise in order."""
-    if 0 < n_wanted <= 3:
-        return np.concatenate([np.flatnonzero(slots == slot) for slot in range(n_wanted)])
-    # numpy sorts small integers by radix, with a pass for each byte.
-    order = slots.astype(np.min_scalar_type(n_wanted), copy=False).argsort(kind="stable")
-    return order[: np.count_nonzero(slots < n_wanted)]
