@@ -19,6 +19,7 @@ class Account:
         n_planned: The trials in its run.
         likely_usd: The expected cost of a call. It begins as an estimate and follows the calls.
         most_usd: The cost of a call that fills its room, which stands in until one is priced.
+        has_begun: Whether its set-up is over, so that a call is a trial.
         running: Whether it is still asking trials, and so has a share.
         n_lost: Calls without a usable reply. They may have been billed.
     """
@@ -26,6 +27,7 @@ class Account:
     n_planned: int
     likely_usd: float = 0.0
     most_usd: float = 0.0
+    has_begun: bool = False
     running: bool = False
     n_trials: int = 0
     n_calls: int = 0

@@ -6,8 +6,7 @@ import math
 import random
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -77,6 +76,7 @@ class Gate:
         self.limits = limits
         self.used = NOTHING_USED  # Since this command began.
         self._budget = Budget(limits.max_calls, limits.max_cost)
+        self._has_budget = bool(limits.max_calls or limits.max_cost)
         self._changed = threading.Condition()
         self._n_tickets = self._n_returned = 0
         self._next_start_s = 0.0
@@ -93,6 +93,8 @@ class Gate:
 
     def affordable(self, account: Account) -> float:
         """How many more trials a subject's share of the budget is expected to buy."""
+        if not self._has_budget:
+            return math.inf
         with self._changed:
             return self._budget.affordable(account)
 
@@ -103,59 +105,53 @@ class Gate:
     def _attempt(
         self, account: Account, ask: Callable[[], Answer], stopped: threading.Event
     ) -> Answer:
-        with self._within_budget(account, stopped), self._slot():
-            if stopped.wait(self._pace_s()):
-                raise Stop("stopped")
-            try:
-                answer = ask()
-            except LostReply:
-                with self._changed:
-                    account.n_lost += 1
-                raise
-            usage = answer.usage = answer.usage or Usage()
-            with self._changed:
-                self.used = self.used.plus(usage)
-                account.charge(usage, is_trial=account.running)
-            return answer
-
-    @contextmanager
-    def _within_budget(self, account: Account, stopped: threading.Event) -> Iterator[None]:
-        budget = self._budget
         with self._changed:
-            while (refusal := budget.refusal(account)) or budget.is_ahead(account):
-                if stopped.is_set():
-                    raise Stop("stopped")
-                if refusal and not any(each.n_in_flight for each in budget.accounts):
-                    raise Stop(refusal)
-                self._changed.wait()
-            reserve_usd = account.reserve_usd()
+            reserve_usd = self._reserve(account, stopped) if self._has_budget else 0.0
             account.n_in_flight += 1
             account.reserved_usd += reserve_usd
+            wait_s = self._take_turn()
+        usage, is_lost = None, False
         try:
-            yield
-        finally:
-            with self._changed:
-                account.n_in_flight -= 1
-                account.reserved_usd -= reserve_usd
-                self._changed.notify_all()
-
-    @contextmanager
-    def _slot(self) -> Iterator[None]:
-        """First come, first served: with a semaphore one subject's threads can keep the slots."""
-        n_slots = self.limits.concurrency or math.inf
-        with self._changed:
-            ticket = self._n_tickets
-            self._n_tickets += 1
-            self._changed.wait_for(lambda: ticket < self._n_returned + n_slots)
-        try:
-            yield
+            if stopped.wait(wait_s) if wait_s else stopped.is_set():
+                raise Stop("stopped")
+            answer = ask()
+            usage = answer.usage = answer.usage or Usage()
+            return answer
+        except LostReply:
+            is_lost = True
+            raise
         finally:
             with self._changed:
                 self._n_returned += 1
+                account.n_in_flight -= 1
+                account.reserved_usd -= reserve_usd
+                account.n_lost += is_lost
+                if usage:
+                    self.used = self.used.plus(usage)
+                    account.charge(usage, is_trial=account.has_begun)
+                self._changed.notify_all()
 
-    def _pace_s(self) -> float:
-        with self._changed:
-            now_s = time.monotonic()
-            start_s = max(now_s, self._next_start_s)
-            self._next_start_s = start_s + 60 / (self.limits.requests_per_minute or math.inf)
-            return start_s - now_s
+    def _reserve(self, account: Account, stopped: threading.Event) -> float:
+        """Wait until the call fits the budget and the subject's share; say what to set aside."""
+        budget = self._budget
+        while (refusal := budget.refusal(account)) or budget.is_ahead(account):
+            if stopped.is_set():
+                raise Stop("stopped")
+            if refusal and not any(each.n_in_flight for each in budget.accounts):
+                raise Stop(refusal)
+            self._changed.wait()
+        return account.reserve_usd()
+
+    def _take_turn(self) -> float:
+        """Wait for a slot, and say how many seconds the rate limit adds."""
+        # First come, first served: with a semaphore one subject's threads can keep the slots.
+        ticket, n_slots = self._n_tickets, self.limits.concurrency or math.inf
+        self._n_tickets += 1
+        while ticket >= self._n_returned + n_slots:
+            self._changed.wait()
+        if not self.limits.requests_per_minute:
+            return 0.0
+        now_s = time.monotonic()
+        start_s = max(now_s, self._next_start_s)
+        self._next_start_s = start_s + 60 / self.limits.requests_per_minute
+        return start_s - now_s

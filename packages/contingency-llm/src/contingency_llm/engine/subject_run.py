@@ -183,7 +183,7 @@ class SubjectRun:
         self._save()
         manifest.serving = self.subject.prepare(design.task, manifest.serving, self._set_up)
         self._save()
-        self.account.running = True
+        self.account.has_begun = self.account.running = True
 
     def _set_up(self, ask: Callable[[], Answer]) -> Answer:
         answer = self.gate.call(self.account, ask, self.stopped)
