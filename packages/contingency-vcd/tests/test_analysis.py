@@ -91,6 +91,12 @@ def test_a_stall_is_timed_in_full_or_as_a_lower_bound(late, reinforced, with_sum
     assert warned(alone, "lower bound") and alone.latency_us.maximum >= 60_000
 
 
+def test_each_pulse_of_a_host_that_is_catching_up_is_a_lower_bound():
+    responses, pulses, _, _ = session(20)
+    result = analyze(rig(responses + at(21, 22, 23), pulses + at(22.9, 23.15)))
+    assert result.doubtful_latencies_us[21:].tolist() == [270_000, 45_000]
+
+
 CRF_TOTALS = {"n_responses": 4, "n_reinforcers": 4}
 
 

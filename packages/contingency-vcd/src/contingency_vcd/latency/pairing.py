@@ -87,6 +87,11 @@ def _mark_by_the_recording(
         stalled |= is_late
     pairing.lower_bound[timed] = has_rival & (stalled | only_slow)
     pairing.only_slow[timed] = only_slow
+    # A host that is catching up gives its pulses back to back, each of them late.
+    for at in np.flatnonzero(unusual[1:] & ~pairing.lower_bound[timed[1:]]) + 1:
+        before, this = timed[at - 1], timed[at]
+        if pairing.lower_bound[before] and events.follows_at_once(events.first_pulse[this]):
+            pairing.lower_bound[this], pairing.only_slow[this] = True, pairing.only_slow[before]
 
 
 def _beyond_fixed_ratio(events: Events, timed: Ints) -> Ints | None:
@@ -111,6 +116,7 @@ def _serve_backlogs(
     """Look at each pulse that comes while an earlier response is known to be owed one."""
     # A command that comes while the feeder is on normally just prolongs that pulse.
     prolonging = outcomes.owed & events.in_feeding & ~events.has_pulse
+    queueing = waiting | (prolonging & ~events.prolongs)  # once the host is behind
     served_to = 0
     for at in np.flatnonzero(_since_last_pulse(waiting | prolonging, timed) > 0).tolist():
         if at < served_to:
@@ -128,7 +134,7 @@ def _serve_backlogs(
         )
         if not (overtaken.any() or is_unearned or is_burst or events.unusual[latest]):
             continue  # a prompt answer to the latest response; the earlier pulses are missing
-        served_to = _serve(events, outcomes, timed, at, waiting, earlier.tolist(), pairing)
+        served_to = _serve(events, outcomes, timed, at, queueing, earlier.tolist(), pairing)
         first = earlier[overtaken.argmax(0)]
         if overtaken.any() and (pairing.pulse[start : first + 1] == NONE).all():
             # Commands that arrive together make one pulse, which the first of them started.

@@ -71,7 +71,7 @@ def plot_latency(
         if each.n_doubtful:
             doubtful_ms = each.doubtful_latencies_us / 1000
             over_time.plot(each.response_times_s, doubtful_ms, "o", mfc="none", **style)
-            labels[-1] += f"; {each.n_doubtful} at least that long (\N{WHITE CIRCLE})"
+            labels[-1] += f"; lower bounds (\N{WHITE CIRCLE}): {each.n_doubtful}"
         if each.n_unanswered:
             top, along = np.full(each.n_unanswered, 0.98), over_time.get_xaxis_transform()
             over_time.plot(each.unanswered_times_s, top, "x", transform=along, **style)

@@ -1,6 +1,5 @@
 """From the cells of a time column to ticks. No unit or rate is ever assumed."""
 
-import datetime
 import decimal
 import functools
 import itertools
@@ -18,12 +17,10 @@ from ..options import Options
 from .cells import Column
 from .header import NUMBER, WALL_CLOCK, counts_samples
 from .layout import Layout, TimeColumn
+from .wall_clock import PLACES, picoseconds, wall_clock_ticks
 
-_PLACES = 12  # a tick is a picosecond
 _POWERS = 10 ** np.arange(MAX_DIGITS + 1, dtype=np.int64)
 _FAR_ORIGIN_S = 10**6  # a first time beyond this counts from some epoch, not from the recording
-# Spaces have been removed, so a date may run straight into the time.
-_ISO = re.compile(rb"(\d{4}-\d\d-\d\d)?T?(\d\d?):(\d\d):(\d\d)(?:\.(\d*))?(Z|[-+][\d:]{2,5})?")
 
 
 @dataclass(frozen=True)
@@ -50,14 +47,14 @@ def read_clock(layout: Layout, stated_hz: Fraction | None, options: Options, lin
 
     readers: dict[int, Callable[[Column], Ints]] = {}
     origins_s: dict[bool, int] = {}  # columns of one kind share theirs
-    tick_s = Fraction(1, 10**_PLACES)
+    tick_s = Fraction(1, 10**PLACES)
     for column, each in layout.times.items():
         text = each.first_cells[0].replace(",", ".").replace(" ", "")
         unit_s = _unit(each, layout, stated_hz, options, line)
         if WALL_CLOCK.fullmatch(text):
-            start = _wall_clock_ticks(text.encode()) or 0
-            origin_s = origins_s.setdefault(True, start // 10**_PLACES)
-            readers[column] = functools.partial(_wall_clock, origin=origin_s * 10**_PLACES)
+            start = picoseconds(text.encode()) or 0
+            origin_s = origins_s.setdefault(True, start // 10**PLACES)
+            readers[column] = functools.partial(wall_clock_ticks, origin=origin_s * 10**PLACES)
             continue
         start_s = int(Fraction(text) * unit_s) if NUMBER.fullmatch(text) else 0
         origin_s = origins_s.setdefault(False, start_s if start_s > _FAR_ORIGIN_S else 0)
@@ -179,35 +176,3 @@ def _odd_numbers(column: Column, places: int, origin: int) -> Ints:
             raise column.fault(row, f"{quote(cell)} is not a whole number of ticks")
         values[row] = round(value)
     return values
-
-
-@functools.lru_cache(maxsize=16)
-def _midnight_s(date: bytes | None, zone: bytes | None) -> int:
-    text = (date or b"1970-01-01") + b"T00:00" + (zone or b"Z")
-    return int(datetime.datetime.fromisoformat(text.decode()).timestamp())
-
-
-def _wall_clock_ticks(cell: bytes) -> int | None:
-    """An ISO 8601 time, or a time of day. `datetime` alone would drop the nanoseconds."""
-    if not (match := _ISO.fullmatch(cell)):
-        return None
-    date, hour, minute, second, fraction, zone = match.groups()
-    try:
-        whole_s = _midnight_s(date, zone) + 3600 * int(hour) + 60 * int(minute) + int(second)
-    except ValueError:
-        return None
-    return whole_s * int(10**_PLACES) + int((fraction or b"")[:_PLACES].ljust(_PLACES, b"0"))
-
-
-def _wall_clock(column: Column, origin: int) -> Ints:
-    text, ticks = column.buffer.tobytes(), []
-    for row, (start, end) in enumerate(
-        zip(column.starts.tolist(), column.ends.tolist(), strict=True)
-    ):
-        if (tick := _wall_clock_ticks(cell := text[start:end])) is None:
-            message = f"{quote(cell)} is not an ISO 8601 time such as 2026-01-30T14:06:09.197"
-            raise column.fault(row, message)
-        if abs(tick - origin) >= 2**62:
-            raise column.fault(row, f"{quote(cell)} is too far from the first time")
-        ticks.append(tick - origin)
-    return np.array(ticks, np.int64)
