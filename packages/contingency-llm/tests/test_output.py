@@ -124,6 +124,17 @@ def test_the_figures_of_an_experiment():
     assert effects.lines[1].get_xdata()[0] == pytest.approx(by_block[2] - by_block[0])
 
 
+def test_only_a_subscript_is_typeset():
+    def draw(axes):
+        axes.set(xlabel="log$_{10}$ ratio", ylabel="$5 or $9")
+        axes.set_yticks([0], [r"$\nonsense$"])
+
+    canvas = drawn(cg.Figure("", draw))
+    canvas.savefig("figure.svg")
+    (axes,) = canvas.axes
+    assert axes.xaxis.label.get_parse_math() and not axes.yaxis.label.get_parse_math()
+
+
 def test_a_failed_export_leaves_the_old_tables_whole(results, monkeypatch):
     def full(_):
         raise OSError(errno.ENOSPC, "No space left on device")

@@ -145,11 +145,11 @@ def stored_summaries(folders: Sequence[Path], own_paradigm: str | None) -> list[
         raise LlmError(f"none of these runs is of {kind.__name__}, which --paradigm names")
     summaries = [summarize(results, kind) for results in runs]
     for results in runs:
-        name = results.paradigm["name"]
         if results.stopped:
             n_finished = f"{len(results.finished)} of {results.manifest.n_participants}"
             note = f"is unfinished ({results.stopped}); {n_finished} participants count"
             say(f"Warning: {results.subject} {note}", err=True)
-        if "summary" in results.manifest.own_code and not (kind and kind.__name__ == name):
-            say(f"Warning: for {name}'s own summary add --paradigm FILE.py:{name}", err=True)
+    own = {each.paradigm["name"] for each in runs if "summary" in each.manifest.own_code}
+    for name in sorted(own - {kind and kind.__name__}):
+        say(f"Warning: for {name}'s own summary add --paradigm FILE.py:{name}", err=True)
     return summaries

@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import io
 import os
+import re
 from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import Any
 
 import jinja2
 import matplotlib.figure
+import matplotlib.text
 
 from ..analysis import tables
 from ..analysis.estimates import Estimate
@@ -64,13 +66,16 @@ def _overview(summaries: Sequence[Summary]) -> tables.Table:
     return tables.Table("Estimates, with 95% intervals", header, rows)
 
 
-@matplotlib.rc_context({"text.parse_math": False})
 def drawn(figure: Figure) -> matplotlib.figure.Figure:
     """A summary's figure, drawn."""
     canvas = matplotlib.figure.Figure(figsize=figure.size_in, layout="constrained")
     axes = canvas.subplots()
     axes.spines[["top", "right"]].set_visible(False)
     figure.draw(axes)
+    # Labels hold users' and models' text, so dollar signs are typeset only around a subscript.
+    for text in canvas.findobj(matplotlib.text.Text):
+        if "$" in re.sub(r"\$_\{\d+\}\$", "", text.get_text()):
+            text.set_parse_math(False)
     return canvas
 
 
