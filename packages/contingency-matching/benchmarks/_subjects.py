@@ -90,6 +90,12 @@ def explore_then_commit(s):
 
 INSIDE = {
     "better r/n, always": Subject(lambda s: greedy(s.payoff), rule="greedy on payoff"),
+    "plain r/n after trying both": Subject(
+        lambda s: greedy(s.plain_payoff), rule="greedy on payoff"
+    ),
+    "higher r, first-named on a tie": Subject(
+        lambda s: greedy(gap(s.r) + s.named / 2, 0.2), rule="greedy on income"
+    ),
     "better r/n, 10% random": Subject(
         lambda s: greedy(s.payoff, 0.1), rule="greedy on payoff", truth={"lapse": 0.1}
     ),
@@ -131,7 +137,6 @@ INSIDE = {
     ),
 }
 OUTSIDE = {
-    "plain r/n after trying both": Subject(lambda s: greedy(s.plain_payoff)),
     "Thompson sampling": Subject(thompson),
     "UCB1": Subject(
         lambda s: greedy(s.plain_payoff + gap(np.sqrt(2 * np.log(s.trial + 1) / (s.n + 1e-9))))

@@ -1,6 +1,5 @@
 import json
 
-import _studies
 import numpy as np
 import pytest
 
@@ -32,7 +31,7 @@ def test_a_learner_is_described():
     assert found.total.chance.above and found.unreinforced.chance.above
     assert found.estimated_beta_ci[0] < 0.3 < found.estimated_beta_ci[1]
     assert found.lookup.beta == pytest.approx(0.3, rel=0.2)
-    assert (found.best_model, found.warnings) == ("policy compression", ())
+    assert (found.rule, found.warnings) == ("policy compression", ())
     assert found.to_dict() == cm.analyze_choices(choices, rewards).to_dict()
 
 
@@ -40,26 +39,7 @@ def test_a_coins_chance_level_is_its_own_slope_and_not_zero():
     found = analyzed(*learner(1e9, n_trials=1000))
     assert found.unreinforced.chance.level == pytest.approx(-1.69, abs=0.05)
     assert found.total.chance.level == pytest.approx(0, abs=0.02)
-    assert found.estimated_beta is None and "ignores reward" in found.beta_reason
-
-
-@pytest.mark.parametrize("name", ["coin", "repeats its totals"])
-def test_reward_blind_subjects_are_seldom_above_chance_or_given_a_beta(name):
-    runs = _studies.blind_runs(_studies.REWARD_BLIND[name], 50, np.random.default_rng(0), 4, 50)
-    assert max(_studies.false_alarms(runs)) <= 0.1
-
-
-def test_intervals_and_differences_cover():
-    rng = np.random.default_rng(0)
-    first, second = (
-        (_studies.default_analyses(b, 80, rng), _studies.long_run(b, rng)) for b in (0.1, 0.3)
-    )
-    assert min(_studies.coverage(*first).values()) >= 0.88
-    assert min(_studies.difference_coverage(*first, *second).values()) >= 0.88
-    # Wide intervals would cover too; these also tell the two subjects apart.
-    contrasts = list(map(cm.compare_analyses, first[0], second[0]))
-    assert np.mean([c.sensitivity_unreinforced.ci[0] > 0 for c in contrasts]) > 0.6
-    assert np.mean([c.estimated_beta.ci[1] < 0 for c in contrasts]) > 0.95
+    assert found.estimated_beta is None and "no sign" in found.beta_reason
 
 
 def test_one_participant_has_estimates_but_no_interval_over_participants():
@@ -78,9 +58,7 @@ def test_missed_trials_are_counted_and_never_fitted():
     assert found.total.excluded[0].label == "condition 1 (0.1, 0.9)"
     assert any("leaves out condition 1" in warning for warning in found.warnings)
     nothing = analyzed(np.full_like(choices, cm.MISSED), 0 * rewards)
-    assert (nothing.total.sensitivity, nothing.best_model, nothing.exclusive_preference) == (
-        None,
-    ) * 3
+    assert (nothing.total.sensitivity, nothing.rule, nothing.exclusive_preference) == (None,) * 3
     assert "second subject" in cm.compare_analyses(found, nothing).estimated_beta.reason
 
 
@@ -108,7 +86,10 @@ def test_another_schedule_needs_its_own_replay_and_simulator():
     given = analyzed(choices, rewards, None, replay=replay, simulator=simulator)
     built_in = cm.analyze_choices(choices, rewards)
     assert given.total.chance == built_in.total.chance
-    assert given.lookup.beta == pytest.approx(built_in.lookup.beta / 2, rel=0.1)
+    assert given.lookup.candidates[-1] == pytest.approx(built_in.lookup.beta / 2, rel=0.1)
+    assert (given.lookup.status, given.lookup.beta) == ("unsupported", None)
+    assert (bare.uses_reward, given.uses_reward) == (None, True)
+    assert given.richer_share == built_in.richer_share
 
 
 def test_choices_must_match_the_conditions():
@@ -140,9 +121,8 @@ def test_a_plans_precision_is_met_by_fresh_experiments():
     best = plan.recommended
     assert (best.n_participants, best.n_trials) == (8, 50)
     runs = (learner(0.2, 8, n_trials=50, seed=seed) for seed in range(50))
-    widths = [
-        np.ptp(cm.analyze_choices(*run, None).unreinforced.sensitivity_ci) / 2 for run in runs
-    ]
+    found = (cm.analyze_choices(*run, None, shown="totals") for run in runs)
+    widths = [np.ptp(each.unreinforced.sensitivity_ci) / 2 for each in found]
     assert 0.65 <= np.mean(np.array(widths) <= best.half_width) <= 0.95
 
 
@@ -150,12 +130,3 @@ def test_a_plan_for_beta_predicts_its_interval():
     (design,) = cm.plan_experiment(0.1, measure="beta", trials=[100], participants=[4]).designs
     widths = [np.ptp(np.log(cm.fit_learner(*learner(seed=seed)).beta_ci)) / 2 for seed in range(10)]
     assert design.half_width == pytest.approx(np.mean(widths), rel=0.1)
-
-
-def test_reward_blind_choices_get_no_lookup_beta():
-    sticky = _studies.REWARD_BLIND["repeats its last choice (90%)"]
-    (run,) = _studies.blind_runs(sticky, 1, np.random.default_rng(0))
-    found = analyzed(*run)
-    assert cm.look_up_beta(found.unreinforced.sensitivity).beta
-    assert (found.lookup.status, found.lookup.beta) == ("unavailable", None)
-    assert "ignores reward" in found.lookup.reason

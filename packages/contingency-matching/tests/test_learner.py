@@ -1,4 +1,3 @@
-import _studies
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -174,7 +173,8 @@ def test_perseveration_is_found_only_where_it_is():
     )
 
 
-def test_beta_is_recovered_far_better_than_by_the_original_lookup():
-    ours, _, lookup, covered = _studies.recovery(0.2, 200, 150, np.random.default_rng(0))
-    assert len(ours) == 150 and _studies.rms(ours) < 0.09 < _studies.rms(lookup) / 3
-    assert covered.mean() > 0.9
+def test_beta_is_recovered_from_one_participant():
+    runs = cm.simulate_sessions(0.2, n_trials=200, n_participants=150)
+    fits = [cm.fit_learner(*run) for run in zip(runs.choices, runs.rewards, strict=True)]
+    assert np.sqrt(np.mean([np.log(fit.beta / 0.2) ** 2 for fit in fits])) < 0.09
+    assert np.mean([fit.beta_ci[0] < 0.2 < fit.beta_ci[1] for fit in fits]) > 0.9

@@ -1,5 +1,4 @@
 # The public names. lazy_loader reads this file at run time; type checkers read it too.
-from .benchmark.analysis import ChoiceAnalysis as ChoiceAnalysis
 from .benchmark.analysis import analyze_choices as analyze_choices
 from .benchmark.chance import ChanceLevel as ChanceLevel
 from .benchmark.contrast import Contrast as Contrast
@@ -11,6 +10,9 @@ from .benchmark.lookup import estimate_beta_from_sensitivity as estimate_beta_fr
 from .benchmark.lookup import look_up_beta as look_up_beta
 from .benchmark.plan import Plan as Plan
 from .benchmark.plan import plan_experiment as plan_experiment
+from .benchmark.reward import luck_test as luck_test
+from .benchmark.rule import RuleDescription as RuleDescription
+from .benchmark.verdict import ChoiceAnalysis as ChoiceAnalysis
 from .errors import MatchingError as MatchingError
 from .fits.counts import fit_table as fit_table
 from .fits.groups import TableFit as TableFit

@@ -1,59 +1,27 @@
 """The whole analysis of one subject's choices on concurrent schedules."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import Floats, Interval, Ints, Seed, generator
+from ..arrays import Floats, Ints, Seed, as_floats, generator
 from ..errors import MatchingError, check_count
 from ..law.line import MatchingFit, fit_matching, lines
-from ..learners.comparison import LearnerComparison, compare_learners
+from ..learners.model import Model
 from ..learners.rules import DEFAULT_CONDITIONS, MISSED, check_conditions
 from ..learners.simulate import count_by_button
-from ..learners.trials import check_trials
-from ..result import Block, Result, show
+from ..learners.trials import Trials, check_trials
+from . import reward
 from .chance import MIN_REPLAYS, ChanceLevel, Replay, baited_replay, chance_level, shuffled_counts
-from .intervals import Sensitivity, over_participants
+from .intervals import Sensitivity, over_participants, sessions_lock
 from .lookup import BetaLookup, Simulator, look_up_beta
+from .rule import RuleDescription, describe_rule
+from .verdict import ChoiceAnalysis
 
 EXCLUSIVE_SHARE = 0.95
+RATIOS_ALIKE = "no line: the obtained reinforcer ratios differ by no more than counting error"
 NO_SCHEDULE = "not computed for this schedule"
-
-
-@dataclass(frozen=True, eq=False)
-class ChoiceAnalysis(Result):
-    """Counts are per condition, summed over participants. `n_trials` includes the missed ones."""
-
-    conditions: Floats | None
-    labels: tuple[str, ...]
-    n_participants: int
-    n_trials: int
-    n_missed: int
-    responses: Ints
-    reinforcers: Ints
-    answered: Ints
-    missed: Ints
-    exclusive_preference: str | None
-    unreinforced: Sensitivity
-    total: Sensitivity
-    estimated_beta: float | None
-    estimated_beta_ci: Interval | None
-    beta_reason: str | None
-    best_model: str | None
-    comparison: LearnerComparison
-    lookup: BetaLookup
-    warnings: tuple[str, ...]
-
-    def blocks(self) -> list[Block]:
-        table = [["measure", "sensitivity [95% CI]", "chance", "p", "log10 b [95% CI]", "R^2"]]
-        for name, fit in (("unreinforced", self.unreinforced), ("total", self.total)):
-            slope = show(fit.sensitivity, fit.sensitivity_ci)
-            chance = show(fit.chance.level), show(fit.chance.p_value)
-            bias = show(fit.log10_bias, fit.log10_bias_ci)
-            table.append([name, slope, *chance, bias, show(fit.r_squared)])
-        return [table, "", *self.comparison.blocks(), f"Lookup: {self.lookup}"]
 
 
 def _exclusive_preference(responses: Ints, line: MatchingFit) -> str | None:
@@ -75,19 +43,51 @@ def _exclusive_preference(responses: Ints, line: MatchingFit) -> str | None:
     return None
 
 
-def _warnings(
-    fits: dict[str, Sensitivity], comparison: LearnerComparison, lookup: BetaLookup
-) -> list[str]:
-    found = []
-    for name, fit in fits.items():
-        if fit.reason:
-            found.append(f"{name} responses: {fit.reason}")
+def _sensitivities(
+    choices: Ints,
+    responses: Ints,
+    earned: Ints,
+    labels: Sequence[str],
+    exclusive: bool,
+    replay: Replay | None,
+    n_shuffles: int,
+    rng: np.random.Generator,
+) -> list[Sensitivity]:
+    """The unreinforced line and the total one, each with its chance level and intervals."""
+    sums = responses.sum(axis=0), earned.sum(axis=0)
+    fits, shuffled, mirrored = [], None, None
+    for unreinforced in (True, False):
+        line = fit_matching(*sums, unreinforced=unreinforced, labels=labels)
+        if exclusive or (line.sensitivity is not None and _ratios_alike(line, sums[1])):
+            reason = "exclusive preference, no slope" if exclusive else RATIOS_ALIKE
+            line = MatchingFit(line.n, excluded=line.excluded, reason=reason, points=line.points)
+        if line.sensitivity is None or replay is None:
+            chance = ChanceLevel(reason=line.reason if line.sensitivity is None else NO_SCHEDULE)
         else:
-            found += [f"the {name} fit leaves out {point}" for point in fit.excluded]
-    found += comparison.cautions
-    if lookup.status in ("ambiguous", "out of range"):
-        found.append(f"beta lookup: {lookup.reason}")
-    return found
+            shuffled = shuffled or shuffled_counts(choices, responses, replay, n_shuffles, rng)
+            slopes, _ = lines(shuffled[0] - unreinforced * shuffled[1], shuffled[1])
+            chance = chance_level(line.sensitivity, slopes)
+            if mirrored is None and sessions_lock(responses):
+                swapped = np.where(choices == MISSED, MISSED, 1 - choices)
+                in_place = np.broadcast_to(np.arange(len(labels)), (8, *choices.shape[:2]))
+                mirrored = replay(swapped, in_place, rng).mean(axis=0)
+        fits.append(over_participants(line, responses, earned, unreinforced, chance, mirrored))
+    return fits
+
+
+def _ratios_alike(line: MatchingFit, reinforcers: Ints) -> bool:
+    """Whether the obtained ratios differ by no more than counting error, so that any slope fits."""
+    used = np.delete(reinforcers, [point.index for point in line.excluded], axis=0)
+    ratios, weights = np.log(used[:, 0] / used[:, 1]), 1 / (1 / used).sum(axis=1)
+    return bool(weights @ (ratios - np.average(ratios, weights=weights)) ** 2 < len(used) + 1)
+
+
+def _no_beta(rule: RuleDescription, uses_reward: bool | None) -> str | None:
+    if rule.name and not rule.uses_reward:
+        return "no sign that it uses reward" if uses_reward is False else f"{rule.name} fits best"
+    if rule.reason:
+        return rule.reason
+    return None if "beta" in rule.parameters else f"{rule.name} has no temperature"
 
 
 def analyze_choices(
@@ -95,16 +95,39 @@ def analyze_choices(
     rewards: ArrayLike,
     conditions: ArrayLike | None = DEFAULT_CONDITIONS,
     *,
+    shown: str | int = "history",
+    named_first: ArrayLike | None = None,
+    probabilities: ArrayLike | None = None,
+    models: Sequence[Model] = (),
     seed: Seed = 0,
     labels: Sequence[str] | None = None,
     n_shuffles: int = 399,
     replay: Replay | None = None,
     simulator: Simulator | None = None,
 ) -> ChoiceAnalysis:
-    """Analyze (participants, conditions, trials) choices of 0, 1 or MISSED, and 0/1 rewards.
+    """Give the benchmark's verdict on one subject.
 
-    `conditions` holds the set-up probabilities. For any other schedule pass None: the chance
-    level then needs `replay`, and the lookup `simulator`.
+    Args:
+        choices: 0, 1 or MISSED, as (participants, conditions, trials).
+        rewards: What each choice earned.
+        conditions: The pairs of set-up probabilities, or None for any other schedule.
+        shown: What the subject knew on each trial: its whole "history", only the "totals", or
+            this number of latest trials. It is ranked only on rules that need no more.
+        named_first: The button, 0 or 1, that was named first: for each participant, or each trial.
+        probabilities: The subject's own probability of button 0 on each trial, if it gave one.
+        models: Your own `Model`s, to be ranked beside the built-in ones.
+        seed: For the shuffles: a number, or a numpy generator.
+        labels: The conditions' names.
+        n_shuffles: The replays behind each chance level.
+        replay: For another schedule, what given choices earn on it. The test of reward and the
+            chance levels need this.
+        simulator: For another schedule, the reference learner on it. The lookup needs this.
+
+    Returns:
+        The verdict, the two matching lines and the lookup.
+
+    Raises:
+        MatchingError: If the arrays are coded otherwise or do not fit the conditions.
     """
     chosen, paid = check_trials(choices, rewards)
     pairs = None if conditions is None else check_conditions(conditions)
@@ -114,6 +137,14 @@ def analyze_choices(
             f"choices must have the shape (participants, {expected}, trials), not {chosen.shape}"
         )
     check_count("n_shuffles", n_shuffles, MIN_REPLAYS)
+    window = None
+    if shown not in ("history", "totals"):
+        window = check_count('shown, unless "history" or "totals",', shown)
+    if named_first is not None and np.ndim(named_first) == 1:
+        named_first = np.reshape(named_first, (-1, 1, 1))
+    trials = Trials(
+        chosen, paid, named_first=named_first, probabilities=probabilities, window=window
+    )
     rng = generator(seed)
     n_participants, n_conditions, n_trials = chosen.shape
     if labels is None:
@@ -124,37 +155,43 @@ def analyze_choices(
     exclusive = _exclusive_preference(responses, fit_matching(*summed))
     if replay is None and pairs is not None:
         replay = baited_replay(pairs)
+    unreinforced, total = _sensitivities(
+        chosen, responses, earned, labels, bool(exclusive), replay, n_shuffles, rng
+    )
 
-    fits, shuffled = {}, None
-    for name, unreinforced in (("unreinforced", True), ("total", False)):
-        line = fit_matching(*summed, unreinforced=unreinforced, labels=labels)
-        if exclusive:
-            reason = "exclusive preference, no slope"
-            line = MatchingFit(line.n, excluded=line.excluded, reason=reason, points=line.points)
-        if line.sensitivity is None or replay is None:
-            chance = ChanceLevel(reason=line.reason if line.sensitivity is None else NO_SCHEDULE)
-        else:
-            shuffled = shuffled or shuffled_counts(chosen, responses, replay, n_shuffles, rng)
-            slopes, _ = lines(shuffled[0] - unreinforced * shuffled[1], shuffled[1])
-            chance = chance_level(line.sensitivity, slopes)
-        fits[name] = over_participants(line, responses, earned, unreinforced, chance)
+    p_value = richer_share = None
+    if replay is not None and trials.n:
+        richness: Floats = (
+            reward.replayed_richness(chosen.shape, replay, rng)
+            if pairs is None
+            else reward.programmed_richness(pairs)
+        )
+        p_first = 1.0 - chosen if probabilities is None else as_floats("", probabilities)
+        p_first = np.where(chosen == MISSED, np.nan, p_first)
+        richer_share = reward.richer_share(summed[0], richness)
+        if pairs is not None or np.ptp(richness):
+            p_value = reward.reward_p_value(chosen, paid, p_first, richness, pairs, rng)
+    uses_reward = None if p_value is None else p_value <= 0.05
+    rule = describe_rule(trials, n_conditions, shown != "totals", uses_reward, list(models))
+    beta_reason = _no_beta(rule, uses_reward)
 
-    comparison = compare_learners(chosen, paid, models=["softmax on payoff", "win-stay lose-shift"])
-    slope = fits["unreinforced"].sensitivity
-    if slope is None:
+    if beta_reason:
+        lookup = BetaLookup("unavailable", reason=beta_reason)
+    elif unreinforced.sensitivity is None:
         lookup = BetaLookup("unavailable", reason="there is no unreinforced sensitivity")
-    elif comparison.reward_blind:
-        lookup = BetaLookup("unavailable", reason=comparison.reason)
     elif pairs is None and simulator is None:
         lookup = BetaLookup("unavailable", reason=NO_SCHEDULE)
     else:
         # Its own fixed seed: one design has one curve, whichever subject is looked up on it.
-        design = DEFAULT_CONDITIONS if pairs is None else pairs
-        lookup = look_up_beta(slope, design, n_trials, n_participants, simulator=simulator)
-    warnings = _warnings({} if exclusive else fits, comparison, lookup)
-    if exclusive:
-        warnings.insert(0, f"exclusive preference, no slope: {exclusive}")
+        design = DEFAULT_CONDITIONS if pairs is None else pairs, n_trials, n_participants
+        lookup = look_up_beta(unreinforced.sensitivity, *design, simulator=simulator)
+        lookup = lookup.supported_by(rule.intervals["beta"])
+    warnings = [f"exclusive preference, no slope: {exclusive}"] if exclusive else []
+    for name, fit in () if exclusive else (("unreinforced", unreinforced), ("total", total)):
+        left_out = [f"the {name} fit leaves out {point}" for point in fit.excluded]
+        warnings += [f"{name} responses: {fit.reason}"] if fit.reason else left_out
     missed = (chosen == MISSED).sum(axis=(0, 2))
+    on_first_named = (trials.first_named * (2 * trials.first - 1) > 0).sum() / max(trials.n, 1)
     return ChoiceAnalysis(
         conditions=pairs,
         labels=tuple(labels),
@@ -165,14 +202,19 @@ def analyze_choices(
         reinforcers=summed[1],
         answered=summed[0].sum(axis=-1),
         missed=missed,
+        uses_reward=uses_reward,
+        uses_reward_p=p_value,
+        richer_share=richer_share,
+        points=int(earned.sum()),
+        best_points=None if pairs is None else n_participants * reward.best_points(pairs, n_trials),
+        description=rule,
+        first_named_share=None if rule.order_bias is None else float(on_first_named),
+        estimated_beta=None if beta_reason else rule.parameters["beta"],
+        estimated_beta_ci=None if beta_reason else rule.intervals["beta"],
+        beta_reason=beta_reason,
         exclusive_preference=exclusive,
-        unreinforced=fits["unreinforced"],
-        total=fits["total"],
-        estimated_beta=comparison.beta,
-        estimated_beta_ci=comparison.beta_ci,
-        beta_reason=comparison.reason,
-        best_model=comparison.best,
-        comparison=comparison,
+        unreinforced=unreinforced,
+        total=total,
         lookup=lookup,
         warnings=tuple(warnings),
     )

@@ -4,10 +4,9 @@ import math
 from dataclasses import dataclass
 
 from ..arrays import Interval
-from ..law.line import LN_10, t_interval
 from ..result import Block, Result, show
-from .analysis import ChoiceAnalysis
 from .intervals import Sensitivity
+from .verdict import ChoiceAnalysis
 
 
 @dataclass(frozen=True)
@@ -21,52 +20,86 @@ class Difference(Result):
 
 @dataclass(frozen=True)
 class Contrast(Result):
-    """The biases are those of the unreinforced fit."""
+    """First minus second. The biases are those of the unreinforced fit.
+
+    Attributes:
+        estimated_beta: Given only when one rule describes both subjects.
+        parameter: The name of that rule's leading parameter, such as "beta" or "lapse".
+        rule_parameter: The difference in it, which is far more precise than that in sensitivity.
+    """
 
     sensitivity_unreinforced: Difference
     sensitivity_total: Difference
     log10_bias: Difference
     ln_bias: Difference
     estimated_beta: Difference
+    parameter: str | None
+    rule_parameter: Difference
 
     def blocks(self) -> list[Block]:
-        rows = [[name, show(d.difference, d.ci), d.reason or ""] for name, d in vars(self).items()]
+        shown = {
+            self.parameter or "rule's parameter": self.rule_parameter,
+            "sensitivity, unreinforced": self.sensitivity_unreinforced,
+            "sensitivity, total": self.sensitivity_total,
+            "bias, log10 b": self.log10_bias,
+        }
+        rows = [[name, show(d.difference, d.ci), d.reason or ""] for name, d in shown.items()]
         return [[["", "first - second [95% CI]", ""], *rows]]
 
 
-def _welch(a: Sensitivity, b: Sensitivity, name: str, scale: float = 1.0) -> Difference:
+def _subtract(a: float, a_ci: Interval, b: float, b_ci: Interval) -> Difference:
+    # The intervals can be lopsided, so each end combines the two half-widths that act on it.
+    below, above = math.hypot(a - a_ci[0], b_ci[1] - b), math.hypot(a_ci[1] - a, b - b_ci[0])
+    return Difference(a - b, (a - b - below, a - b + above))
+
+
+def _of_lines(a: Sensitivity, b: Sensitivity, name: str) -> Difference:
     if a.reason or b.reason:
         return Difference(
             reason=f"{'first' if a.reason else 'second'} subject: {a.reason or b.reason}"
         )
-    difference = scale * (getattr(a, name) - getattr(b, name))
-    if a.band is None or b.band is None:
-        return Difference(difference, reason=a.ci_reason or b.ci_reason)
-    first, second = ((scale * getattr(fit, f"{name}_se")) ** 2 for fit in (a, b))
-    spread = first**2 / a.band[1] + second**2 / b.band[1]
-    df = (first + second) ** 2 / spread if spread else 1.0
-    return Difference(difference, t_interval(difference, math.sqrt(first + second), df))
+    first, second = getattr(a, name), getattr(b, name)
+    if a.ci_reason or b.ci_reason:
+        return Difference(first - second, reason=a.ci_reason or b.ci_reason)
+    return _subtract(first, getattr(a, f"{name}_ci"), second, getattr(b, f"{name}_ci"))
 
 
-def _betas(a: ChoiceAnalysis, b: ChoiceAnalysis) -> Difference:
-    if a.estimated_beta is None or a.estimated_beta_ci is None:
-        return Difference(reason=f"first subject has no beta: {a.beta_reason}")
-    if b.estimated_beta is None or b.estimated_beta_ci is None:
-        return Difference(reason=f"second subject has no beta: {b.beta_reason}")
-    # Profile intervals are lopsided, so each end combines the two half-widths that act on it.
-    below_a, above_a = (end - a.estimated_beta for end in a.estimated_beta_ci)
-    below_b, above_b = (end - b.estimated_beta for end in b.estimated_beta_ci)
-    difference = a.estimated_beta - b.estimated_beta
-    ci = difference - math.hypot(below_a, above_b), difference + math.hypot(above_a, below_b)
-    return Difference(difference, ci)
+def _of_rules(a: ChoiceAnalysis, b: ChoiceAnalysis) -> tuple[str | None, Difference]:
+    first, second = a.description, b.description
+    for which, rule in (("first", first), ("second", second)):
+        if not (rule.uses_reward and rule.parameters):
+            reason = rule.reason or "no sign that it uses reward"
+            return None, Difference(reason=f"{which} subject: {reason}")
+    if (first.name, first.fixed) != (second.name, second.fixed):
+        return None, Difference(reason="not compared, as their closest rules are not the same")
+    name = next(iter(first.parameters))
+    return name, _subtract(
+        first.parameters[name],
+        first.intervals[name],
+        second.parameters[name],
+        second.intervals[name],
+    )
 
 
 def compare_analyses(a: ChoiceAnalysis, b: ChoiceAnalysis) -> Contrast:
-    """`a` minus `b` in both sensitivities, bias and beta."""
+    """Compare two subjects that were run independently on one design.
+
+    Args:
+        a: The first subject's analysis.
+        b: The second's.
+
+    Returns:
+        `a` minus `b` in both sensitivities and bias, and in the rule's leading parameter if one
+        rule describes both.
+    """
+    parameter, of_rules = _of_rules(a, b)
+    no_beta = Difference(reason=of_rules.reason or f"{a.rule} has no temperature")
     return Contrast(
-        sensitivity_unreinforced=_welch(a.unreinforced, b.unreinforced, "sensitivity"),
-        sensitivity_total=_welch(a.total, b.total, "sensitivity"),
-        log10_bias=_welch(a.unreinforced, b.unreinforced, "log10_bias"),
-        ln_bias=_welch(a.unreinforced, b.unreinforced, "log10_bias", LN_10),
-        estimated_beta=_betas(a, b),
+        sensitivity_unreinforced=_of_lines(a.unreinforced, b.unreinforced, "sensitivity"),
+        sensitivity_total=_of_lines(a.total, b.total, "sensitivity"),
+        log10_bias=_of_lines(a.unreinforced, b.unreinforced, "log10_bias"),
+        ln_bias=_of_lines(a.unreinforced, b.unreinforced, "ln_bias"),
+        estimated_beta=of_rules if parameter == "beta" else no_beta,
+        parameter=parameter,
+        rule_parameter=of_rules,
     )

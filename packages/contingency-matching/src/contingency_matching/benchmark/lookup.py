@@ -1,15 +1,16 @@
 """From an unreinforced sensitivity to the beta of the reference learner that gives it."""
 
+import functools
 import math
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import Floats, Ints, Seed, generator
+from ..arrays import Floats, Interval, Ints, Seed, generator
 from ..errors import MatchingError, check_count
 from ..law.line import lines
 from ..learners.rules import (
@@ -26,6 +27,8 @@ from ..result import INTERNAL, Block, Result, show
 BETAS = np.array([0.03, 0.05, 0.075, 0.1, 0.125, 0.16, 0.2, 0.26, 0.35, 0.5, 0.7, 1, 1.6, 3])
 N_EXPERIMENTS = 200
 MAX_PARTICIPANTS = 100_000
+# How far outside the interval of the trials' own beta a lookup may lie, as a factor.
+AGREEMENT = 1.15
 
 # (betas, n_participants, n_trials, rng) -> responses and reinforcers, each of the shape
 # (betas, participants, conditions, 2).
@@ -36,7 +39,7 @@ Simulator = Callable[[Floats, int, int, np.random.Generator], tuple[Ints, Ints]]
 class BetaLookup(Result):
     """`candidates` are all the betas that give the sensitivity; `beta` is the largest."""
 
-    status: Literal["ok", "ambiguous", "out of range", "unavailable"]
+    status: Literal["ok", "ambiguous", "out of range", "unsupported", "unavailable"]
     beta: float | None = None
     candidates: tuple[float, ...] = ()
     reason: str | None = None
@@ -56,6 +59,21 @@ class BetaLookup(Result):
             return [f"No beta: {self.reason}"]
         found = f"beta {show(self.beta)} (inverse temperature {show(1 / self.beta)})"
         return [found + "; ambiguous" * (self.status == "ambiguous")]
+
+    def supported_by(self, beta_ci: Interval) -> "BetaLookup":
+        """Only the candidate that the trials bear out. A slope alone can point to the wrong one."""
+        if not self.candidates:
+            return self
+        low, high = beta_ci
+        near = [beta for beta in self.candidates if low / AGREEMENT <= beta <= high * AGREEMENT]
+        if len(near) == 1:
+            return replace(self, status="ok", beta=near[0], reason=None)
+        if near:
+            return replace(self, beta=None, reason="two betas give this sensitivity")
+        reason = (
+            "the reference learner gives this sensitivity only at a beta that the trials rule out"
+        )
+        return replace(self, status="unsupported", beta=None, reason=reason)
 
 
 def _curve(
@@ -80,6 +98,17 @@ def _curve(
     return np.reshape(curve, (-1, 2))
 
 
+@functools.lru_cache(maxsize=32)
+def _baited_curve(pairs: tuple[Interval, ...], learning_rate: float, *design: Any) -> Floats:
+    def baited(betas: Floats, n: int, trials: int, rng: np.random.Generator) -> tuple[Ints, Ints]:
+        run = simulate_sessions(
+            betas, pairs, trials, n, learning_rate=learning_rate, seed=rng, keep_trials=False
+        )
+        return run.responses, run.reinforcers
+
+    return _curve(baited, *design)
+
+
 def look_up_beta(
     sensitivity: float,
     conditions: ArrayLike = DEFAULT_CONDITIONS,
@@ -92,25 +121,37 @@ def look_up_beta(
 ) -> BetaLookup:
     """Find the betas whose typical unreinforced sensitivity, in this design, is the one given.
 
-    `simulator` stands in for the baited schedule, and so for `conditions` and `learning_rate`.
+    Args:
+        sensitivity: The slope of the line through unreinforced responses.
+        conditions: The pairs of set-up probabilities that were run.
+        n_trials: The trials of each session.
+        n_participants: How many participants' counts were summed.
+        learning_rate: The reference learner's.
+        seed: For the simulations: a number, or a numpy generator.
+        simulator: Stands in for the baited schedule, and so for `conditions` and `learning_rate`.
+
+    Returns:
+        The beta, or the reason why there is none.
+
+    Raises:
+        MatchingError: If the sensitivity is no number, or the design is out of range.
     """
     if sensitivity is None or not math.isfinite(sensitivity):
         raise MatchingError(f"the sensitivity must be a number, not {sensitivity}")
-
-    def baited(betas: Floats, n: int, trials: int, rng: np.random.Generator) -> tuple[Ints, Ints]:
-        pairs = check_conditions(conditions)
-        run = simulate_sessions(
-            betas, pairs, trials, n, learning_rate=learning_rate, seed=rng, keep_trials=False
-        )
-        return run.responses, run.reinforcers
-
     n_participants = check_count("the number of participants", n_participants)
     n_trials = check_count("the number of trials", n_trials)
     if n_participants > MAX_PARTICIPANTS:
         raise MatchingError(f"the lookup simulates at most {MAX_PARTICIPANTS} participants")
     # Short sessions vary more and cost less, so the built-in schedule runs more of them.
     n_simulated = max(96, 2 * n_participants, 0 if simulator else 24_000 // max(n_trials, 50))
-    curve = _curve(simulator or baited, n_simulated, n_participants, n_trials, seed)
+    design = n_simulated, n_participants, n_trials, seed
+    if simulator:
+        curve = _curve(simulator, *design)
+    else:
+        pairs = tuple(map(tuple, check_conditions(conditions).tolist()))
+        # A generator moves on between calls, so its curves cannot be kept.
+        baited = _baited_curve if isinstance(seed, int) else _baited_curve.__wrapped__
+        curve = baited(pairs, learning_rate, *design).copy()
     if len(curve) < 2:
         return BetaLookup("unavailable", reason="this design seldom gives the learner a line")
     log_betas, gaps = np.log(curve[:, 0]), curve[:, 1] - sensitivity

@@ -64,9 +64,11 @@ class Likelihood:
     def _predict(self, part: Model, p: Values, n_sets: int) -> dict[str, Floats]:
         trials = self.trials
         memory = {**remember(part, p, trials, n_sets), "first_named": trials.first_named}
-        shape = n_sets, len(trials.index)
+        shape, scale = (n_sets, len(trials.index)), trials.sign
+        if part.uses_reward and trials.sharpness is not None:
+            scale = scale * trials.sharpness
         return {
-            name: np.broadcast_to(predictor, shape)[:, trials.scored] * trials.sign
+            name: np.broadcast_to(predictor, shape)[:, trials.scored] * scale
             for name, predictor in part.predictors(p, memory).items()
         }
 

@@ -76,10 +76,13 @@ def search(likelihood: Likelihood, n_starts: int = N_STARTS, start: Floats | Non
     return Peaks(*(array[best : best + 1] for array in peaks))
 
 
-def profile_limits(likelihood: Likelihood, peak: Peaks, dispersion: float = 1.0) -> Floats:
+def profile_limits(
+    likelihood: Likelihood, peak: Peaks, dispersion: float = 1.0, only: str | None = None
+) -> Floats:
     """(free parameters, 2): where each one's profile likelihood leaves the 95% region.
 
-    `dispersion` is the choices' variance as a share of a sampled subject's.
+    `dispersion` is the choices' variance as a share of a sampled subject's. With `only`, the other
+    parameters get the limits of a parabola.
     """
     free, best = likelihood.free, peak.theta[0]
     covariance = logistic.inverse(peak.information)[0] * dispersion
@@ -98,7 +101,8 @@ def profile_limits(likelihood: Likelihood, peak: Peaks, dispersion: float = 1.0)
     inside, outside = np.zeros(len(column)), np.full(len(column), np.inf)
     theta = np.tile(best, (len(column), 1))
     held = column[:, None] == np.arange(len(free))
-    (active,) = np.nonzero(room > 0)
+    wanted = np.array([only in (None, likelihood.names[i]) for i in free], dtype=bool)
+    (active,) = np.nonzero((room > 0) & wanted[column])
     for _ in range(16):
         if not len(active):
             break

@@ -6,8 +6,12 @@ import numpy as np
 
 from .model import Lapse, Model, Parameter, Temperature, Values
 
-# How many imagined presses that paid a half stand behind a payoff. Near 0 it is plain r / n.
-PRIOR_TRIALS = Parameter("prior_trials", 1e-6, 100, 1.0, fixed=True)
+# A payoff counts some imagined presses, which paid so much each. With nearly none it is plain
+# r / n, and `prior_payoff` is then the payoff of an option that has not been tried.
+PRIOR = (
+    Parameter("prior_trials", 1e-6, 100, 1.0, fixed=True),
+    Parameter("prior_payoff", 0, 1e6, 0.5, fixed=True),
+)
 
 
 class Totals(Model):
@@ -30,8 +34,8 @@ class Totals(Model):
 
 def _payoff_difference(p: Values, memory: Values) -> Any:
     prior = p["prior_trials"]
-    first = (memory["rewards_1"] + prior / 2) / (memory["responses_1"] + prior)
-    second = (memory["rewards_2"] + prior / 2) / (memory["responses_2"] + prior)
+    first = (memory["rewards_1"] + prior * p["prior_payoff"]) / (memory["responses_1"] + prior)
+    second = (memory["rewards_2"] + prior * p["prior_payoff"]) / (memory["responses_2"] + prior)
     return first - second
 
 
@@ -44,7 +48,7 @@ class SoftmaxOnPayoff(Totals):
     """Softmax on each option's reward per response."""
 
     name = "softmax on payoff"
-    parameters = (Temperature(), PRIOR_TRIALS)
+    parameters = (Temperature(), *PRIOR)
 
     def predictors(self, p: Values, memory: Values) -> Values:
         return {"beta": _payoff_difference(p, memory)}
@@ -57,7 +61,7 @@ class PayoffWithBonus(Totals):
     parameters = (
         Temperature(),
         Parameter("bonus", 0, np.inf, 2.0),
-        PRIOR_TRIALS,
+        *PRIOR,
         # At 1 the bonus grows with the log of the trials so far, as an upper confidence bound does.
         Parameter("bonus_growth", 0, 1, 0.0, fixed=True),
     )
@@ -83,7 +87,7 @@ class GreedyOnPayoff(Totals):
     """Takes the higher reward per response, except on lapses."""
 
     name = "greedy on payoff"
-    parameters = (Lapse(), PRIOR_TRIALS)
+    parameters = (Lapse(), *PRIOR)
 
     def predictors(self, p: Values, memory: Values) -> Values:
         return {"lapse": _better(_payoff_difference(p, memory))}
@@ -93,7 +97,14 @@ class GreedyOnIncome(Totals):
     """Takes the option that has paid more in all, except on lapses."""
 
     name = "greedy on income"
-    parameters = (Lapse(),)
+    parameters = (
+        Lapse(),
+        # Whole rewards often tie. With both of these at 0, a tie is a coin toss.
+        Parameter("ties_to_first", 0, 1, fixed=True),
+        Parameter("ties_to_first_named", 0, 1, fixed=True),
+    )
 
     def predictors(self, p: Values, memory: Values) -> Values:
-        return {"lapse": _better(memory["rewards_1"] - memory["rewards_2"])}
+        better = _better(memory["rewards_1"] - memory["rewards_2"])
+        on_a_tie = p["ties_to_first"] + p["ties_to_first_named"] * memory["first_named"]
+        return {"lapse": np.where(better == 0, on_a_tie, better)}

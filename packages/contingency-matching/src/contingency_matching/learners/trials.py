@@ -1,5 +1,6 @@
 """A subject's answered trials, checked and put in session order."""
 
+import copy
 import functools
 from collections.abc import Hashable, Iterable
 from typing import Any
@@ -64,6 +65,7 @@ class Trials:
             if the subject gave probabilities.
         other: The subject's probability of the option that `sign` points away from, if given.
         n: The number of scored trials.
+        sharpness: For each scored trial, what a rule's reward predictors are multiplied by.
         cache: Predictors that several fits of these trials share, each beside its model.
     """
 
@@ -113,6 +115,7 @@ class Trials:
             in_window = np.arange(len(place)) - np.searchsorted(place, place - window)
             self.n_visible = np.minimum(self.position, in_window)
         self.windowed = bool((self.n_visible < self.position).any())
+        self.sharpness: Floats | None = None
         self.cache: dict[Hashable, tuple[object, dict[str, Floats]]] = {}
 
     def _per_trial(self, name: str, values: ArrayLike) -> Floats:
@@ -140,6 +143,12 @@ class Trials:
         before = np.roll(amount + len(amounts) * self.first.astype(int), 1)
         before[self.position == 0] = 2 * len(amounts)
         return np.repeat([0.0, 1.0], len(amounts)), np.tile(amounts, 2), before
+
+    def sharpened(self, sharpness: Floats) -> "Trials":
+        """The same trials, for participants that follow one rule more or less sharply."""
+        trials = copy.copy(self)
+        trials.sharpness, trials.cache = sharpness, {}
+        return trials
 
     def sample(self, n_trials: int) -> "Trials":
         """About `n_trials` of the trials: the starts of sessions that are spread over the data."""

@@ -45,7 +45,8 @@ class PolicyCompression(ValueLearner):
     parameters = (Temperature(), LEARNING_RATE, INITIAL_VALUE)
 
     def fast_fit(self, trials: Trials) -> dict[str, float] | None:
-        return None if trials.windowed else search_learner(trials)
+        plain = not trials.windowed and trials.sharpness is None
+        return search_learner(trials) if plain else None
 
 
 class Forgetting(ValueLearner):

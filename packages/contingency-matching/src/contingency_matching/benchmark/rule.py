@@ -1,0 +1,216 @@
+"""The rule that describes a subject, how well it does, and whether it gives a beta."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..arrays import Interval, Ints
+from ..learners.fit import ModelFit
+from ..learners.model import Model
+from ..learners.terms import COIN, HABITS, ORDER, SIDE
+from ..learners.trials import Trials
+from ..result import Result
+from .misfit import FlexibleModel
+from .ranking import (
+    MIN_PAYOFF_BETA,
+    STRONG_LEAD,
+    Candidate,
+    Probe,
+    possible_rules,
+    promising,
+    rank,
+    term_probes,
+    with_term,
+)
+from .spread import intervals_over, sharpness_by_participant
+
+# The 95% point of chi-squared with one degree of freedom.
+SUSPECTED = 3.84
+MIN_BETA = 1e-4
+
+
+@dataclass(frozen=True)
+class RankedRule(Result):
+    """A rule with its terms. `behind` is its distance from the best in BIC, with any handicap."""
+
+    name: str
+    uses_reward: bool
+    log_likelihood: float
+    n_parameters: int
+    behind: float
+
+
+@dataclass(frozen=True)
+class RuleDescription(Result):
+    """The closest rule to a subject's choices.
+
+    Attributes:
+        name: The rule, or None with a `reason`.
+        terms: The side, order and habit terms that it needed.
+        uses_reward: Whether the rule looks at reward.
+        fits_well: Whether a flexible model finds little that the rule misses.
+        parameters: The estimates. There are none for a rule that fits badly or has no noise.
+        intervals: Their 95% intervals, which allow for participants that differ.
+        fixed: The parameters that were held.
+        unexplained: What the rule leaves of a coin's deviance: 0 is perfect, 1 no better.
+        missed: The share of that remainder which a flexible model explains, and so is no noise.
+        rivals: Other rules that the data do not rule out.
+        reason: Why there is no rule, or no parameters.
+        order_bias: The logit for the option that is named first, beside this rule.
+        order_bias_ci: Its interval.
+        ranking: Every rule that was tried, best first.
+    """
+
+    name: str | None = None
+    terms: tuple[str, ...] = ()
+    uses_reward: bool = False
+    fits_well: bool = False
+    parameters: dict[str, float] = field(default_factory=dict)
+    intervals: dict[str, Interval] = field(default_factory=dict)
+    fixed: dict[str, float] = field(default_factory=dict)
+    unexplained: float | None = None
+    missed: float | None = None
+    rivals: tuple[str, ...] = ()
+    reason: str | None = None
+    order_bias: float | None = None
+    order_bias_ci: Interval | None = None
+    ranking: tuple[RankedRule, ...] = ()
+
+
+class _Ranking:
+    """The rules in order, and those among them that agree with the test of reward."""
+
+    def __init__(
+        self, trials: Trials, sees_order: bool, uses_reward: bool | None, extra: list[Model]
+    ) -> None:
+        bare, probes = possible_rules(trials, sees_order, extra), term_probes(trials)
+        self.flexible = FlexibleModel(bare, probes)
+        self.probes = [probe for probe in probes if sees_order or probe.term.needs == "totals"]
+        self.all = rank(bare, self.probes, self.flexible.dispersion)
+        self.blind = next(each for each in self.all if not each.fit.rule.uses_reward)
+        self.contenders = [
+            each for each in self.all if uses_reward in (None, each.fit.rule.uses_reward)
+        ]
+
+    def behind(self, candidate: Candidate) -> float:
+        dispersion = self.flexible.dispersion
+        return candidate.criterion(dispersion) - self.all[0].criterion(dispersion)
+
+
+def _intervals(fit: ModelFit, ranking: _Ranking, units: Ints) -> dict[str, Interval]:
+    """A habit too faint for BIC can still move the parameters, so the intervals allow for one."""
+    intervals = intervals_over(fit, units)
+    if not fit.rule.uses_reward or any(part in HABITS for part in fit.rule.parts):
+        return intervals
+    habits = [probe for probe in ranking.probes if probe.term in HABITS]
+    probe, gain = next(iter(promising(fit, habits, ranking.flexible.dispersion).items()))
+    if gain > SUSPECTED:
+        wider = intervals_over(with_term(fit, probe), units, only=next(iter(intervals), None))
+        for name, (low, high) in intervals.items():
+            intervals[name] = min(low, wider[name][0]), max(high, wider[name][1])
+    return intervals
+
+
+def _order_bias(
+    fit: ModelFit, probes: list[Probe], units: Ints, intervals: dict[str, Interval]
+) -> tuple[float | None, Interval | None]:
+    probe = next((probe for probe in probes if probe.term is ORDER), None)
+    if probe is None:
+        return None, None
+    if ORDER not in fit.rule.parts:
+        fit = with_term(fit, probe)
+        intervals = intervals_over(fit, units, only="order_bias")
+    return fit.parameters["order_bias"], intervals["order_bias"]
+
+
+def _doubt(
+    fit: ModelFit, ranking: _Ranking, intervals: dict[str, Interval], fits_well: bool
+) -> tuple[str | None, bool]:
+    """Why the best contender has no parameters to give, if so, and whether it still describes."""
+    behind = ranking.behind(ranking.contenders[0])
+    if fit.rule.uses_reward and behind > 0:
+        return "reward moves it too little, or in no way that these rules capture", False
+    if behind > STRONG_LEAD:
+        return f"{ranking.all[0].fit.name} fits better, but the test does not bear that out", False
+    low, high = intervals.get("beta", (1, 1))
+    on_payoff = fit.rule.parts[0].needs == "totals"
+    noiseless = on_payoff and fit.parameters.get("beta", 1) < MIN_PAYOFF_BETA
+    if high >= 1 / MIN_BETA and low > MIN_BETA:
+        return "its choices do not clearly follow the rule's values", False
+    if not fits_well:
+        return "each misses a clear pattern in the choices", False
+    if noiseless or low <= MIN_BETA:
+        return "its choices are too regular to tell their noise from none", True
+    return None, True
+
+
+def describe_rule(
+    trials: Trials,
+    n_conditions: int,
+    sees_order: bool,
+    uses_reward: bool | None,
+    extra: list[Model],
+) -> RuleDescription:
+    """Choose among the rules that agree with `uses_reward`, the result of the test for it."""
+    if not trials.n:
+        return RuleDescription(reason="no trial was answered")
+    participants = np.unique(trials.session // n_conditions, return_inverse=True)[1]
+    ranking = _Ranking(trials, sees_order, uses_reward, extra)
+    fit = ranking.contenders[0].fit
+    if fit.rule.uses_reward and participants.any():
+        sharpness, differ = sharpness_by_participant(fit, participants)
+        if differ:
+            ranking = _Ranking(
+                trials.sharpened(sharpness[participants]), sees_order, uses_reward, extra
+            )
+            fit = ranking.contenders[0].fit
+        if differ and fit.rule.uses_reward:
+            sharpness, _ = sharpness_by_participant(fit, participants)
+            fit = ModelFit(
+                fit.rule, trials.sharpened(sharpness[participants]), start=fit.peak.theta[0]
+            )
+
+    # A scored participant's errors are not independent, so when it is alone its sessions stand in.
+    units = participants if participants.any() or trials.other is None else trials.session
+    intervals = _intervals(fit, ranking, units)
+    order_bias, order_bias_ci = _order_bias(fit, ranking.probes, units, intervals)
+    misfit = ranking.flexible.judge(fit, ranking.blind.fit)
+    reason, fits_well = _doubt(fit, ranking, intervals, misfit.fits_well)
+    model, *added = fit.rule.parts
+    terms = [term for term in added if term is SIDE or term not in model.terms]
+    name = model.name
+    if model is COIN and terms:
+        name = "choice history" if any(term in HABITS for term in terms) else "fixed bias"
+    best, *others = ranking.contenders
+    return RuleDescription(
+        name=name,
+        terms=tuple(term.name for term in terms),
+        uses_reward=fit.rule.uses_reward,
+        fits_well=fits_well,
+        parameters={} if reason else fit.parameters,
+        intervals={} if reason else intervals,
+        fixed=fit.fixed,
+        unexplained=misfit.unexplained,
+        missed=misfit.missed,
+        # A rule with more parameters may only contain this one, and is then no rival.
+        rivals=tuple(
+            each.fit.rule.parts[0].name
+            for each in others
+            if ranking.behind(each) - each.handicap
+            < ranking.behind(best) - best.handicap + STRONG_LEAD
+            and each.fit.n_parameters <= fit.n_parameters
+        ),
+        reason=reason,
+        order_bias=order_bias,
+        order_bias_ci=order_bias_ci,
+        ranking=tuple(
+            RankedRule(
+                each.fit.name,
+                each.fit.rule.uses_reward,
+                each.fit.log_likelihood,
+                each.fit.n_parameters,
+                ranking.behind(each),
+            )
+            for each in ranking.all
+        ),
+    )

@@ -1,0 +1,157 @@
+"""The verdict on subjects that it was not built around. benchmarks/verdicts.py runs 500 of each."""
+
+import functools
+import json
+
+import numpy as np
+import pytest
+from _subjects import BLIND, CONDITIONS, INSIDE, OUTSIDE, SUBJECTS, Subject, play
+from _verdicts import analyses, noisy_softmax, scores
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.special import expit
+
+import contingency_matching as cm
+from contingency_matching.benchmark.reward import best_points
+
+
+@functools.cache
+def verdict(name):
+    return analyses(SUBJECTS[name], 1, seed=5)[0]
+
+
+@pytest.mark.parametrize("name", INSIDE)
+def test_a_subject_inside_the_families_gets_its_own_rule_and_parameter(name):
+    found, subject = verdict(name), INSIDE[name]
+    assert (found.uses_reward, found.rule) == (True, subject.rule)
+    for parameter, truth in subject.truth.items():
+        assert found.description.parameters[parameter] == pytest.approx(truth, rel=0.3)
+    assert (found.estimated_beta is not None) == ("beta" in subject.truth)
+
+
+@pytest.mark.parametrize("name", SUBJECTS)
+def test_no_two_findings_contradict_each_other(name):
+    found = verdict(name)
+    assert found.uses_reward == found.description.uses_reward == (name not in BLIND)
+    assert (found.estimated_beta is None) == (found.beta_reason is not None)
+    assert ("beta" in str(found.verdict())) == (found.estimated_beta is not None)
+    if found.lookup.beta:
+        assert (
+            found.estimated_beta_ci[0] / 1.2 < found.lookup.beta < found.estimated_beta_ci[1] * 1.2
+        )
+    json.dumps(found.to_dict(), allow_nan=False)
+
+
+@pytest.mark.parametrize("name", ["UCB1", "cooling softmax", "explores, then commits"])
+def test_a_subject_outside_the_families_gets_no_beta(name):
+    found = verdict(name)
+    assert name in OUTSIDE and not found.description.fits_well
+    assert (found.estimated_beta, found.lookup.beta, found.description.parameters) == (
+        None,
+        None,
+        {},
+    )
+
+
+def test_a_maximiser_is_no_learner_and_earns_most_of_the_points():
+    found = verdict("better r/n, always")
+    assert found.description.parameters["lapse"] < 0.005 and found.richer_share > 0.9
+    assert 0.85 < found.points / found.best_points < 1
+    assert not any(
+        "policy" in each.name or "lags" in each.name for each in found.description.ranking
+    )
+
+
+def test_a_subject_that_avoids_reward_uses_it_and_gains_nothing():
+    assert "gains little or nothing" in verdict("avoids reward").verdict()["Uses reward"]
+
+
+@pytest.mark.parametrize(("name", "logit"), [("learner", 0), ("learner, order bias 2", 2)])
+def test_the_order_bias_is_measured(name, logit):
+    low, high = verdict(name).description.order_bias_ci
+    assert low < logit < high and verdict(name).order_bias == pytest.approx(logit, abs=0.25)
+
+
+@pytest.mark.parametrize("name", ["higher r, 20% random", "softmax on payoff"])
+def test_intervals_cover_and_two_runs_seldom_differ(name):
+    row = scores(SUBJECTS[name], analyses(SUBJECTS[name], 30))
+    assert min(row["covers"], row["unreinforced covers"], row["total covers"]) >= 0.86
+    assert row["differ"] <= 0.14 and row["unreinforced width"] < 1.6
+
+
+def test_blind_subjects_are_seldom_said_to_use_reward():
+    found = analyses(BLIND["repeats its totals"], 40, n_trials=30)
+    assert np.mean([each.uses_reward for each in found]) <= 0.1
+
+
+def test_betas_are_compared_only_within_one_rule():
+    keener = analyses(Subject(lambda s: expit(s.payoff / 0.13)), 1)[0]
+    same = cm.compare_analyses(verdict("softmax on payoff"), keener)
+    assert same.parameter == "beta" and 0 < same.estimated_beta.ci[0] < 0.07
+    other = cm.compare_analyses(verdict("softmax on payoff"), verdict("learner"))
+    assert other.estimated_beta.difference is None and "not compared" in other.estimated_beta.reason
+
+
+def test_a_scored_subjects_probabilities_are_fitted():
+    (exact,) = analyses(noisy_softmax(0), 1, n_trials=25, scored=True)
+    assert exact.estimated_beta == pytest.approx(0.2, rel=1e-3)
+    assert exact.description.unexplained < 1e-3
+    noisy = analyses(noisy_softmax(0.5), 8, n_trials=25, scored=True)
+    assert np.log([each.estimated_beta for each in noisy]).std() < 0.035
+
+
+def test_a_subject_with_a_window_is_fitted_on_that_window():
+    def payoff_of_the_last_six(s):
+        pressed = np.array([[side == 1, side == -1] for side in s.sides[:6]])
+        earned = (pressed * np.array(s.rewards[:6])[:, None]).sum(axis=0)
+        return expit(np.subtract(*(earned + 0.5) / (pressed.sum(axis=0) + 1)) / 0.25)
+
+    (found,) = analyses(Subject(payoff_of_the_last_six, shown=6), 1)
+    assert found.rule == "softmax on payoff"
+    assert found.estimated_beta_ci[0] < 0.25 < found.estimated_beta_ci[1]
+
+
+def test_luck_tells_a_learner_from_a_habit_with_no_conditions_to_compare():
+    def rejections(name):
+        choices, rewards, _ = play(SUBJECTS[name].policy, 300, np.random.default_rng(0))
+        runs = zip(choices[:, :, 1], rewards[:, :, 1], strict=True)
+        return np.mean([cm.luck_test(*run, CONDITIONS[1]) < 0.05 for run in runs])
+
+    assert 0.02 < rejections("repeats its last choice (90%)") < 0.08
+    assert rejections("bari2019") > 0.9
+
+
+@pytest.mark.parametrize("pair", [(0.1, 0.9), (0.3, 0.7), (0.5, 0.5), (0.05, 0.3), (0, 0.4)])
+def test_the_best_points_are_those_of_an_exhaustive_search(pair):
+    @functools.cache
+    def best(n_left, waits):
+        presses = ((0, (1, waits[1] + 1)), (1, (waits[0] + 1, 1)))
+        return n_left and max(
+            1 - (1 - pair[button]) ** waits[button] + best(n_left - 1, after)
+            for button, after in presses
+        )
+
+    assert best_points(np.array([pair]), 100) == pytest.approx(best(100, (1, 1)), rel=0.002)
+
+
+@settings(max_examples=25)
+@given(
+    st.integers(0, 9999),
+    st.integers(1, 3),
+    st.integers(1, 6),
+    st.sampled_from(["totals", "history", 2]),
+)
+def test_any_small_run_gives_a_verdict(seed, n_participants, n_trials, shown):
+    rng = np.random.default_rng(seed)
+    choices = rng.choice([-1, 0, 1], (n_participants, 2, n_trials), p=rng.dirichlet([0.5] * 3))
+    rewards = (rng.random(choices.shape) < rng.random()) & (choices >= 0)
+    found = cm.analyze_choices(
+        choices,
+        rewards,
+        [(0.2, 0.6), (1, 0.1)],
+        shown=shown,
+        named_first=np.arange(n_participants) % 2,
+        probabilities=rng.choice([0, 0.3, 0.5, 1], choices.shape) if seed % 2 else None,
+    )
+    assert str(found).startswith("Uses reward")
+    json.dumps(found.to_dict(), allow_nan=False)
