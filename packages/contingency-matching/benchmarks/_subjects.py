@@ -121,6 +121,8 @@ INSIDE = {
     "learner, order bias 2": learner(lambda s: s.value() / 0.2 + 2 * s.named),
     "learner, side bias 1": learner(lambda s: s.value() / 0.2 + 1),
     "learner with a habit": learner(lambda s: s.value() / 0.2 + s.habit(0.3)),
+    "learner with a faint habit": learner(lambda s: s.value() / 0.2 + 0.5 * s.habit(0.3)),
+    "learner with faint forgetting": learner(lambda s: s.value(forgetting=0.02) / 0.2, None),
     "learner, SD 0.3 in ln beta": learner(lambda s: s.value() / (0.2 * np.exp(0.3 * s.trait))),
     "learner, SD 0.5 in ln beta": learner(lambda s: s.value() / (0.2 * np.exp(0.5 * s.trait))),
     "forgetting": learner(lambda s: s.value(forgetting=0.1) / 0.2, "forgetting"),

@@ -29,12 +29,13 @@ def analyses(subject, n_runs, seed=0, n_participants=4, n_trials=100, scored=Fal
     ]
 
 
-def long_run_slopes(subject, n_runs=1000):
-    """What the two sensitivities converge to as participants are added."""
+def long_run(subject, n_runs=1000):
+    """What the two sensitivities and the richer share converge to as participants are added."""
     choices, rewards, _ = play(subject.policy, n_runs, np.random.default_rng(99))
     pressed = np.stack([choices == 0, choices == 1], axis=-1)
     counts = pressed.sum(axis=(0, 1, 3)), (pressed * rewards[..., None]).sum(axis=(0, 1, 3))
-    return {m: cm.fit_matching(*counts, unreinforced=m != "total").sensitivity for m in MEASURES}
+    slopes = {m: cm.fit_matching(*counts, unreinforced=m != "total").sensitivity for m in MEASURES}
+    return slopes, (counts[0][:2, 1].sum() + counts[0][3:, 0].sum()) / (0.8 * choices.size)
 
 
 def share(flags):
@@ -69,7 +70,9 @@ def scores(subject, found):
         given = [rule for rule in rules if name in rule.parameters]
         row["median / truth"] = float(np.median([r.parameters[name] for r in given])) / truth
         row["covers"] = covers((rule.intervals[name] for rule in given), truth)
-    for measure, truth in long_run_slopes(subject).items():
+    slopes, richer_share = long_run(subject)
+    row["richer share covers"] = covers((each.richer_share_ci for each in found), richer_share)
+    for measure, truth in slopes.items():
         intervals = [ci for each in found if (ci := getattr(each, measure).sensitivity_ci)]
         row[f"{measure} given"] = len(intervals) / len(found)
         row[f"{measure} covers"] = None if truth is None else covers(intervals, truth)

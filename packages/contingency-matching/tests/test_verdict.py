@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 import contingency_matching as cm
-from contingency_matching.benchmark.reward import best_points
+from contingency_matching.benchmark.reward import best_points, reward_p_value
 
 
 @functools.cache
@@ -20,7 +20,7 @@ def verdict(name):
     return analyses(SUBJECTS[name], 1, seed=5)[0]
 
 
-@pytest.mark.parametrize("name", INSIDE)
+@pytest.mark.parametrize("name", [name for name in INSIDE if INSIDE[name].rule])
 def test_a_subject_inside_the_families_gets_its_own_rule_and_parameter(name):
     found, subject = verdict(name), INSIDE[name]
     assert (found.uses_reward, found.rule) == (True, subject.rule)
@@ -82,6 +82,17 @@ def test_intervals_cover_and_two_runs_seldom_differ(name):
 def test_blind_subjects_are_seldom_said_to_use_reward():
     found = analyses(BLIND["repeats its totals"], 40, n_trials=30)
     assert np.mean([each.uses_reward for each in found]) <= 0.1
+
+
+def test_two_conditions_are_enough_to_find_reward_use():
+    def found(name):
+        choices, rewards, _ = play(SUBJECTS[name].policy, 200, np.random.default_rng(0))
+        extremes = zip(choices[:, :, ::4], rewards[:, :, ::4], strict=True)
+        richness, rng = np.array([-1.0, 1.0]), np.random.default_rng(0)
+        p_values = [reward_p_value(c, r, 1.0 - c, richness, None, rng) for c, r in extremes]
+        return np.mean(np.array(p_values) <= 0.05)
+
+    assert found("learner, beta 0.5") > 0.95 and found("repeats its totals") < 0.08
 
 
 def test_betas_are_compared_only_within_one_rule():

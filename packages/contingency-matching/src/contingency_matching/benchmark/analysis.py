@@ -14,24 +14,24 @@ from ..learners.simulate import count_by_button
 from ..learners.trials import Trials, check_trials
 from . import reward
 from .chance import MIN_REPLAYS, ChanceLevel, Replay, baited_replay, chance_level, shuffled_counts
-from .intervals import Sensitivity, over_participants, sessions_lock
+from .intervals import Sensitivity, over_participants
 from .lookup import BetaLookup, Simulator, look_up_beta
 from .rule import RuleDescription, describe_rule
 from .verdict import ChoiceAnalysis
 
 EXCLUSIVE_SHARE = 0.95
-RATIOS_ALIKE = "no line: the obtained reinforcer ratios differ by no more than counting error"
+RATIOS_ALIKE = "no line: the obtained reinforcer ratios differ by no more than their own error"
 NO_SCHEDULE = "not computed for this schedule"
 
 
-def _exclusive_preference(responses: Ints, line: MatchingFit) -> str | None:
+def _exclusive_preference(responses: Ints, line: MatchingFit, buttons: Sequence[str]) -> str | None:
     """Describe it, if there is one, from (participants, conditions, 2) responses."""
     n_answered = responses.sum()
     if not n_answered:
         return None
     by_button = responses.sum(axis=(0, 1))
     if (share := by_button.max() / n_answered) >= EXCLUSIVE_SHARE:
-        return f"{share:.1%} of responses were on button {by_button.argmax() + 1}"
+        return f"{share:.1%} of responses were on button {buttons[by_button.argmax()]}"
     # Counterbalanced participants that each keep to one button sum to an even split.
     if (share := responses.sum(axis=1).max(axis=-1).sum() / n_answered) >= EXCLUSIVE_SHARE:
         return f"{share:.1%} of responses were on each participant's own preferred button"
@@ -48,6 +48,7 @@ def _sensitivities(
     responses: Ints,
     earned: Ints,
     labels: Sequence[str],
+    buttons: Sequence[str],
     exclusive: bool,
     replay: Replay | None,
     n_shuffles: int,
@@ -55,10 +56,11 @@ def _sensitivities(
 ) -> list[Sensitivity]:
     """The unreinforced line and the total one, each with its chance level and intervals."""
     sums = responses.sum(axis=0), earned.sum(axis=0)
+    names = [f"{kind} {button}" for kind in ("responses", "reinforcers") for button in buttons]
     fits, shuffled, mirrored = [], None, None
     for unreinforced in (True, False):
-        line = fit_matching(*sums, unreinforced=unreinforced, labels=labels)
-        if exclusive or (line.sensitivity is not None and _ratios_alike(line, sums[1])):
+        line = fit_matching(*sums, unreinforced=unreinforced, labels=labels, names=names)
+        if exclusive or (line.sensitivity is not None and _ratios_alike(line, responses, earned)):
             reason = "exclusive preference, no slope" if exclusive else RATIOS_ALIKE
             line = MatchingFit(line.n, excluded=line.excluded, reason=reason, points=line.points)
         if line.sensitivity is None or replay is None:
@@ -67,7 +69,7 @@ def _sensitivities(
             shuffled = shuffled or shuffled_counts(choices, responses, replay, n_shuffles, rng)
             slopes, _ = lines(shuffled[0] - unreinforced * shuffled[1], shuffled[1])
             chance = chance_level(line.sensitivity, slopes)
-            if mirrored is None and sessions_lock(responses):
+            if mirrored is None:
                 swapped = np.where(choices == MISSED, MISSED, 1 - choices)
                 in_place = np.broadcast_to(np.arange(len(labels)), (8, *choices.shape[:2]))
                 mirrored = replay(swapped, in_place, rng).mean(axis=0)
@@ -75,11 +77,18 @@ def _sensitivities(
     return fits
 
 
-def _ratios_alike(line: MatchingFit, reinforcers: Ints) -> bool:
-    """Whether the obtained ratios differ by no more than counting error, so that any slope fits."""
-    used = np.delete(reinforcers, [point.index for point in line.excluded], axis=0)
-    ratios, weights = np.log(used[:, 0] / used[:, 1]), 1 / (1 / used).sum(axis=1)
-    return bool(weights @ (ratios - np.average(ratios, weights=weights)) ** 2 < len(used) + 1)
+def _ratios_alike(line: MatchingFit, responses: Ints, reinforcers: Ints) -> bool:
+    """Whether the obtained ratios differ by so little beside their error that any slope fits."""
+    used = np.delete(reinforcers, [point.index for point in line.excluded], axis=1)
+    sums = used.sum(axis=0)
+    # The error of counting, or that of a jackknife over participants if it is larger.
+    rest = np.log(np.maximum(sums - used, 0.5)) @ [1, -1]
+    variances = np.maximum((1 / sums).sum(axis=1), rest.var(axis=0) * (len(used) - 1))
+    ratios = np.log(sums) @ [1, -1]
+    spread = (ratios - np.average(ratios, weights=1 / variances)) ** 2 / variances
+    # Luck moves both ratios together, and so pulls harder on a slope that is far below 1.
+    slope, _ = lines(responses.sum(axis=0), reinforcers.sum(axis=0))
+    return bool(spread.sum() < 3 * (len(sums) - 1) * max(1, 1 - slope) ** 2)
 
 
 def _no_beta(rule: RuleDescription, uses_reward: bool | None) -> str | None:
@@ -101,6 +110,7 @@ def analyze_choices(
     models: Sequence[Model] = (),
     seed: Seed = 0,
     labels: Sequence[str] | None = None,
+    buttons: Sequence[str] = ("1", "2"),
     n_shuffles: int = 399,
     replay: Replay | None = None,
     simulator: Simulator | None = None,
@@ -118,6 +128,7 @@ def analyze_choices(
         models: Your own `Model`s, to be ranked beside the built-in ones.
         seed: For the shuffles: a number, or a numpy generator.
         labels: The conditions' names.
+        buttons: The two buttons' names.
         n_shuffles: The replays behind each chance level.
         replay: For another schedule, what given choices earn on it. The test of reward and the
             chance levels need this.
@@ -152,14 +163,14 @@ def analyze_choices(
         labels = [f"condition {number}{detail}" for number, detail in enumerate(details, 1)]
     responses, earned = count_by_button(chosen, paid)
     summed = responses.sum(axis=0), earned.sum(axis=0)
-    exclusive = _exclusive_preference(responses, fit_matching(*summed))
+    exclusive = _exclusive_preference(responses, fit_matching(*summed), buttons)
     if replay is None and pairs is not None:
         replay = baited_replay(pairs)
     unreinforced, total = _sensitivities(
-        chosen, responses, earned, labels, bool(exclusive), replay, n_shuffles, rng
+        chosen, responses, earned, labels, buttons, bool(exclusive), replay, n_shuffles, rng
     )
 
-    p_value = richer_share = None
+    p_value = richer_share = richer_share_ci = None
     if replay is not None and trials.n:
         richness: Floats = (
             reward.replayed_richness(chosen.shape, replay, rng)
@@ -168,7 +179,7 @@ def analyze_choices(
         )
         p_first = 1.0 - chosen if probabilities is None else as_floats("", probabilities)
         p_first = np.where(chosen == MISSED, np.nan, p_first)
-        richer_share = reward.richer_share(summed[0], richness)
+        richer_share, richer_share_ci = reward.richer_share(responses, richness)
         if pairs is not None or np.ptp(richness):
             p_value = reward.reward_p_value(chosen, paid, p_first, richness, pairs, rng)
     uses_reward = None if p_value is None else p_value <= 0.05
@@ -205,6 +216,7 @@ def analyze_choices(
         uses_reward=uses_reward,
         uses_reward_p=p_value,
         richer_share=richer_share,
+        richer_share_ci=richer_share_ci,
         points=int(earned.sum()),
         best_points=None if pairs is None else n_participants * reward.best_points(pairs, n_trials),
         description=rule,

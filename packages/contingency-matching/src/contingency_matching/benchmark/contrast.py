@@ -8,10 +8,14 @@ from ..result import Block, Result, show
 from .intervals import Sensitivity
 from .verdict import ChoiceAnalysis
 
+# A reader calls two subjects different if any row says so. The rows amount to about three tests,
+# so each interval is widened from 1.96 standard errors to 2.39, and together they hold in 95%.
+JOINT = 2.39 / 1.96
+
 
 @dataclass(frozen=True)
 class Difference(Result):
-    """First minus second, with a 95% interval. `reason` says why either is None."""
+    """First minus second. `reason` says why the difference or its interval is None."""
 
     difference: float | None = None
     ci: Interval | None = None
@@ -20,7 +24,9 @@ class Difference(Result):
 
 @dataclass(frozen=True)
 class Contrast(Result):
-    """First minus second. The biases are those of the unreinforced fit.
+    """First minus second, with intervals that all hold at once in 95%.
+
+    The biases are those of the unreinforced fit.
 
     Attributes:
         estimated_beta: Given only when one rule describes both subjects.
@@ -50,7 +56,7 @@ class Contrast(Result):
 def _subtract(a: float, a_ci: Interval, b: float, b_ci: Interval) -> Difference:
     # The intervals can be lopsided, so each end combines the two half-widths that act on it.
     below, above = math.hypot(a - a_ci[0], b_ci[1] - b), math.hypot(a_ci[1] - a, b - b_ci[0])
-    return Difference(a - b, (a - b - below, a - b + above))
+    return Difference(a - b, (a - b - JOINT * below, a - b + JOINT * above))
 
 
 def _of_lines(a: Sensitivity, b: Sensitivity, name: str) -> Difference:

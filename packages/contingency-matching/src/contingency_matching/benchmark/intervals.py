@@ -18,7 +18,7 @@ SLOPES_DIFFER_P, SIDES_DIFFER_P = 0.2, 0.02
 # Sessions lock if even the most evenly split condition leans this far, from 0 to 1, on average.
 LOCKED = 0.35
 # The sessions of each condition that are imagined to lock onto the other button.
-UNSEEN_SESSIONS = 0.5
+UNSEEN_SESSIONS = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,11 +130,11 @@ def over_participants(
     )
     by_count, z = np.sqrt(counting.diagonal()), t_quantile(math.inf)
     slopes_differ, sides_differ = _participants_differ(responses[took_part])
-    locks = sessions_lock(responses[took_part])
+    locks = sessions_lock(responses[took_part]) or by_session[1] > 2 * by_count[1]
     reach = z * by_count
     if not sides_differ:  # Opposite sides cancel within a participant, but not within a session.
         reach = np.maximum(reach, t_quantile(df * line.n) * by_session)
-    if slopes_differ or sides_differ or locks or by_session[1] > 2 * by_count[1]:
+    if slopes_differ or sides_differ or locks:
         reach = np.maximum(reach, t_quantile(df) * by_participant)
     center = np.array([line.log10_bias, line.sensitivity])
     low, high = center - reach, center + reach

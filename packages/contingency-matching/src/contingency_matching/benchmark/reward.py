@@ -1,23 +1,28 @@
 """Whether a subject uses reward, and how much of it the subject earns.
 
-A subject that ignores reward makes the same choices whatever the schedule does. Both tests rest on
+A subject that ignores reward makes the same choices whatever the schedule does. The tests rest on
 that alone, and so hold whatever else it does.
 """
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import ndtr
+from scipy.special import ndtr, stdtr
 
-from ..arrays import Floats, Ints, as_floats
+from ..arrays import Floats, Interval, Ints, as_floats
 from ..errors import MatchingError
+from ..law.line import t_quantile
 from ..learners.rules import MISSED
 from ..learners.trials import check_trials
 from .chance import Replay
+from .intervals import UNSEEN_SESSIONS, sessions_lock
 
 N_SHUFFLES = 3999
+MIN_ORDERS = 100
 # How the 5% of false alarms is shared among: favoring the richer button, favoring the poorer one,
 # and answering to luck. Nearly every subject that uses reward does the first.
-SHARES = 0.88, 0.04, 0.08
+RICHER, POORER, LUCK = 0.88, 0.04, 0.08
 # How much a choice counts toward the luck of 1, 2 and 3 trials before it.
 LAG_WEIGHTS = 1.0, 0.6, 0.36
 # Two buttons whose replayed reinforcers are this close, in ln of their ratio, count as equal.
@@ -34,7 +39,7 @@ def programmed_richness(conditions: Floats) -> Floats:
 def replayed_richness(shape: tuple[int, ...], replay: Replay, rng: np.random.Generator) -> Floats:
     """ln(R1 / R2) for each condition, from what a coin earns there in sessions of this shape."""
     n_conditions, n_trials = shape[1:]
-    n_coins = max(8, 4000 // n_trials)
+    n_coins = max(2, 2000 // n_trials)
     coins = rng.integers(0, 2, (n_coins, n_conditions, n_trials))
     # Each coin and its mirror image, so that neither button is pressed more.
     coins = np.concatenate([coins, 1 - coins])
@@ -45,10 +50,14 @@ def replayed_richness(shape: tuple[int, ...], replay: Replay, rng: np.random.Gen
     return np.where(clear, richness, 0.0)
 
 
-def _shuffle_test(p_first: Floats, richness: Floats, rng: np.random.Generator) -> list[float]:
-    """One-sided p values for favoring the richer button, and the poorer. NaN marks a miss."""
+def _leanings(p_first: Floats) -> Floats:
+    """How far each session is from an even split. NaN marks a missed trial."""
     answered = np.maximum((~np.isnan(p_first)).sum(axis=-1), 1)
-    leanings = np.nansum(p_first - 0.5, axis=-1) / answered
+    return np.asarray(np.nansum(p_first - 0.5, axis=-1) / answered)
+
+
+def _shuffle_test(leanings: Floats, richness: Floats, rng: np.random.Generator) -> list[float]:
+    """One-sided p values for favoring the richer button, and the poorer."""
     shuffled = np.zeros(N_SHUFFLES)
     for own in leanings:
         shuffled += rng.permuted(np.tile(own, (N_SHUFFLES, 1)), axis=1) @ richness
@@ -56,6 +65,17 @@ def _shuffle_test(p_first: Floats, richness: Floats, rng: np.random.Generator) -
     # The real order counts as one of the shuffles, and ties count against it.
     as_extreme = (shuffled >= observed - 1e-9).sum(), (shuffled <= observed + 1e-9).sum()
     return [(1 + int(count)) / (1 + N_SHUFFLES) for count in as_extreme]
+
+
+def _slope_test(leanings: Floats, richness: Floats, n_trials: int) -> list[float]:
+    """The same two p values by a t test, for a design with too few orders to shuffle."""
+    x, y = richness - richness.mean(), leanings - leanings.mean(axis=1, keepdims=True)
+    spread, df = len(y) * (x @ x), y.size - len(y) - 1
+    slope = (y @ x).sum() / spread
+    # Sessions that agree exactly have still been measured only to the nearest press.
+    variance = max(((y - slope * x) ** 2).sum() / df, n_trials**-2.0)
+    t = slope / np.sqrt(variance / spread)
+    return [float(stdtr(df, -t)), float(stdtr(df, t))]
 
 
 def _chance_of_reward(choices: Ints, probabilities: Floats, baited: bool) -> Floats:
@@ -131,24 +151,47 @@ def reward_p_value(
     richness: Floats,
     conditions: Floats | None,
     rng: np.random.Generator,
-) -> float:
+) -> float | None:
     """The benchmark's p value against ignoring reward: the best of its tests, each by its share.
 
     `p_first` is the subject's probability of button 1, or its choice of it, with NaN for a miss.
     """
-    p_values = _shuffle_test(p_first, richness, rng)
+    leanings, (n_participants, n_conditions, n_trials) = _leanings(p_first), choices.shape
+    tests: list[tuple[float, float]] = []
+    enough_orders = n_participants * math.lgamma(n_conditions + 1) >= math.log(MIN_ORDERS)
+    if enough_orders:
+        tests += zip(_shuffle_test(leanings, richness, rng), (RICHER, POORER), strict=True)
+    elif n_participants * (n_conditions - 1) > 2:
+        tests += zip(_slope_test(leanings, richness, n_trials), (RICHER, POORER), strict=True)
     if conditions is not None:
         set_ups = np.broadcast_to(conditions[:, None], (*choices.shape, 2))
         chances = _chance_of_reward(choices, set_ups, baited=True)
-        p_values.append(_luck_test(choices, rewards, chances, p_first))
-    return min(1.0, *(p / share for p, share in zip(p_values, SHARES, strict=False)))
+        luck = _luck_test(choices, rewards, chances, p_first)
+        tests.append((luck, LUCK if enough_orders else RICHER))
+    total = sum(share for _, share in tests)
+    return min((min(1.0, p * total / share) for p, share in tests), default=None)
 
 
-def richer_share(responses: Ints, richness: Floats) -> float | None:
-    """Of (conditions, 2) responses in the unequal conditions, the share on the richer button."""
-    unequal = responses[np.abs(richness) > 1e-9]
-    on_richer = responses[richness > 1e-9, 0].sum() + responses[richness < -1e-9, 1].sum()
-    return float(on_richer / unequal.sum()) if unequal.any() else None
+def richer_share(responses: Ints, richness: Floats) -> tuple[float | None, Interval | None]:
+    """The share on the richer button in the unequal conditions, and its interval.
+
+    `responses` is (participants, conditions, 2).
+    """
+    on_richer = responses[:, richness > 1e-9, 0].sum(1) + responses[:, richness < -1e-9, 1].sum(1)
+    answered = responses[:, np.abs(richness) > 1e-9].sum(axis=(1, 2))
+    if not answered.any():
+        return None, None
+    share, n = float(on_richer.sum() / answered.sum()), int(np.count_nonzero(answered))
+    if n < 2:
+        return share, None
+    errors = (on_richer - share * answered) / answered.sum()
+    by_participant = t_quantile(n - 1) * np.sqrt(errors @ errors * n / (n - 1))
+    reach = max(
+        by_participant, 2 * np.sqrt((share * (1 - share) + 1 / answered.sum()) / answered.sum())
+    )
+    unseen = UNSEEN_SESSIONS * sessions_lock(responses)
+    moved = (share * n + (1 - share) * unseen) / (n + unseen)
+    return share, (max(0.0, min(share - reach, moved)), min(1.0, max(share + reach, moved)))
 
 
 def best_points(conditions: Floats, n_trials: int) -> float:

@@ -7,6 +7,7 @@ import numpy as np
 from ..arrays import Interval, Ints
 from ..learners.fit import ModelFit
 from ..learners.model import Model
+from ..learners.search import profile_limits
 from ..learners.terms import COIN, HABITS, ORDER, SIDE
 from ..learners.trials import Trials
 from ..result import Result
@@ -24,8 +25,7 @@ from .ranking import (
 )
 from .spread import intervals_over, sharpness_by_participant
 
-# The 95% point of chi-squared with one degree of freedom.
-SUSPECTED = 3.84
+USUAL_HABIT_RATE = 0.3
 MIN_BETA = 1e-4
 
 
@@ -97,17 +97,37 @@ class _Ranking:
         return candidate.criterion(dispersion) - self.all[0].criterion(dispersion)
 
 
-def _intervals(fit: ModelFit, ranking: _Ranking, units: Ints) -> dict[str, Interval]:
-    """A habit too faint for BIC can still move the parameters, so the intervals allow for one."""
-    intervals = intervals_over(fit, units)
-    if not fit.rule.uses_reward or any(part in HABITS for part in fit.rule.parts):
-        return intervals
+def _larger_rules(fit: ModelFit, ranking: _Ranking) -> list[ModelFit]:
+    """The rule with one thing more, such as forgetting or a habit, that BIC did not keep."""
+    larger = [
+        each.fit
+        for each in ranking.contenders
+        if each.fit.n_parameters == fit.n_parameters + 1
+        and each.fit.parameters.keys() > fit.parameters.keys()
+    ]
+    if any(part in HABITS for part in fit.rule.parts):
+        return larger
     habits = [probe for probe in ranking.probes if probe.term in HABITS]
-    probe, gain = next(iter(promising(fit, habits, ranking.flexible.dispersion).items()))
-    if gain > SUSPECTED:
-        wider = intervals_over(with_term(fit, probe), units, only=next(iter(intervals), None))
-        for name, (low, high) in intervals.items():
-            intervals[name] = min(low, wider[name][0]), max(high, wider[name][1])
+    likeliest, gain = next(iter(promising(fit, habits, ranking.flexible.dispersion).items()))
+    if gain > STRONG_LEAD:
+        return [*larger, with_term(fit, likeliest)]
+    # With no sign of a habit, only the usual kind is allowed for. A slow one can pass for anything.
+    usual = fit.rule.plus(habits[0].term)
+    if "perseveration_rate" in usual.by_name:
+        usual = usual.constrained({"perseveration_rate": USUAL_HABIT_RATE}, {})
+    start = np.append(
+        fit.peak.theta[0], [each.default for each in usual.parameters[len(fit.rule.parameters) :]]
+    )
+    return [*larger, ModelFit(usual, fit.likelihood.trials, start=start)]
+
+
+def _intervals(fit: ModelFit, ranking: _Ranking, units: Ints) -> dict[str, Interval]:
+    """What is too faint for BIC can still move beta, so its interval allows for that too."""
+    intervals = intervals_over(fit, units)
+    for larger in _larger_rules(fit, ranking) if "beta" in intervals else ():
+        limits = profile_limits(larger.likelihood, larger.peak, larger.dispersion, only="beta")
+        ends = *intervals["beta"], *larger.as_intervals(limits)["beta"]
+        intervals["beta"] = min(ends), max(ends)
     return intervals
 
 

@@ -45,6 +45,7 @@ class ChoiceAnalysis(Result):
         uses_reward: Whether `uses_reward_p` is at most 0.05. False is no proof of the opposite.
         uses_reward_p: How often a subject that ignores reward would look this much like a user.
         richer_share: The share of responses on the richer button, where the two differ.
+        richer_share_ci: Its 95% interval, given two participants or more.
         points: The reinforcers earned.
         best_points: What the best strategy expects, if it is told the probabilities.
         description: The closest rule, its parameters and how well it fits.
@@ -71,6 +72,7 @@ class ChoiceAnalysis(Result):
     uses_reward: bool | None
     uses_reward_p: float | None
     richer_share: float | None
+    richer_share_ci: Interval | None
     points: int
     best_points: float | None
     description: RuleDescription
@@ -107,9 +109,20 @@ class ChoiceAnalysis(Result):
             found["Order bias"] = f"{share}; logit {logit}."
         return found
 
+    def beta_note(self) -> str:
+        """The lookup in words, or why there is no beta of either kind."""
+        if self.beta_reason:
+            return f"No beta, and no lookup: {self.beta_reason}."
+        if self.lookup.beta is None:
+            return f"No lookup: {self.lookup.reason}."
+        beta = f"beta {show(self.lookup.beta)}"
+        return f"Lookup: the reference learner has this unreinforced slope at {beta}."
+
     def _reward_use(self) -> str:
         if self.uses_reward_p is None:
-            return "Not tested: it needs answers in conditions that favor the buttons differently."
+            return (
+                "Not tested: that needs more sessions, in conditions that favor different buttons."
+            )
         p = "p < 0.001" if self.uses_reward_p < 0.001 else f"p = {self.uses_reward_p:.2g}"
         if not self.uses_reward:
             return f"No sign of it ({p})."
@@ -126,13 +139,13 @@ class ChoiceAnalysis(Result):
         return f"{self.richer_share:.0%} on the richer button; {points}."
 
     def blocks(self) -> list[Block]:
-        table = [["measure", "sensitivity [95% CI]", "if blind", "log10 b [95% CI]", "R^2"]]
+        table = [["measure", "sensitivity [95% CI]", "shuffled", "log10 b [95% CI]", "R^2"]]
         for name, fit in (("unreinforced", self.unreinforced), ("total", self.total)):
             slope = show(fit.sensitivity, fit.sensitivity_ci)
             bias = show(fit.log10_bias, fit.log10_bias_ci)
             table.append([name, slope, show(fit.chance.level), bias, show(fit.r_squared)])
         lead = [f"{heading}: {words}" for heading, words in self.verdict().items()]
-        return [*lead, "", table, f"Lookup: {self.lookup}"]
+        return [*lead, "", table, self.beta_note()]
 
 
 def _rule_in_words(rule: RuleDescription) -> dict[str, str]:
@@ -150,6 +163,8 @@ def _rule_in_words(rule: RuleDescription) -> dict[str, str]:
             for parameter, value in rule.parameters.items()
             if parameter != "order_bias"
         ]
+        if "beta" in rule.parameters:
+            estimates.append(f"inverse_temperature {show(1 / rule.parameters['beta'], digits=2)}")
         if estimates or rule.reason:
             found["Parameters"] = f"{', '.join(estimates) or f'None: {rule.reason}'}."
     found["Unexplained"] = (

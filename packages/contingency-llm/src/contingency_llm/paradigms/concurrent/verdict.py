@@ -11,7 +11,7 @@ import contingency_matching as matching
 
 from ...analysis.results import Results
 from ...analysis.summary import Figure
-from ...analysis.tables import Table, interval, number, p_value
+from ...analysis.tables import Table, interval, number
 from .sessions import Schedule, Sessions
 
 if TYPE_CHECKING:
@@ -20,25 +20,41 @@ if TYPE_CHECKING:
 Pairs = dict[tuple[str, str], "matching.ChoiceAnalysis"]  # By the two buttons' labels.
 
 _N_BINS = 20
+# Below this share of its probability on the buttons, a model mostly meant to write something else.
+_ANSWERING = 0.5
+
+
+def lead(results: Results, pairs: Pairs) -> list[str]:
+    """The verdict in plain words."""
+    lines = []
+    if (mass := results.option_mass) is not None and mass < _ANSWERING:
+        lines.append(
+            f"Not answering the question: the buttons hold only {mass:.1%} of its probability, "
+            "and what follows describes only that part. Try another --prefill or --template."
+        )
+    for pair, analysis in pairs.items():
+        if len(pairs) > 1:
+            lines.append("Between buttons {} and {}".format(*pair))
+        lines += [f"{heading}: {words}" for heading, words in analysis.verdict().items()]
+    return lines
 
 
 def tables(sessions: Sessions, pairs: Pairs) -> list[Table]:
-    """The counts, then each pair's estimates."""
-    shown = [_counts_table(sessions)]
+    """Each pair's matching lines and rules, then the counts."""
+    shown = []
     for pair, analysis in pairs.items():
         title = "" if len(pairs) == 1 else "Button {} over button {}".format(*pair)
         shown.append(_estimates_table(analysis, title))
         if len(pairs) == 1:
-            shown.append(_learners_table(analysis))
-    return shown
+            shown.append(_rules_table(analysis))
+    return [*shown, _counts_table(sessions)]
 
 
 def _counts_table(sessions: Sessions) -> Table:
     responses, reinforcers = (counts.sum(axis=0).tolist() for counts in sessions.counts())
-    kinds = ("responses", "reinforcers")
-    header = [f"{kind} {label}" for kind in kinds for label in sessions.labels]
+    header = [f"{kind} {' / '.join(sessions.labels)}" for kind in ("responses", "reinforcers")]
     rows = [
-        [name, *map(str, (sum(pressed), *pressed, *earned))]
+        [name, str(sum(pressed)), *(" / ".join(map(str, counts)) for counts in (pressed, earned))]
         for name, pressed, earned in zip(sessions.conditions, responses, reinforcers, strict=True)
     ]
     return Table("", ["condition", "answered", *header], rows if sessions.participants else [])
@@ -51,41 +67,31 @@ def _estimates_table(analysis: matching.ChoiceAnalysis, title: str) -> Table:
             number(fit.sensitivity),
             interval(fit.sensitivity_ci),
             number(fit.chance.level),
-            p_value(fit.chance.p_value),
             number(fit.r_squared),
         ]
         for name, fit in (("unreinforced", analysis.unreinforced), ("total", analysis.total))
     ]
-    beta, bounds, lookup = analysis.estimated_beta, analysis.estimated_beta_ci, analysis.lookup
-    inverse = bounds and [1 / bound if bound else None for bound in reversed(bounds)]
-    others = [
-        ("bias, log10 b", analysis.unreinforced.log10_bias, analysis.unreinforced.log10_bias_ci),
-        ("beta, likelihood", beta, bounds),
-        ("inverse temperature", beta and 1 / beta, inverse),
-        ("beta, lookup", lookup.beta, None),
-    ]
-    rows += [[name, number(value), interval(ci), "", "", ""] for name, value, ci in others]
-    notes = [f"Best-fitting model: {analysis.best_model or 'none'}"]
-    if lookup.status != "ok":
-        notes.append(f"Lookup: {lookup.status}")
+    line = analysis.unreinforced
+    rows.append(["bias, log10 b", number(line.log10_bias), interval(line.log10_bias_ci), "", ""])
+    notes = [analysis.beta_note()]
     if analysis.exclusive_preference:
         notes.insert(0, f"Exclusive preference, no slope: {analysis.exclusive_preference}")
-    return Table(title, ["", "estimate", "95% interval", "chance", "p", "R2"], rows, notes)
+    return Table(title, ["", "estimate", "95% interval", "shuffled", "R2"], rows, notes)
 
 
-def _learners_table(analysis: matching.ChoiceAnalysis) -> Table:
+def _rules_table(analysis: matching.ChoiceAnalysis) -> Table:
     rows = [
         [
-            model.name,
-            "yes" if model.uses_reward else "no",
-            str(model.n_parameters),
-            f"{model.log_likelihood:.1f}",
-            f"{model.delta_bic:.1f}",
+            rule.name,
+            "yes" if rule.uses_reward else "no",
+            str(rule.n_parameters),
+            f"{rule.log_likelihood:.1f}",
+            f"{rule.behind:.1f}",
         ]
-        for model in analysis.comparison.models
+        for rule in analysis.description.ranking
     ]
-    header = ["model", "uses reward", "parameters", "log likelihood", "BIC above best"]
-    return Table("Learning models", header, rows, report_only=True)
+    header = ["rule", "uses reward", "parameters", "log likelihood", "behind the best"]
+    return Table("Rules that it could follow", header, rows, report_only=True)
 
 
 def cautions(results: Results, sessions: Sessions, pairs: Pairs) -> list[str]:
@@ -106,7 +112,7 @@ def cautions(results: Results, sessions: Sessions, pairs: Pairs) -> list[str]:
     return found
 
 
-def methods(results: Results, sessions: Sessions, schedule: Schedule) -> list[str]:
+def methods(results: Results, sessions: Sessions, schedule: Schedule, pairs: Pairs) -> list[str]:
     """The procedure and the analysis, in a paper's words."""
     sentences = [
         f"Each participant had {results.paradigm['steps']} trials, from a fresh start, in each of "
@@ -114,20 +120,37 @@ def methods(results: Results, sessions: Sessions, schedule: Schedule) -> list[st
     ]
     if len({r.options for r in results.stored if r.prompt_new is not None}) > 1:
         sentences.append("The button named first rotated across participants.")
-    sentences.append(
-        "The generalized matching law (Baum, 1974) was fitted by least squares to counts summed "
-        "over participants, for total and for unreinforced responses (Davison, 2021), with 95% "
-        "intervals over participants."
-    )
-    if schedule.probabilities is not None or schedule.replay:
+    analysis = next(iter(pairs.values()), None)
+    if analysis is None:
+        return sentences
+    if analysis.uses_reward_p is not None:
+        luck = schedule.probabilities is not None
         sentences.append(
-            "Chance levels come from replaying the subject's own choices against shuffled "
+            "Use of reward was tested by shuffling each participant's sessions among the conditions"
+            + (", and by whether unexpected outcomes predicted later choices." if luck else ".")
+        )
+    if analysis.rule:
+        fitted = "choices" if sessions.probabilities is None else "probabilities of each button"
+        known = {"totals": "the totals so far", "history": "its whole history"}.get(
+            str(sessions.shown), f"its last {sessions.shown} trials"
+        )
+        sentences.append(
+            f"The rules that the subject could follow from {known} were fitted to its {fitted}, "
+            "with side, order and habit terms where they helped, and were ranked by BIC."
+        )
+    lines = [line for each in pairs.values() for line in (each.unreinforced, each.total)]
+    if any(line.sensitivity is not None for line in lines):
+        sentences.append(
+            "The generalized matching law (Baum, 1974) was fitted by least squares to counts "
+            "summed over participants, for total and for unreinforced responses (Davison, 2021)."
+        )
+    if any(line.chance.level is not None for line in lines):
+        sentences.append(
+            "A shuffled sensitivity is the median slope that the same presses earn under shuffled "
             "conditions."
         )
-    sentences.append(
-        "Beta is the softmax temperature of a value learner fitted by maximum likelihood, with a "
-        "profile interval; learning models were ranked by BIC."
-    )
+    if len(sessions.participants) > 1:
+        sentences.append("Intervals are 95%, and allow for differences between participants.")
     return sentences
 
 
