@@ -101,3 +101,11 @@ def test_the_fitter_reads_exported_tables_as_they_are(run, tmp_path):
     assert learner["beta"] == pytest.approx(
         matching.fit_learner(sessions.choices[1], sessions.rewards[1]).beta
     )
+
+
+def test_a_third_buttons_presses_are_no_pairs_misses():
+    dsl = [f"Conc(VI {a}s, VI 8s, VI {c}s, COD=0s)" for a, c in ((4, 16), (16, 4))]
+    paradigm = cg.paradigms.TimedSchedules(dsl=dsl, steps=30)
+    result = cg.summarize(cg.run(paradigm, Scripted(cycle("3")), out=False))
+    assert [pair.n_missed for pair in result.pairs.values()] == [0, 0, 0]
+    assert "on button 3" in result.pairs["1", "3"].exclusive_preference

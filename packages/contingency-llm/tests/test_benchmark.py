@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 import contingency_llm as cg
 import contingency_matching as matching
@@ -125,7 +125,71 @@ def test_a_subject_that_ignores_reward_gets_neither_beta():
         [Scripted(lambda _: "12"[int(generator.random() < 0.3)])], out=False
     )
     assert result.estimated_beta is result.lookup_beta is None
-    assert not result.analysis.unreinforced.chance.above
+    assert (result.uses_reward, result.rule) == (False, "fixed bias")
+
+
+def totals_of(prompt):
+    """{label: (presses, points)}, in the order of mention."""
+    found = re.findall(r"Button (\w+): presses (\d+), points (\d+)", prompt)
+    return {label: (int(presses), int(points)) for label, presses, points in found}
+
+
+def test_a_maximiser_that_reads_the_totals_is_no_learner():
+    def better(prompt):
+        totals = totals_of(prompt)
+        return max(totals, key=lambda label: (totals[label][1] + 0.5) / (totals[label][0] + 1))
+
+    (result,) = cg.run_benchmark([Scripted(better)], out=False)
+    assert (result.uses_reward, result.rule) == (True, "greedy on payoff")
+    assert result.richer_share > 0.85 and result.estimated_beta is result.lookup_beta is None
+    assert "learning_rate" not in repr(result) and "chance" not in repr(result)
+
+
+class ScoredSoftmax(cg.Subject):
+    def __init__(self, mass=1.0):
+        self.mass = mass
+
+    def respond(self, queries):
+        return [self.score(totals_of(query.prompt)) for query in queries]
+
+    def score(self, totals):
+        logits = np.array([(r + 0.5) / (n + 1) / 0.3 for n, r in totals.values()]) + np.array(
+            [0.7, 0]
+        )
+        return cg.Scores((special.log_softmax(logits) + np.log(self.mass)).tolist())
+
+
+@pytest.mark.parametrize("mass", [0.9, 0.02])
+def test_a_scored_subject_is_fitted_on_its_probabilities(mass):
+    (result,) = cg.run_benchmark([ScoredSoftmax(mass)], steps_per_condition=20, out=False)
+    assert result.rule == "softmax on payoff"
+    assert (result.estimated_beta, result.order_bias) == pytest.approx((0.3, 0.7), abs=0.002)
+    assert result.lead[0].startswith("Not answering the question") == (mass < 0.5)
+
+
+@pytest.mark.parametrize("context", ["totals", "window:8"])
+def test_any_rule_is_a_subject_and_is_found_again(cli, context):
+    model = "simulated:rule=forgetting,beta=0.15,learning_rate=0.2,forgetting=0.3,bias=0.5"
+    arguments = f"run --model {model} --context {context} --label red --label blue --json"
+    (result,) = json.loads(cli(arguments).stdout)["results"]
+    assert (result["uses_reward"], result["rule"]) == (True, "forgetting")
+    assert result["estimated_beta_ci"][0] < 0.15 < result["estimated_beta_ci"][1]
+    assert result["analysis"]["description"]["parameters"]["bias"] == pytest.approx(0.5, abs=0.2)
+
+
+def test_the_simulated_subjects_output_has_no_warning_and_fits_a_screen(cli):
+    done = cli("run --mock")
+    assert not done.stderr
+    first = done.stdout.partition("\n\nsubject-2")[0].splitlines()
+    assert first[1].startswith("Uses reward: Yes")
+    assert sum(len(line) // 80 + 1 for line in first) <= 24
+
+
+def test_exclusive_preference_names_the_label():
+    (result,) = cg.run_benchmark(
+        [Scripted(lambda _: "2")], steps_per_condition=5, labels=["2", "1"]
+    )
+    assert "100.0% of responses were on button 2" in repr(result)
 
 
 def test_batch_size_and_added_participants_change_no_draw():
@@ -142,7 +206,8 @@ def test_json_has_the_fixed_keys_and_differences(cli):
     fixed = {"model", "sensitivity_unreinforced", "sensitivity_total", "bias", "r_squared"}
     fixed |= {"estimated_beta", "log10_bias", "lookup_beta", "n_trials", "n_missed"}
     a, b = document["results"]
-    assert fixed <= a.keys() and a["n_trials"] == 1200 and "warnings" in document
+    fixed |= {"uses_reward", "uses_reward_p", "richer_share", "rule", "estimated_beta_ci"}
+    assert fixed | {"order_bias"} <= a.keys() and a["n_trials"] == 1200 and "warnings" in document
     beta = document["comparisons"][0]["estimated_beta"]
     assert beta["difference"] == pytest.approx(a["estimated_beta"] - b["estimated_beta"])
     assert beta["ci"][0] < 0.2 - 0.5 < beta["ci"][1] < 0

@@ -101,7 +101,11 @@ def test_each_sensitivity_in_the_report_stands_under_its_own_name(results):
         assert (
             overview[f"sensitivity, {name}"].split()[0] == detail[f"sensitivity, {name}"] == slope
         )
-    assert ["0.2 vs 0.6", "400", *map(str, (*responses[0], *reinforcers[0]))] in rows
+    assert [
+        "0.2 vs 0.6",
+        "400",
+        *("{} / {}".format(*c[0]) for c in (responses, reinforcers)),
+    ] in rows
 
 
 def test_the_figure_of_choice_shows_the_button_that_it_names(results):
