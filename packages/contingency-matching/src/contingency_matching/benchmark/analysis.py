@@ -88,7 +88,7 @@ def _ratios_alike(line: MatchingFit, responses: Ints, reinforcers: Ints) -> bool
     spread = (ratios - np.average(ratios, weights=1 / variances)) ** 2 / variances
     # Luck moves both ratios together, and so pulls harder on a slope that is far below 1.
     slope, _ = lines(responses.sum(axis=0), reinforcers.sum(axis=0))
-    return bool(spread.sum() < 3 * (len(sums) - 1) * max(1, 1 - slope) ** 2)
+    return bool(spread.sum() < 3 * (len(sums) - 1) * max(1.0, 1 - float(slope)) ** 2)
 
 
 def _no_beta(rule: RuleDescription, uses_reward: bool | None) -> str | None:
