@@ -2,10 +2,17 @@
 
 from __future__ import annotations
 
+import sys
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from math import inf
 from select import select
+
+# Linux hands a port's bytes over in a kernel thread. When every core is busy, that thread may be
+# left waiting for the scheduler's next tick, up to 4 ms away. Each time we wake, the scheduler
+# chooses again, so short naps bound that wait. They cost a few percent of one core.
+NAP_S = 0.00025 if sys.platform == "linux" else inf
 
 
 class Link(ABC):
@@ -39,8 +46,10 @@ class DescriptorLink(Link):
 
     def read(self, wait_s: float) -> bytes:
         # select, since poll does not work on terminals in macOS and counts in milliseconds.
-        if not select(self._waited_on, (), (), wait_s)[0]:
-            return b""
+        until_s = time.perf_counter() + wait_s
+        while not select(self._waited_on, (), (), min(wait_s, NAP_S))[0]:
+            if (wait_s := until_s - time.perf_counter()) <= 0:
+                return b""
         try:
             if chunk := self._receive(4096):
                 return chunk
