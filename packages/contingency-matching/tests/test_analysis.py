@@ -130,3 +130,17 @@ def test_a_plan_for_beta_predicts_its_interval():
     (design,) = cm.plan_experiment(0.1, measure="beta", trials=[100], participants=[4]).designs
     widths = [np.ptp(np.log(cm.fit_learner(*learner(seed=seed)).beta_ci)) / 2 for seed in range(10)]
     assert design.half_width == pytest.approx(np.mean(widths), rel=0.1)
+
+
+def test_many_conditions_are_shuffled_within_small_groups():
+    pairs = [(p, 1 - p) for p in np.linspace(0.1, 0.9, 20)]
+    run, replay, seen = cm.simulate_sessions(1e9, pairs, 100, 4), baited_replay(np.array(pairs)), []
+
+    def watched(choices, assigned, rng):
+        seen.append(assigned)
+        return replay(choices, assigned, rng)
+
+    found = cm.analyze_choices(run.choices, run.rewards, None, shown="totals", replay=watched)
+    assert (np.sort(seen[0]) == np.arange(20)).all()
+    assert {len(set(session)) for session in seen[0].reshape(399, -1).T} == {5}
+    assert found.unreinforced.chance.level == pytest.approx(found.unreinforced.sensitivity, abs=0.2)

@@ -10,6 +10,7 @@ from ..learners.simulate import replay_choices
 from ..result import Result
 
 MIN_REPLAYS = 39
+MAX_MIXED = 6
 
 # (choices, assigned, rng) -> reinforcers. `choices` is (participants, conditions, trials).
 # In replay i, session [p, c] runs under condition assigned[i, p, c] and earns reinforcers[i, p, c].
@@ -41,7 +42,14 @@ def shuffled_counts(
 ) -> tuple[Ints, Ints]:
     """Responses and reinforcers summed over participants, each (shuffles, conditions, 2)."""
     n_participants, n_conditions, _ = choices.shape
-    assigned = rng.random((n_shuffles, n_participants, n_conditions)).argsort(axis=-1)
+    keys = rng.random((n_shuffles, n_participants, n_conditions))
+    assigned = keys.argsort(axis=-1)
+    if n_conditions > MAX_MIXED:
+        # Shuffling within random groups keeps the different replays in proportion to the sessions.
+        grouped = rng.random((1, n_participants, n_conditions)).argsort(axis=-1)
+        groups = np.arange(n_conditions) * -(-n_conditions // MAX_MIXED) // n_conditions
+        within = np.take_along_axis(grouped, (groups + keys).argsort(axis=-1), axis=-1)
+        assigned = np.take_along_axis(within, grouped.argsort(axis=-1), axis=-1)
     earned = replay(choices, assigned, rng)
     session = assigned.argsort(axis=-1)[..., None]
     return (

@@ -10,13 +10,12 @@ from .trials import Trials
 def remember(model: Model, p: Values, trials: Trials, n_sets: int) -> dict[str, Floats]:
     """The memory as (n_sets, trials) arrays, for parameters that are numbers or (n_sets, 1)."""
     start = model.start(p)
-    memory = {
-        name: np.full((n_sets, len(trials.index)), value, float) for name, value in start.items()
-    }
-    if not memory:
-        return memory
+    if not start:
+        return {}
     if model.linear:
         return _solved(model, p, trials, start, n_sets)
+    shape = n_sets, len(trials.index)
+    memory = {name: np.full(shape, value, float) for name, value in start.items()}
     if model.reach is not None or trials.windowed:
         return _from_latest_trials(model, p, trials, memory)
     return _trial_by_trial(model, p, trials, memory)
@@ -60,7 +59,9 @@ def _solved(
         kept[entry, :, :-1] = from_one[name] - from_zero[name]
         added[entry, :, :-1], added[entry, :, -1:] = from_zero[name], start[name]
     # LAPACK's band storage: the diagonal, which is all ones and never read, and what lies below it.
-    band = np.stack([kept, -kept], axis=-1).take(np.roll(before, -1), axis=2).reshape(-1, 2).T
+    following = np.append(before[1:], len(first))
+    band = -kept[..., None].repeat(2, axis=-1)
+    band = band.take(following, axis=2).reshape(-1, 2).T
     right_side = added.take(before, axis=2).reshape(-1, 1)
     solution, _ = dtbtrs(band, right_side, uplo="L", diag="U", overwrite_b=True)
     values = solution.reshape(len(start), n_sets, -1)
