@@ -98,7 +98,10 @@ FILES = {
         {"threshold": 1.5},
     ),
     "units in words": (
-        trace("Model,DSO\nx-axis,hopper,lever\nsecond,Volt,Volt", time=lambda us: f"{us / 1e6:+E}"),
+        trace(
+            "Time,12:30:00\nPoints,1000\nx-axis,hopper,lever\nsecond,Volt,Volt",
+            time=lambda us: f"{us / 1e6:+E}",
+        ),
         {"threshold": {"hopper": (0.8, 2), "": 1}},
     ),
     "a trace that rests at 0": (trace("Time [ms],hopper,lever", 1023, 0), {"threshold": 500}),
@@ -124,6 +127,7 @@ def test_each_gives_the_same_latency_and_width(name, chunk):
         (table("hopper,lever,clock", int, "{1},{2},{0}"), '--time-column "clock"'),
         (table("Time,hopper,lever", lambda us: us / 1000), "--timescale"),
         (table("Time,hopper,lever", lambda us: us + 1), "--timescale"),
+        (table("gap,hopper,lever", lambda us: us % 7000), '--time-column "gap"'),
         (table("", int), "--timescale"),
         (table("", lambda us: us + 1), "--timescale"),
     ],

@@ -113,6 +113,27 @@ def _read_comment(header: Header, line: bytes) -> bool:
     return bool(stated or listed)
 
 
+def _names_a_time(filled: list[str], time_column: str | None) -> bool:
+    """Whether these are column labels with a time among them, unlike the title `Time,12:30`."""
+    if len(filled) < 2 or any(map(WALL_CLOCK.fullmatch, filled)):
+        return False
+    named = (time_column or "").casefold()
+    return any(time_label(cell)[0] or cell.casefold() == named for cell in filled)
+
+
+def _is_data(cells: list[str], header: Header, follows_labels: bool) -> bool:
+    filled = [cell for cell in cells if cell]
+    if len(filled) < 2:
+        return bool(set(filled) & LEVELS)
+    if filled == header.names and not header.labels:
+        return False  # sigrok's channels may be called 0 and 1
+    if all(map(is_value, filled)):
+        return True
+    # A bus may hold words, and a damaged row must be reported rather than passed over.
+    is_row = len(cells) >= len(header.labels) or is_value(filled[0])
+    return follows_labels and is_row and any(map(is_value, filled))
+
+
 def read_header(lines: list[bytes], time_column: str | None) -> Header:
     """Find the first row of data. The labels are the last row of words above it."""
     header, labels_are_sure = Header(), False
@@ -122,21 +143,8 @@ def read_header(lines: list[bytes], time_column: str | None) -> Header:
         separator = next((mark for mark in "\t;|" if mark in line), ",")
         cells = _cells(line, separator)
         filled = [cell for cell in cells if cell]
-        has_time = len(filled) > 1 and any(
-            time_label(cell)[0] or cell.casefold() == (time_column or "").casefold()
-            for cell in filled
-        )
-        # A bus may hold words, and a damaged row must be reported rather than passed over.
-        n_values = sum(map(is_value, filled))
-        is_data = n_values == len(filled) and (len(filled) > 1 or bool(set(filled) & LEVELS))
-        is_data |= (
-            labels_are_sure
-            and not has_time
-            and n_values > 0
-            and len(filled) > 1
-            and (len(cells) >= len(header.labels) or is_value(filled[0]))
-        )
-        if is_data and filled != header.names * (not header.labels):
+        has_time = _names_a_time(filled, time_column)
+        if _is_data(cells, header, labels_are_sure and not has_time):
             header.n_lines, header.separator = number, separator
             header.rows = [_cells(row, separator) for row in map(_text, lines[number:]) if row]
             return header

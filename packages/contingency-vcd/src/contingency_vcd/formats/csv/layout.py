@@ -66,14 +66,16 @@ def read_layout(header: Header, options: Options) -> Layout:
     if "logic" in labels:
         listed = header.names if len(header.names) == len(columns) else []
         names = {column: listed[i] if listed else f"D{i}" for i, column in enumerate(columns)}
-    if not times:
-        for column in columns:
-            if _may_be_time(cells[column]):
-                raise VcdError(
-                    f"{where}: no column is labelled as a time, but {labels[column]!r} may be one;"
-                    f' give --time-column "{labels[column]}" and its unit, such as --timescale 1us'
-                )
     thresholds = _thresholds(names, cells, options)
+    from_sigrok = header.writer == "sigrok" or "logic" in header.labels
+    for column in [] if times else columns:
+        # Even a first column that does not rise may be a time: the gap since the row before.
+        leads = column == columns[0] and not from_sigrok and column not in thresholds
+        if _may_be_time(cells[column], must_rise=not leads):
+            raise VcdError(
+                f"{where}: no column is labelled as a time, but {labels[column]!r} may be one;"
+                f' give --time-column "{labels[column]}" and its unit, such as --timescale 1us'
+            )
 
     channels, not_logic = [], []
     for column, name in names.items():
@@ -96,7 +98,6 @@ def read_layout(header: Header, options: Options) -> Layout:
             f"{where}: no column holds 0 or 1 in the first rows, such as {rows[0][:4]}; for analog"
             " traces give the level between low and high, such as --threshold 1.65"
         )
-    from_sigrok = header.writer == "sigrok" or "logic" in header.labels
     return Layout(width, times, channels, not_logic, has_split_times, from_sigrok)
 
 
@@ -161,11 +162,13 @@ def _is_logic(values: list[str]) -> bool:
     return bool(values) and not others
 
 
-def _may_be_time(values: list[str]) -> bool:
+def _may_be_time(values: list[str], must_rise: bool) -> bool:
     if set(values) <= LEVELS or all(map(_ZERO_OR_ONE.fullmatch, values)):
         return False
     if not all(map(NUMBER.fullmatch, values)):
         return bool(WALL_CLOCK.fullmatch(values[0]))
+    if not must_rise:
+        return True
     numbers = [float(cell.replace(",", ".")) for cell in values]
     return numbers[0] < numbers[-1] and all(a <= b for a, b in itertools.pairwise(numbers))
 
