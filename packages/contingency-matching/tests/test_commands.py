@@ -118,6 +118,7 @@ def test_beta_and_plan(run):
         (["fit", "absent.csv", "--plot", "figure.doc"], ".png, .svg or .pdf"),
         (["fit", "absent.csv", "--plot", "absent/figure.png"], "no folder"),
         (["fit", "x", "--last", "five"], "not a valid integer"),
+        (["fit", "x", "--last", 1, "--last", 2], "--last is given 2 times"),
         (["beta", "nan"], "must be a number"),
         (["beta", 0.2, "--condition", 0.1, 9], "between 0 and 1"),
         (["plan", "--trials", 0], "at least 1"),

@@ -93,8 +93,9 @@ def test_summary_rows_are_left_out_but_initials_are_not():
     names = ["SD"] * 4 + ["JK"] * 8
     data = {"subject": names} | table(counts=np.tile(COUNTS, (3, 1)))
     assert [one.fit.n for one in cm.fit_table(data).fits] == [4, 4, 8, 8]
-    result = cm.fit_table(data | {"subject": ["JK"] * 10 + ["Mean", "SD"]})
-    assert result.warnings == ("left out as totals or notes: row 11, 12",)
+    counts = np.vstack([COUNTS, COUNTS.mean(0), COUNTS.std(0, ddof=1).round(1)])
+    result = cm.fit_table({"subject": ["JK"] * 4 + ["Mean", "SD"]} | table(counts=counts))
+    assert [one.fit.n for one in result.fits] == [4, 4] and "row 5, 6" in result.warnings[0]
 
 
 def sessions():
@@ -116,7 +117,7 @@ def test_a_b_a_stays_three_conditions_in_session_order():
         assert_points(cm.fit_table(rows, condition="phase", last=2).fits[0].fit, last_two)
     without_b = cm.fit_table(data, condition="phase", last=2, where="phase!=b")
     assert_points(without_b.fits[0].fit, last_two[::2])
-    assert "fewer than 5 rows" in cm.fit_table(data, condition="phase", last=5).warnings[0]
+    assert "fewer than 5 sessions" in cm.fit_table(data, condition="phase", last=5).warnings[0]
 
 
 def test_a_blank_row_is_named_and_left_out_of_its_sum():
@@ -151,10 +152,9 @@ def test_a_session_column_brings_the_robust_interval_and_its_absence_a_warning()
     [
         (table(B1=[1, 2, "*3", 4]), {}, r"row 3, column B1: '\*3' is not a number"),
         (table(bird=["a", "", "b", ""]), {}, "row 2: bird is blank"),
-        (table(counts=np.vstack([COUNTS, COUNTS.sum(0)])), {}, "row 5 is the sum"),
         (table(), {"by": "bird"}, "no column 'bird'; its columns are B1"),
         (table(), {"last": 5}, "--last needs --condition"),
-        (table(), {"where": "B1!=7"}, "does not have; it has 900"),
+        (table(), {"where": "B1!=7"}, "does not have; it has 250, 610, 900"),
         (table(), {"where": "B1<0"}, "no row is left"),
         (table(), {"where": "B1"}, "cannot read the filter"),
         (table(), {"behavior": ["B1", "B1"]}, "no column twice"),
@@ -248,7 +248,7 @@ def test_a_subjects_name_beside_its_number_keeps_the_group_mean():
 def test_a_table_under_each_birds_name_is_not_pooled(write, header):
     rows = "".join(",".join(map(str, row)) + "\n" for row in COUNTS)
     title = "Archie" if header else "Bird 2"
-    with pytest.raises(cm.MatchingError, match=f"row 7: '{title}' starts another table"):
+    with pytest.raises(cm.MatchingError, match=f"'{title}' starts another table"):
         cm.fit_table(write(f"Bird 1\nB1,B2,R1,R2\n{rows}{title}\n{header}{rows}"))
 
 
@@ -265,10 +265,10 @@ def test_an_m_that_is_not_the_mean_stays_a_point():
     assert [one.fit.n for one in cm.fit_table(data).fits] == [5, 5]
 
 
-def test_a_subjects_unlabeled_total_is_refused():
+def test_a_subjects_unlabeled_total_is_left_out():
     data = table(counts=np.vstack([COUNTS, COUNTS.sum(0), COUNTS]), rat=list("aaaaabbbb"))
-    with pytest.raises(cm.MatchingError, match="row 5 is the sum"):
-        cm.fit_table(data)
+    assert [one.fit.n for one in cm.fit_table(data).fits] == [4] * 4
+    assert cm.fit_table(data, keep_summaries=True).fits[0].fit.n == 5
 
 
 def test_rates_under_the_names_of_counts_get_no_unreinforced_fit():

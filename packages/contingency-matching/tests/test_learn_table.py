@@ -15,7 +15,10 @@ TRIALS = {
 
 
 def betas(data, **options):
-    return [one.comparison.beta for one in cm.learn_table(data, **options).fits]
+    return [
+        one.comparison.beta
+        for one in cm.learn_table(data, model="policy compression", **options).fits
+    ]
 
 
 def test_values_restart_for_each_subject_and_session():

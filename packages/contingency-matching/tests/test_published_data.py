@@ -10,6 +10,7 @@ import contingency_matching as cm
 PIGEONS, DAVISON = "pigeons_matching_by_session.csv", "davison_hunter_1976_table1.csv"
 GPT, MOUSE = "cogbench_gpt-4.csv", "mouse_FOR01.npz"
 MOUSE_CODES = {"missed": 0, "rewarded": [1, 2]}
+PLAIN = {"model": "policy compression"}
 
 
 def assert_line(fit, wanted):
@@ -59,11 +60,92 @@ def test_three_keys_need_a_choice_of_two(run, data):
     assert "choose two" in run("fit", data / DAVISON, status=2).stderr
 
 
-def test_a_raw_med_pc_file_is_not_a_count_table(run, data):
-    assert (
-        "raw MED-PC file, not a count table"
-        in run("fit", data / "p054_s99_japede", status=2).stderr
+PECKS = {"response": {"left": ".12", "right": ".13"}, "reinforcer": {"left": ".54", "right": ".64"}}
+
+
+def whole_session(data, bird, session):
+    rows = cm.read_table(data / "jape_whole_sessions.csv").rows
+    return next(row for row in rows if (row["bird"], row["session"]) == (bird, str(session)))
+
+
+def assert_counts(counted, row):
+    for side in ("left", "right"):
+        assert counted.responses[side] == int(row[f"resp_{side}"])
+        assert counted.reinforcers[side] == int(row[f"reinf_{side}"])
+        assert counted.time_s[side] == pytest.approx(float(row[f"time_{side}"]), abs=0.051)
+    assert (counted.subject, counted.changeovers) == (row["bird"], int(row["changeovers"]))
+
+
+def test_raw_pigeon_files(run, data):
+    first, second = cm.count_events(
+        [data / "p510_s100_japede", data / "p054_s99_japede"], **PECKS
+    ).sessions
+    assert_counts(first, whole_session(data, "p054", 99))
+    assert_counts(second, whole_session(data, "p510", 100))
+    totals = {"response": ["left=C(1)", "right=C(2)"], "reinforcer": ["left=C(3)", "right=C(4)"]}
+    (own,) = cm.count_events(data / "p054_s99_japede", **totals).sessions
+    assert (own.responses, own.reinforcers) == (first.responses, first.reinforcers)
+    assert ".12 (681), .13 (779)" in run("fit", data / "p054_s99_japede", status=2).stderr
+
+
+def test_the_pigeons_event_table(data):
+    (counted,) = cm.count_events(
+        data / "jape_events_p004s04.csv",
+        response={"left": "response_left_key", "right": "response_right_key"},
+        reinforcer={"left": "feeder_on_left", "right": "feeder_on_right"},
+    ).sessions
+    assert_counts(counted, whole_session(data, "p004", 4))
+    assert counted.start == "2017-06-30T12:33:11"
+
+
+@pytest.fixture
+def more(data):
+    return json.loads((data / "expected-more.json").read_text(encoding="utf-8"))
+
+
+def assert_rounded(fit, wanted):
+    ours = [fit.n, fit.sensitivity, *fit.sensitivity_ci, fit.log10_bias]
+    theirs = [wanted["n"], wanted["sensitivity"], *wanted["ci"], wanted["log10_b"]]
+    assert ours == pytest.approx(theirs, abs=6e-4)
+
+
+def test_the_pigeons_steady_state_and_discriminability(data, more):
+    path = data / "jape_whole_sessions.csv"
+    steady = cm.fit_table(path, condition="program", last=5, unreinforced=False).fits
+    assert len(steady) == 12
+    for one in steady[::2]:
+        assert_rounded(one.fit, more["jape_steady_state"][one.group["bird"]])
+    fits = cm.fit_table(path, discriminability=True, unreinforced=False).fits
+    for total, time in zip(fits[::2], fits[1::2], strict=True):
+        wanted = more["jape_per_session"][total.group["bird"]]
+        assert_rounded(total.fit, wanted["responses"])
+        assert_rounded(time.fit, wanted["time"])
+        ours = total.discriminability.p_confusion, total.discriminability.log10_bias
+        assert ours == pytest.approx(tuple(wanted["discriminability"].values()), abs=6e-4)
+
+
+def test_the_nwb_file_needs_no_option(data, more):
+    pytest.importorskip("h5py")
+    models = ["hattori2019", "lags"]
+    (mouse,) = cm.learn_table(data / "689514_2024-02-01_18-06-43.nwb", model=models).fits
+    wanted = more["allen"]["689514"]
+    assert mouse.group == {"subject": "689514"}
+    assert mouse.comparison.learner.log_likelihood == pytest.approx(
+        wanted["plain_Q"]["logL"], abs=0.01
     )
+    assert mouse.fit_of("hattori2019").log_likelihood == pytest.approx(-130.7, abs=0.01)
+
+
+def test_free_water_is_asked_about_and_not_scored(run, data):
+    command = "learn", data / "aind_697929.csv", "--model", "forgetting", "--json"
+    free = "--free-reward auto_waterL --free-reward auto_waterR"
+    assert free in run(*command, status=2).stderr
+    outputs = (
+        run(*command, *free.split(), status=1),
+        run(*command, *free.replace("free-reward", "ignore").split()),
+    )
+    with_free, without = (json.loads(output.stdout)["fits"][0]["n_trials"] for output in outputs)
+    assert without - with_free == 172
 
 
 def test_gpt_4_has_no_line(run, data):
@@ -74,7 +156,7 @@ def test_gpt_4_has_no_line(run, data):
 
 
 def test_gpt_4_learners(data, expected):
-    fits = cm.learn_table(data / GPT, by="run", initial_value=0.5).to_dict()["fits"]
+    fits = cm.learn_table(data / GPT, by="run", initial_value=0.5, **PLAIN).to_dict()["fits"]
     assert len(fits) == 10
     for fit in fits:
         wanted = expected[GPT]["runs"][fit["group"]["run"]]["q_learning"]
@@ -95,7 +177,7 @@ def test_gpt_4_learners(data, expected):
     ],
 )
 def test_mouse_learners(data, expected, name, options):
-    (fit,) = cm.learn_table(data / MOUSE, **MOUSE_CODES, **options).to_dict()["fits"]
+    (fit,) = cm.learn_table(data / MOUSE, **MOUSE_CODES, **PLAIN, **options).to_dict()["fits"]
     wanted = dict(expected[MOUSE][f"q_learning_{name}"])
     assert -fit["log_likelihood"] == pytest.approx(wanted.pop("neg_log_lik"), abs=1e-4)
     fit["temperature"] = fit["beta"]

@@ -1,5 +1,6 @@
 import csv
 import io
+from dataclasses import replace
 
 import numpy as np
 import openpyxl
@@ -10,7 +11,7 @@ from hypothesis import strategies as st
 
 import contingency_matching as cm
 from contingency_matching.tables.cells import read_numbers
-from contingency_matching.tables.table import _decode
+from contingency_matching.tables.table import from_columns
 
 COUNTS = [
     ["subject", "resp_left", "resp_right", "reinf_left", "reinf_right"],
@@ -115,8 +116,10 @@ def test_text_tables_are_kept_as_text(write, rows):
 
 
 @given(st.text(st.characters(exclude_categories=["Cs", "Cc", "Cf"])))
-def test_utf_8_is_never_taken_for_another_encoding(text):
-    assert _decode(f"name\n{text}\n".encode(), "file") == f"name\n{text}\n"
+def test_utf_8_is_never_taken_for_another_encoding(tmp_path_factory, text):
+    path = tmp_path_factory.getbasetemp() / "text.csv"
+    path.write_bytes(text_of([["name", "n"], [f"a{text}z", 1]]).encode())
+    assert cm.read_table(path).rows == [{"name": f"a{text}z", "n": "1"}]
 
 
 def test_japanese_windows_text(write):
@@ -138,13 +141,13 @@ def test_japanese_windows_text(write):
     ],
 )
 def test_number_spellings(cells, separator, numbers):
-    table = cm.Table("file", {"x": cells}, [2, 3], separator)
+    table = replace(from_columns({"x": cells}), separator=separator)
     assert read_numbers(table, ["x"]).ravel().tolist() == numbers
 
 
 def test_an_ambiguous_number_is_not_guessed():
-    table = cm.Table("file", {"x": ["56", "1.234"]}, [2, 3], ";")
-    with pytest.raises(cm.MatchingError, match=r"row 3, column x: '1.234' .* --decimal"):
+    table = replace(from_columns({"x": ["56", "1.234"]}), separator=";")
+    with pytest.raises(cm.MatchingError, match=r"row 2, column x: '1.234' .* --decimal"):
         read_numbers(table, ["x"])
     assert read_numbers(table, ["x"], ",")[1] == 1234
 
@@ -172,3 +175,39 @@ def test_short_japanese_names_stay_apart(write, names):
     rows = [COUNTS[0], *([name, *row[1:]] for name in names for row in COUNTS[1:])]
     result = cm.fit_table(write(text_of(rows), "cp932"), unreinforced=False)
     assert tuple(one.group["subject"] for one in result.fits) == names
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    "oddity", ["", "blank line", "empty row", "quoted comma", "header", "long"]
+)
+def test_a_long_file_is_read_as_a_short_one_is(write, ending, oddity):
+    names = ["", "é", '"x y"', " padded ", "a" * 9, "b" * 20]
+    lines = ["n,name,t", *(f"{n},{names[n % 6]},{n / 7:.{n % 9}f}" for n in range(30_000))]
+    odd = {"blank line": "", "empty row": ",,", "quoted comma": '1,"a,b",2', "header": lines[0]}
+    if oddity:
+        lines.insert(20_000, odd.get(oddity, f"1,{'z' * 99},2"))
+    table = cm.read_table(write(ending.join(lines)))
+    rows = [(n, row) for n, row in enumerate(csv.reader(lines), 1) if any(row) and row[0] != "n"]
+    assert table.row_numbers.tolist() == [n for n, _ in rows]
+    assert [list(row.values()) for row in table.rows] == [[c.strip() for c in r] for _, r in rows]
+
+
+def test_the_encoding_can_be_named(write):
+    path = write("имя,n\nЁж,1\n", "cp1251")
+    assert cm.read_table(path, encoding="cp1251").rows == [{"имя": "Ёж", "n": "1"}]
+    with pytest.raises(cm.MatchingError, match=r"not text in utf-8.*--encoding"):
+        cm.read_table(path, encoding="utf-8")
+
+
+def test_a_stray_cell_far_down_a_workbook(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [[], *COUNTS]:
+        book.active.append(row)
+    book.active["B200000"] = " "
+    book.save(tmp_path / "book.xlsx")
+    assert cm.read_table(tmp_path / "book.xlsx").row_numbers.tolist() == [3, 4, 5, 6]
+    book.active["XFD1048576"] = " "
+    book.save(tmp_path / "book.xlsx")
+    with pytest.raises(cm.MatchingError, match="as far as XFD1048576"):
+        cm.read_table(tmp_path / "book.xlsx")

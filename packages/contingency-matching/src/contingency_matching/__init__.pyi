@@ -16,12 +16,14 @@ from .benchmark.verdict import ChoiceAnalysis as ChoiceAnalysis
 from .errors import MatchingError as MatchingError
 from .fits.counts import fit_table as fit_table
 from .fits.groups import TableFit as TableFit
-from .fits.trials import TableLearners as TableLearners
+from .fits.learned import TableLearners as TableLearners
 from .fits.trials import learn_table as learn_table
+from .law.discriminability import Discriminability as Discriminability
+from .law.discriminability import fit_discriminability as fit_discriminability
+from .law.fitting import estimate_matching_parameters as estimate_matching_parameters
+from .law.fitting import fit_matching as fit_matching
 from .law.line import Exclusion as Exclusion
 from .law.line import MatchingFit as MatchingFit
-from .law.line import estimate_matching_parameters as estimate_matching_parameters
-from .law.line import fit_matching as fit_matching
 from .learners.agent import Agent as Agent
 from .learners.catalog import MODELS as MODELS
 from .learners.catalog import TERMS as TERMS
@@ -52,9 +54,13 @@ from .learners.rules import update_value as update_value
 from .learners.simulate import Sessions as Sessions
 from .learners.simulate import simulate_model as simulate_model
 from .learners.simulate import simulate_sessions as simulate_sessions
+from .output.learning import plot_choices as plot_choices
+from .output.learning import plot_lags as plot_lags
 from .output.plot import plot_matching as plot_matching
+from .raw.counting import EventCounts as EventCounts
+from .raw.counting import count_events as count_events
 from .result import spreadsheet_safe as spreadsheet_safe
+from .tables.files import read_table as read_table
 from .tables.table import Table as Table
-from .tables.table import read_table as read_table
 
 __version__: str

@@ -35,11 +35,15 @@ def plain(value: Any) -> Any:
     return value.to_dict() if isinstance(value, Result) else plain(value.tolist())
 
 
-def to_csv(records: Sequence[Mapping[str, object]]) -> str:
+def to_csv(records: Sequence[Mapping[str, object]], notes: Sequence[str] = ()) -> str:
+    """`notes` go in the first row of a last column, which leaves the file a plain table."""
     text = io.StringIO()
     names = list(dict.fromkeys(name for record in records for name in record))
     rows: list[Sequence[object]] = [names]
     rows += [[record.get(name) for name in names] for record in records]
+    if notes and records:
+        last = ["read_as", ". ".join(notes), *[""] * (len(records) - 1)]
+        rows = [[*row, cell] for row, cell in zip(rows, last, strict=True)]
     csv.writer(text, lineterminator="\n").writerows(map(spreadsheet_safe, row) for row in rows)
     return text.getvalue()
 

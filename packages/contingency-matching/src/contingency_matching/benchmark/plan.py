@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from ..arrays import Seed, generator
 from ..errors import MatchingError, check_count
-from ..law.line import fit_matching
+from ..law.fitting import fit_matching
 from ..learners.reference import fit_learner
 from ..learners.rules import DEFAULT_CONDITIONS, DEFAULT_LEARNING_RATE, check_conditions
 from ..learners.simulate import Sessions, simulate_sessions

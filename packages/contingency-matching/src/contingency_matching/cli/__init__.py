@@ -4,6 +4,7 @@ import click
 
 from .. import __version__
 from .beta import beta
+from .count import count
 from .fit import fit
 from .learn import learn
 from .plan import plan
@@ -12,7 +13,7 @@ from .shared import Commands
 
 @click.group(
     cls=Commands,
-    commands=[fit, learn, beta, plan],
+    commands=[fit, count, learn, beta, plan],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="contingency-matching")

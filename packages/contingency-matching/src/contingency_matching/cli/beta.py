@@ -2,11 +2,11 @@ from typing import Any
 
 import click
 
-from .shared import given, json_option, report, simulation_options
+from .shared import Command, given, json_option, report, simulation_options
 
 
 # Unknown options pass through, so that a negative sensitivity is not taken for one.
-@click.command(context_settings={"ignore_unknown_options": True})
+@click.command(cls=Command, context_settings={"ignore_unknown_options": True})
 @click.argument("sensitivity", type=float)
 @click.option(
     "--trials", "n_trials", type=int, help="Per participant and condition. [default: 100]"

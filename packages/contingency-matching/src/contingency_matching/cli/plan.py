@@ -2,10 +2,10 @@ from typing import Any
 
 import click
 
-from .shared import format_options, given, report, simulation_options
+from .shared import Command, format_options, given, report, simulation_options
 
 
-@click.command()
+@click.command(cls=Command)
 @click.option(
     "--precision", default=0.1, show_default=True, help="Half-width of the 95% interval wanted."
 )

@@ -4,7 +4,9 @@ import io
 import json
 import sys
 import warnings
+from collections import Counter
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
@@ -13,6 +15,17 @@ from ..errors import MatchingError
 
 WARNINGS_SHOWN = 30
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]
+
+
+class Command(click.Command):
+    """Refuses an option that is given twice, where click would keep only the last."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        given = self.make_parser(ctx).parse_args(list(args))[2]
+        for option, n_times in Counter(given).items():
+            if n_times > 1 and not option.multiple:
+                raise click.UsageError(f"{option.opts[0]} is given {n_times} times; give it once")
+        return super().parse_args(ctx, args)
 
 
 class Commands(click.Group):
@@ -44,22 +57,46 @@ def repeatable(flag: str, metavar: str, text: str) -> Decorator:
     return click.option(flag, metavar=metavar, multiple=True, help=f"{text} Repeatable.")
 
 
-table_options = together(
-    click.argument("file"),
+file_options = together(
+    click.argument("files", nargs=-1, required=True),
+    repeatable("--subject", "COL", "The subject's column, if its name does not say so."),
+    repeatable("--ignore", "COL", "Leave this column unused, even if it would change the answer."),
+    click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
+    click.option("--encoding", metavar="NAME", help="Such as cp1252. [default: detected]"),
+)
+row_options = together(
     repeatable("--by", "COL", "Fit each value of this column. A subject column is always used."),
     click.option("--pool", is_flag=True, help="Fit subjects together, apart from --by columns."),
     repeatable("--where", "TEST", 'Keep rows such as "phase=A,B", "bird!=p4" or "session>=20".'),
-    click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
 )
 trial_options = together(
     click.option("--choice", metavar="COL", help="Each trial's choice."),
-    click.option("--reward", metavar="COL", help="Each trial's reward, 0 or 1."),
+    click.option(
+        "--reward", metavar="COL", multiple=True, help="Each trial's reward; or once for each side."
+    ),
     click.option(
         "--options", nargs=2, metavar="A B", help="The two choice codes, first one first."
     ),
     repeatable("--missed", "CODE", "A choice code for a missed trial; a blank is always one."),
     repeatable("--rewarded", "CODE", "A reward code that means a reinforcer, if not just 1."),
+    click.option("--amounts", is_flag=True, help="Rewards such as 1 and 2 are amounts, not codes."),
+    repeatable("--forced", "COL[=VALUE]", "Marks forced trials, which are not scored."),
+    click.option(
+        "--free-reward",
+        metavar="COL",
+        multiple=True,
+        help="Marks free rewards, whose trials are not scored; or once for each side.",
+    ),
 )
+event_options = together(
+    repeatable("--response", "SIDE=CODE", "In raw files: left=.12, left=L or left=poke_1."),
+    repeatable("--reinforcer", "SIDE=CODE", "The same. One code may serve every side."),
+    click.option("--array", metavar="LETTER", help="MED-PC's time.code array. [default: found]"),
+    click.option("--time-unit", type=float, metavar="SECONDS", help="Of the raw file's times."),
+    click.option("--event", metavar="COL", help="An event table's events. [default: found]"),
+    click.option("--event-time", metavar="COL", help="An event table's times. [default: found]"),
+)
+monochrome_option = click.option("--monochrome", is_flag=True, help="Draw in black and white.")
 simulation_options = together(
     click.option(
         "--condition",
@@ -83,12 +120,25 @@ def given(options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None and value != ()}
 
 
+def check_output(
+    as_json: bool, as_csv: bool, monochrome: bool = False, *plots: Path | None
+) -> None:
+    """Before the work starts."""
+    if as_json and as_csv:
+        raise MatchingError("use --json or --csv, not both")
+    if monochrome and not any(plots):
+        raise MatchingError("--monochrome needs a figure to draw; give --plot FILE")
+    for path in filter(None, plots):
+        from ..output.files import check_figure_path
+
+        check_figure_path(path)
+
+
 def report(result: Any, as_json: bool, as_csv: bool = False, *, found: bool) -> None:
     """Print a result and its warnings. Exit with 1 when it holds no estimate."""
     from ..result import printable
 
-    if as_json and as_csv:
-        raise MatchingError("use --json or --csv, not both")
+    check_output(as_json, as_csv)
     if as_json:
         click.echo(json.dumps(result.to_dict(), allow_nan=False))
     elif as_csv:

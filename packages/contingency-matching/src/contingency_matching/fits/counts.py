@@ -1,121 +1,47 @@
-"""From a table of counts, or of trials, to a matching line per subject and measure."""
+"""From a file or a table to a matching line for each subject and measure."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
-from ..arrays import Floats, Ints
 from ..errors import MatchingError, check_count
-from ..law.line import fit_matching
-from ..result import some
-from ..tables.cells import read_numbers
-from ..tables.coding import Codes, read_trials
-from ..tables.columns import SESSIONS, find_pairs, named, subject_columns
+from ..raw.counting import count_events, holds_medpc
+from ..raw.session import SideCodes
+from ..tables.coding import Codes, Coding
+from ..tables.files import as_table
+from ..tables.long import find_side, widen
+from ..tables.names import SESSIONS, named
 from ..tables.order import RunningOrder
 from ..tables.selection import (
     Names,
     as_list,
     filtered,
+    found_in,
     group_rows,
-    label_rows,
-    prefix,
-    split,
-    without_annotations,
+    parse_filter,
+    subject_columns,
+    without_columns,
 )
-from ..tables.table import Table, as_table
-from .groups import GroupFit, TableFit, group_means
-from .points import Summing, each_row
+from ..tables.summaries import without_footer, without_notes
+from ..tables.table import FILE, Table
+from .compare import compare_fits
+from .design import (
+    Design,
+)
+from .groups import TableFit, group_means
+from .lines import Method, chance_notes, fit_warnings
+from .measures import check_correction, read_kept
+from .observations import count_observations, trial_observations
+from .steps import audited_points, fit_points
+
+# {"amount": ("left", "right")}, or [("amount", "left", "right")] as on the command line.
+Terms = Mapping[str, Sequence[str]] | Sequence[Sequence[str]]
 
 
-@dataclass(frozen=True, eq=False)
-class _Measure:
-    """`terms` is (rows, 4): behavior on each side, then reinforcers on each side."""
-
-    name: str
-    columns: Sequence[str]
-    terms: Floats
-
-
-def _from_counts(
-    table: Table,
-    given: dict[str, Any],
-    unreinforced: bool | None,
-    decimal: str | None,
-    notes: list[str],
-    warnings: list[str],
-) -> list[_Measure]:
-    pairs = find_pairs(table, given)
-    if pairs.crossed:
-        warnings.append("the behavior and reinforcer columns name their sides in opposite orders")
-    used = {"Behavior": pairs.behavior, "Time": pairs.time, "Reinforcers": pairs.reinforcers}
-    notes += [f"{kind}: {' / '.join(pair)}" for kind, pair in used.items() if pair]
-    names = [name for pair in used.values() for name in pair]
-    numbers = read_numbers(table, names, decimal)
-    measures = []
-    for name, pair in (("total", pairs.behavior), ("time", pairs.time)):
-        if pair:
-            columns = pair + pairs.reinforcers
-            measures.append(_Measure(name, columns, numbers[:, list(map(names.index, columns))]))
-    if unreinforced and not pairs.behavior:
-        raise MatchingError("an unreinforced fit needs responses; time has none")
-    if pairs.behavior and unreinforced is None:
-        # Amounts such as yards or cents can outnumber the responses; reinforcers cannot.
-        exceed = (numbers[:, -2:] > numbers[:, :2]).any(axis=1).mean() > 0.2
-        # Fractions of a response are usually rates, whose units need not be the reinforcers'.
-        fractional = (numbers[:, :2] % 1 > 0).any()
-        if not (unreinforced := pairs.are_counts and not exceed and not fractional):
-            notes.append("No unreinforced fit: if both pairs are counts, ask with --unreinforced")
-    if unreinforced:
-        measures.insert(1, _Measure("unreinforced", measures[0].columns, measures[0].terms))
-    return measures
-
-
-def _from_trials(
-    table: Table, coding: Sequence[Any], unreinforced: bool | None, notes: list[str]
-) -> list[_Measure]:
-    trials = read_trials(table, *coding)
-    notes.append(trials.note)
-    responses = trials.choices[:, None] == [0, 1]
-    terms = np.hstack([responses, responses * trials.rewards[:, None]]).astype(float)
-    columns = [
-        f"{kind}[{side}]" for kind in ("responses", "reinforcers") for side in trials.options
-    ]
-    names = ["total"] if unreinforced is False else ["total", "unreinforced"]
-    return [_Measure(name, columns, terms) for name in names]
-
-
-def _refuse_a_total(table: Table, terms: Floats, rows: Ints) -> None:
-    if len(rows) > 3 and (last := terms[rows[-1]]).all():
-        gaps = np.nansum(terms[rows[:-1]], axis=0) - last
-        if (np.abs(gaps) <= 1e-9 * last).all():
-            raise MatchingError(
-                f"{table.place(int(rows[-1]))} is the sum of the rows above it; "
-                "delete it, or label it Total"
-            )
-
-
-def _fit_warnings(fits: Sequence[GroupFit], successive: bool | None) -> list[str]:
-    warnings = []
-    for one in fits:
-        where = f"{prefix(one.group)}{one.measure}"
-        if one.fit.reason:
-            alone = one.group and one.fit.n + len(one.fit.excluded) == 1
-            warnings.append(
-                f"{where}: {one.fit.reason}{' (--pool fits subjects together)' * bool(alone)}"
-            )
-        elif one.measure != "unreinforced" and (one.fit.sensitivity_ci or (0, 0))[1] < -1e-9:
-            warnings.append(f"{where}: the slope is negative; check that the sides correspond")
-        elif successive is None and one.fit.residuals_correlated:
-            warnings.append(
-                f"{where}: neighboring rows are correlated; for sessions, use --successive"
-            )
-    if n_fits := sum(bool(one.fit.excluded) for one in fits):
-        warnings.append(
-            f"{n_fits} of {len(fits)} fits exclude points with a zero, blank or negative term"
-        )
-    return warnings
+def _term_columns(table: Table, term: Terms) -> dict[str, list[str]]:
+    listed = [[name, *pair] for name, pair in term.items()] if isinstance(term, Mapping) else term
+    if any(len(one) != 3 for one in listed) or len({one[0] for one in listed}) < len(listed):
+        raise MatchingError("each term needs a name of its own and two columns")
+    return {name: list(map(table.find, pair)) for name, *pair in listed}
 
 
 def fit_table(
@@ -124,116 +50,201 @@ def fit_table(
     behavior: Sequence[str] | None = None,
     reinforcers: Sequence[str] | None = None,
     time: Sequence[str] | None = None,
-    unreinforced: bool | None = None,
+    term: Terms = (),
+    ratios: Sequence[str] | None = None,
+    scale: str | None = None,
+    side: str | None = None,
+    subject: Names = (),
     by: Names = (),
     pool: bool = False,
+    compare: str | None = None,
     where: Names = (),
+    ignore: Names = (),
+    keep_summaries: bool = False,
     condition: Names = (),
+    session: Names = (),
     last: int | None = None,
+    min_sessions: int | None = None,
     sum_by: Names = (),
+    unreinforced: bool | None = None,
     correction: float = 0.0,
     successive: bool | None = None,
+    binomial: bool = False,
+    discriminability: bool = False,
     choice: str | None = None,
-    reward: str | None = None,
+    reward: Names | None = None,
     options: Codes = (),
     missed: Codes = (),
     rewarded: Codes = (),
+    amounts: bool = False,
+    forced: Names = (),
+    free_reward: Names = (),
+    response: SideCodes = (),
+    reinforcer: SideCodes = (),
+    array: str | None = None,
+    time_unit: float | None = None,
+    event: str | None = None,
+    event_time: str | None = None,
     sheet: str | None = None,
     decimal: str | None = None,
+    encoding: str | None = None,
 ) -> TableFit:
-    """Fit the matching law to a file, a data frame or a mapping of names to columns.
+    """Fit the matching law to counts, ratios, trials or raw events, as the `fit` command does.
 
-    The arguments are the options of `contingency-matching fit`.
+    Args:
+        data: A path, a folder, a list of those, a data frame or a mapping of names to columns.
+        behavior: The two columns of responses, numerator first. By default the three pairs are
+            found by their names.
+        reinforcers: The two columns of obtained reinforcers.
+        time: The two columns of time spent.
+        term: More pairs for the concatenated law, as `{"amount": ("left_ml", "right_ml")}`.
+        ratios: In place of pairs, the column of behavior ratios and that of reinforcer ratios.
+        scale: What those hold: "ratio", "log10", "ln", "log2", "proportion" or "percent".
+        side: In a table with a row for each alternative, the column that says which.
+        subject: The columns that name the subject, if their own names do not say so.
+        by: More columns whose values are fitted apart.
+        pool: Fit the subjects together.
+        compare: A column whose values are fitted apart, and tested for differences.
+        where: Tests that a row must pass, such as "phase=A,B" or "session>=20".
+        ignore: Columns to leave unused, even if they would change the answer.
+        keep_summaries: Fit rows whose numbers are the sum or mean of other rows.
+        condition: Sum each consecutive run of one value of these columns into a point.
+        session: The columns that number or date the sessions, if their names do not say so.
+        last: Sum only this many sessions from the end of each run. Where a run has no sessions,
+            it counts rows.
+        min_sessions: Leave out a run with fewer sessions. The default is `last`.
+        sum_by: Sum all rows with one value of these columns into a point.
+        unreinforced: Also fit responses minus reinforcers. By default, if both are counts.
+        correction: Add this to every count, such as 0.5, to keep the zeros.
+        successive: Whether the points are successive sessions, which get a robust interval. By
+            default, if there is a session column and rows are not summed.
+        binomial: Fit responses by binomial regression, which keeps points with a zero.
+        discriminability: Also fit the contingency-discriminability model.
+        choice: For a table of trials, its column of choices. This and the next seven are as in
+            `learn_table`; forced and free-reward trials are not counted.
+        reward: Its column of rewards, or one for each side.
+        options: The two choice codes, first one first.
+        missed: The choice codes of a missed trial.
+        rewarded: The reward codes that mean a reinforcer.
+        amounts: The rewards are amounts, though they could be codes.
+        forced: The columns, or tests, that mark forced trials.
+        free_reward: The column that marks free rewards, or one for each side.
+        response: For raw files, each side's code. This and the next five are as in `count_events`.
+        reinforcer: Each side's code.
+        array: The MED-PC array of time.code values.
+        time_unit: The seconds in one unit of the file's times.
+        event: An event table's column of events.
+        event_time: An event table's column of times.
+        sheet: The sheet of a workbook.
+        decimal: The decimal mark, "." or ",", where the numbers leave it open.
+        encoding: The encoding of text files. By default it is detected.
+
+    Returns:
+        The fits, their means over subjects, any comparisons, and how the table was read.
+
+    Raises:
+        MatchingError: The input cannot be used, or an unused column would change the answer. The
+            message gives the options to choose from.
     """
-    notes: list[str] = []
     warnings: list[str] = []
-    runs, values = as_list(condition), as_list(sum_by)
-    per_trial = choice is not None or reward is not None
-    if runs and values:
+    coding = Coding(choice, reward or None, options, missed, rewarded, amounts, forced, free_reward)
+    given = {"behavior": behavior, "time": time, "reinforcers": reinforcers}
+    per_trial = coding != Coding()
+    if condition and sum_by:
         raise MatchingError("use --condition (consecutive rows) or --sum-by (any rows), not both")
-    if last is not None and check_count("--last", last) and not runs:
-        raise MatchingError("--last needs --condition COL, the column that names each condition")
-    if per_trial and (behavior or reinforcers or time or not (runs or values)):
+    for option, n in (("--last", last), ("--min-sessions", min_sessions)):
+        if n is not None and check_count(option, n) and not condition:
+            raise MatchingError(f"{option} needs --condition COL, which names each condition")
+    if per_trial and (any(given.values()) or ratios or scale or side or not (condition or sum_by)):
         raise MatchingError(
             "for trials, give --choice, --reward and either --condition COL (blocks) or "
             "--sum-by COL (interleaved), and no columns of counts"
         )
-    table = without_annotations(as_table(data, sheet), warnings)
-    kept = filtered(table, where)
-    selected = table if kept.all() else table.take(np.flatnonzero(kept).tolist())
-    if per_trial:
-        coding = choice, reward, options, missed, rewarded
-        measures = _from_trials(selected, coding, unreinforced, notes)
+    grouped_by = [*as_list(by), *as_list(compare or ())]
+    is_medpc = holds_medpc(data)
+    if response or reinforcer or array or time_unit or event or event_time or is_medpc:
+        blocks = [*as_list(condition), *as_list(sum_by), *grouped_by]
+        counted = count_events(
+            data,
+            response=response,
+            reinforcer=reinforcer,
+            array=array,
+            time_unit=time_unit,
+            event=event,
+            event_time=event_time,
+            subject=() if is_medpc else subject,
+            by=() if is_medpc else blocks,
+            ignore=() if is_medpc else ignore,
+            sheet=sheet,
+            encoding=encoding,
+        )
+        table, warnings, keep_summaries = counted.to_table(), list(counted.warnings), True
+        # An event table's own columns for these were dealt with in counting.
+        subject, ignore = (subject, ignore) if is_medpc else ((), ())
     else:
-        given = {"behavior": behavior, "time": time, "reinforcers": reinforcers}
-        measures = _from_counts(selected, given, unreinforced, decimal, notes, warnings)
-    # Filtered rows were not read, since they may hold anything; the rest return to their places.
-    measures = [replace(m, terms=m.terms[np.cumsum(kept) - 1]) for m in measures]
-    observed = kept & measures[0].terms.any(axis=1) if per_trial else kept
-    names = [table.find(name) for name in runs or values]
+        table = without_notes(as_table(data, sheet, encoding, warnings), warnings)
+    if per_trial:
+        table = table if keep_summaries else without_footer(table, warnings)
+    elif side := side or (None if any(given.values()) or ratios else find_side(table)):
+        table = widen(table, table.find(side))
+    kept = filtered(table, where)
+    filters = [parse_filter(table, test)[0] for test in as_list(where)]
+    table = without_columns(table, ignore)
+    notes = [*table.notes, *[f"Only rows where {' and '.join(as_list(where))}"] * bool(where)]
+    if per_trial:
+        seen = trial_observations(table, coding, kept, unreinforced, notes)
+    else:
+        seen = count_observations(
+            table,
+            given,
+            ratios,
+            scale,
+            kept,
+            unreinforced=unreinforced,
+            keep_summaries=keep_summaries,
+            decimal=decimal,
+            notes=notes,
+            warnings=warnings,
+        )
+    if seen.are_ratios and (condition or sum_by or correction or binomial):
+        raise MatchingError(
+            "ratios cannot be summed, corrected or fitted as counts; give the counts"
+        )
+    if correction and not per_trial:
+        check_correction(table, seen.measures[0], seen.kept, correction)
+    pairs = _term_columns(table, term)
+    terms = {name: read_kept(table, pair, seen.kept, decimal) for name, pair in pairs.items()}
+    notes += [f"Term {name}: {' / '.join(pair)}" for name, pair in pairs.items()]
+    runs, sums = found_in(table, condition), found_in(table, sum_by)
+    design = Design(runs, sums, found_in(table, session), last, min_sessions)
+    used = [*seen.names, *design.condition, *design.sum_by, *(n for p in pairs.values() for n in p)]
     # Runs of a model are its participants: each may prefer one side, and their sum neither.
-    subjects = subject_columns(table, ["run"] * per_trial, [*names, *measures[0].columns])
-    grouping = group_rows(table, by, subjects, pool, kept)
+    subjects = subject_columns(table, subject, used, per_trial=per_trial, also=["run"] * per_trial)
+    order = RunningOrder.of(table, per_trial, design.session)
+    keys = [*design.condition, *design.sum_by, *order.names]
+    keys = keys or [name for name in table.cells if name not in used and name != FILE][:2]
+    grouping = group_rows(table, grouped_by, subjects, pool, seen.kept, keys, warnings)
     notes += grouping.notes
-    if not per_trial:
-        for rows in [np.arange(len(table)), *(rows for _, rows in grouping.groups)]:
-            _refuse_a_total(table, measures[0].terms, rows[kept[rows]])
-    summing, conditions = None, None
-    if names:
-        # A pooled subject's run of a condition must not continue into the next subject's.
-        labels = label_rows(table, names + grouping.pooled * bool(runs), kept)
-        summing = Summing(table, names, labels, bool(runs), last)
-        notes.append(summing.note)
-        # A filtered row belongs to no condition, so it cannot be out of order in one.
-        conditions = np.where(kept, labels, -1 - np.arange(len(table))) if runs else None
-    order = RunningOrder.of(table, per_trial)
-    if runs and not order.is_known and (unread := named(table, SESSIONS)):
-        warnings.append(
-            f"rows are taken in the file's order: {some(unread)} holds neither numbers nor "
-            "dates with a year"
+    if successive is None and (condition or sum_by or session or named(table, SESSIONS)):
+        successive = not (condition or sum_by)
+    used += [*grouping.columns, *filters]
+    points = audited_points(
+        table, seen, design, grouping, order, used, bool(successive), notes, warnings
+    )
+    method = Method(correction, bool(successive), binomial, discriminability)
+    fits = fit_points(seen, grouping, points, terms, method, warnings)
+    notes += method.notes + chance_notes(fits)
+    warnings += fit_warnings(fits, successive)
+    unit, comparisons = grouping.unit, None
+    if compare:
+        column = table.find(compare)
+        if unit == column:
+            unit = None
+        comparisons = compare_fits([(one.group, one.fit) for one in fits], column, unit)
+        if not comparisons:
+            raise MatchingError(f"{table.source}: {column} has only one value, so none to compare")
+        warnings += dict.fromkeys(
+            f"{c.second} - {c.first}: {c.reason}" for c in comparisons if c.reason
         )
-    pooled = label_rows(table, grouping.pooled, np.zeros_like(kept))
-    if successive is None and (named(table, SESSIONS) or summing):
-        successive = summing is None
-    responses, earned = np.nansum(measures[0].terms.reshape(-1, 2, 2), axis=(0, 2))
-    if any(m.name == "unreinforced" for m in measures) and earned > 0.25 * responses:
-        notes.append(
-            "Reinforcers are frequent, so an indifferent subject's unreinforced slope is below 0"
-        )
-    if correction:
-        notes.append(f"Correction: {correction:g} added to all four terms of every point")
-
-    fits = []
-    for group, rows in grouping.groups:
-        if runs or successive:
-            rows = np.concatenate(
-                [order.sort(rows[own], conditions) for own in split(pooled[rows])]
-            )
-        # A block of nothing but missed trials is no condition, unless the subject has no other.
-        used = observed if observed[rows].any() else kept
-        points = summing.points(rows, used) if summing else each_row(table, rows[used[rows]])
-        if per_trial and runs and np.median(points.sizes) < 4:
-            raise MatchingError("these conditions are interleaved; use --sum-by, not --condition")
-        if last and (
-            short := [points.labels[i] for i in np.flatnonzero(points.sizes < last).tolist()]
-        ):
-            warnings.append(f"{prefix(group)}fewer than {last} rows in {some(short)}")
-        for measure in measures:
-            terms, lost = points.sums(measure.terms)
-            if len(lost):
-                warnings.append(
-                    f"{prefix(group)}the {measure.name} sums leave out row "
-                    f"{some(table.row_numbers[row] for row in lost)} (blank or negative)"
-                )
-            fit = fit_matching(
-                terms[:, :2],
-                terms[:, 2:],
-                unreinforced=measure.name == "unreinforced",
-                correction=correction,
-                successive=bool(successive),
-                labels=points.labels,
-                names=measure.columns,
-            )
-            fits.append(GroupFit(group, measure.name, fit))
-    warnings += _fit_warnings(fits, successive)
-    return TableFit(tuple(fits), group_means(fits, grouping.unit), tuple(notes), tuple(warnings))
+    means = group_means(fits, unit, warnings)
+    return TableFit(tuple(fits), means, tuple(notes), tuple(warnings), comparisons or ())

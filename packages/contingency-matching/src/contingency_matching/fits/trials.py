@@ -1,146 +1,263 @@
-"""From a table of trials to a comparison of learners per subject."""
+"""From a table of trials to a comparison of learning models for each subject."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ..arrays import Floats, Ints
+from ..arrays import Bools, Interval, Ints
 from ..errors import MatchingError
+from ..learners.catalog import MODELS, find_model
 from ..learners.comparison import LearnerComparison, compare_learners
-from ..result import Block, Result, plain, some, to_csv
-from ..tables.coding import Codes, read_trials
-from ..tables.columns import SESSIONS, named, subject_columns
+from ..learners.fit import ModelFit
+from ..learners.model import Model
+from ..learners.recent import Lags
+from ..learners.rules import MISSED
+from ..learners.trials import Trials as ModelTrials
+from ..result import some
+from ..tables.coding import Codes, Coding, read_trials
+from ..tables.files import as_table
+from ..tables.names import TRIALS, named
 from ..tables.order import RunningOrder
 from ..tables.selection import (
     Names,
     as_list,
+    combined,
     filtered,
+    found_in,
     group_rows,
     label_rows,
+    parse_filter,
     prefix,
     split,
-    without_annotations,
+    subject_columns,
+    without_columns,
 )
-from ..tables.table import Table, as_table
-from .groups import flat
+from ..tables.summaries import without_footer, without_notes
+from ..tables.table import Table
+from . import trial_audit
+from .design import accounted_for, check_headings
+from .history import History
+from .learned import GroupLearners, SubjectTrials, TableLearners, summarize
+from .sessions import find_sessions, in_trial_order
+
+MAX_FOLDS = 5
 
 
-@dataclass(frozen=True)
-class GroupLearners(Result):
-    group: dict[str, str]
-    comparison: LearnerComparison
+def _apply_filters(
+    table: Table, where: Names, keys: Sequence[str], trial: str | None
+) -> tuple[Table, Bools, list[str]]:
+    """Drop the rows of other sessions and subjects, but keep single trials to be learned from.
 
-    def to_dict(self) -> dict[str, Any]:
-        found = self.comparison
-        ranking = {"best_model": found.best, "reward_blind": found.reward_blind}
-        rivals = plain({"with_perseveration": found.with_perseveration, "models": found.models})
-        return {"group": self.group, **found.learner.to_dict(), **ranking, **rivals}
-
-
-@dataclass(frozen=True)
-class TableLearners(Result):
-    """`notes` say how the table was read."""
-
-    fits: tuple[GroupLearners, ...]
-    notes: tuple[str, ...]
-    warnings: tuple[str, ...]
-
-    def records(self) -> list[dict[str, Any]]:
-        """Flat rows for a data frame: one per group, with each model's BIC."""
-        rows = [one.to_dict() for one in self.fits]
-        for row in rows:
-            habit = row.pop("with_perseveration") or {}
-            for name in ("beta", "beta_ci", "learning_rate"):
-                row[f"perseveration_{name}"] = habit.get(name)
-            row |= {f"bic {model['name']}": model["bic"] for model in row.pop("models")}
-        return list(map(flat, rows))
-
-    def to_csv(self) -> str:
-        return to_csv(self.records())
-
-    def blocks(self) -> list[Block]:
-        blocks: list[Block] = [*self.notes]
-        for one in self.fits:
-            fit = one.comparison.learner
-            heading = f"{prefix(one.group)}{fit.n_trials} trials answered, {fit.n_missed} missed"
-            blocks += ["", heading, *one.comparison.blocks()]
-        return blocks
+    Gives the table, its rows that pass every test, and the tests that pick single trials.
+    """
+    whole: list[str] = []
+    single: list[str] = []
+    for test in as_list(where):
+        name = parse_filter(table, test)[0]
+        is_scattered = 20 * table.cells[name].n_runs > len(table)
+        is_key = name in keys or name in subject_columns(table, (), (), per_trial=True)
+        is_trial = name in ([table.find(trial)] if trial else named(table, TRIALS))
+        (single if is_trial or (is_scattered and not is_key) else whole).append(test)
+    kept, scored = filtered(table, whole), filtered(table, where)
+    if kept.all():
+        return table, scored, single
+    return table.take(np.flatnonzero(kept)), scored[kept], single
 
 
-def _in_trial_order(
-    table: Table, rows: Ints, sessions: Ints, numbers: Floats, strict: bool
-) -> Ints:
-    order = rows[np.lexsort((numbers[rows], sessions[rows]))]
-    repeats = (np.diff(sessions[order]) == 0) & (np.diff(numbers[order]) == 0)
-    if repeats.any() and strict:
-        raise MatchingError(
-            f"{table.place(int(order[1:][repeats].min()))} repeats a trial number of its session. "
-            "Name the columns that tell sessions apart with --session, or subjects with --by"
+def _held_out(trials: SubjectTrials, comparison: LearnerComparison) -> dict[str, float] | None:
+    """Each model is fitted without every fifth session in turn, and scored on those."""
+    scored = ~trials.forced & (trials.choices != MISSED)
+    sessions = list(dict.fromkeys(trials.sessions[scored].tolist()))
+    if len(sessions) < 2:
+        return None
+    heights = dict.fromkeys((model.name for model in comparison.models), 0.0)
+    for fold in range(n_folds := min(MAX_FOLDS, len(sessions))):
+        tested = np.isin(trials.sessions, sessions[fold::n_folds])
+        seen, unseen = (
+            (trials.choices[own], trials.rewards[own], trials.sessions[own], trials.forced[own])
+            for own in (~tested, tested)
         )
-    return rows if repeats.any() else order
+        training = ModelTrials(seen[0], seen[1], seen[2].tolist(), forced=seen[3])
+        for model in comparison.models:
+            fit = ModelFit(model.fit.rule, training)
+            heights[model.name] += fit.score(
+                unseen[0], unseen[1], sessions=unseen[2].tolist(), forced=unseen[3]
+            )
+    return heights
+
+
+def _models(model: Model | str | Sequence[Model | str], lags: int | None) -> list[Model]:
+    asked = list(map(find_model, [model] if isinstance(model, str | Model) else model))
+    if lags is None:
+        return asked
+    return [*(one for one in asked or MODELS.values() if one.name != Lags.name), Lags(lags)]
 
 
 def learn_table(
     data: Any,
     *,
     choice: str | None = None,
-    reward: str | None = None,
+    reward: Names | None = None,
     options: Codes = (),
     missed: Codes = (),
     rewarded: Codes = (),
+    amounts: bool = False,
+    forced: Names = (),
+    free_reward: Names = (),
+    trial: str | None = None,
     session: Names = (),
     continuous: bool = False,
+    subject: Names = (),
     by: Names = (),
     pool: bool = False,
     where: Names = (),
+    ignore: Names = (),
+    model: Model | str | Sequence[Model | str] = (),
+    lags: int | None = None,
+    fix: Mapping[str, float] | None = None,
+    bounds: Mapping[str, Interval] | None = None,
     bias: bool = False,
     initial_value: float = 0.0,
+    cross_validate: bool = False,
     sheet: str | None = None,
+    encoding: str | None = None,
 ) -> TableLearners:
-    """Fit and compare learners on a file, a data frame or a mapping of names to columns.
+    """Fit and rank learning models on a table of trials, as the `learn` command does.
 
-    The arguments are the options of `contingency-matching learn`.
+    Args:
+        data: A path, a folder, a list of those, a data frame or a mapping of names to columns.
+        choice: The column of choices. By default it is found by its name, as the reward is.
+        reward: The column of rewards, or one for each side. A reward is 0, 1 or an amount.
+        options: The two choice codes, first one first. By default they are sorted.
+        missed: The choice codes of a missed trial. A blank is always one.
+        rewarded: The reward codes that mean a reinforcer, where the column holds codes.
+        amounts: The rewards are amounts, though they could be codes, as 1 and 2 could.
+        forced: Columns of yes and no, or tests such as "type=forced", that mark the trials that
+            teach the models but are not scored.
+        free_reward: The column that marks free rewards, or one for each side. Such a trial is not
+            scored, and its choice counts as rewarded if the reward was on that side.
+        trial: The column of trial numbers or times, if its name does not say so.
+        session: More columns for each of whose values the models keep a memory of their own.
+        continuous: Carry the memory over from session to session.
+        subject: The columns that name the subject, if their own names do not say so.
+        by: More columns whose values are fitted apart.
+        pool: Fit the subjects together.
+        where: Tests that a row must pass, such as "session>=20". A single trial that fails is
+            still learned from, but is not scored.
+        ignore: Columns to leave unused, even if they would change the answer.
+        model: The models to rank, as names in `MODELS` or `Model`s. The default is all. The
+            reference learner and the rivals that ignore reward always take part.
+        lags: How many trials back the model "lags" looks. The default is 5.
+        fix: Parameters to hold, in every model that has them.
+        bounds: Parameters to keep within (low, high), in every model that has them.
+        bias: Give every model a side bias.
+        initial_value: Where both values start.
+        cross_validate: Also score each model on sessions that it was not fitted to.
+        sheet: The sheet of a workbook.
+        encoding: The encoding of text files. By default it is detected.
+
+    Returns:
+        Each subject's ranking, the group's, and how the table was read.
+
+    Raises:
+        MatchingError: The input cannot be used, or an unused column would change the answer. The
+            message gives the options to choose from.
     """
     if continuous and session:
         raise MatchingError("use --session or --continuous, not both")
+    models = _models(model, lags)
     warnings: list[str] = []
-    table = without_annotations(as_table(data, sheet), warnings)
-    if where:
-        table = table.take(np.flatnonzero(filtered(table, where)).tolist())
-    trials = read_trials(table, choice, reward, options, missed, rewarded)
+    table = without_footer(
+        without_notes(as_table(data, sheet, encoding, warnings), warnings), warnings
+    )
+    asked = found_in(table, session)
+    keys = [*asked, *found_in(table, subject), *found_in(table, by), *named(table, ["task", "run"])]
+    table, scored, single = _apply_filters(table, where, keys, trial)
+    table = without_columns(table, ignore)
+    coding = Coding(choice, reward or None, options, missed, rewarded, amounts, forced, free_reward)
+    trials = read_trials(table, coding, scored)
+    trials = replace(trials, forced=trials.forced | ~scored)
+    if (trials.rewards < 0).any():
+        raise MatchingError(
+            f"{table.place(trials.rewards.argmin())}: a reward is below 0, and these models take "
+            "only amounts of 0 or more; give the codes that mean a reinforcer with --rewarded"
+        )
+    notes = [*table.notes, *[f"Only rows where {' and '.join(as_list(where))}"] * bool(where)]
+    notes += [f"Trials that fail {some(single)} are learned from, but not scored"] * bool(single)
     everyone = np.ones(len(table), dtype=bool)
-    asked = [table.find(name) for name in as_list(session)]
-    subjects = subject_columns(table, taken=asked)
-    grouping = group_rows(table, by, subjects, pool, everyone)
-    evident = [] if continuous else named(table, [*SESSIONS, "sessions", "run", "task"])
-    # A time stamp on every trial marks no session.
-    evident = [name for name in evident if 2 * len(set(table.columns[name])) <= len(table)]
-    restarts = [name for name in (asked or evident) + grouping.pooled if name not in grouping.names]
-    sessions = label_rows(table, restarts, everyone)
-    order = RunningOrder.of(table, per_trial=True)
+    order = RunningOrder.of(table, True, trial=trial)
     if order.trial is not None and (blank := np.isnan(order.trial)).any():
-        raise MatchingError(f"{table.place(int(blank.argmax()))}: the trial number is blank")
-    scope = f"for each {', '.join(restarts)}" if restarts else "once"
-    notes = [trials.note, *grouping.notes, f"Values start at {initial_value:g} {scope}"]
-    fits = []
-    for group, rows in grouping.groups:
+        raise MatchingError(f"{table.place(blank.argmax())}: the trial number is blank")
+    subjects = subject_columns(table, subject, [*asked, *order.names], per_trial=True)
+    grouping = group_rows(table, by, subjects, pool, everyone, [*asked, *order.names], warnings)
+    sessions, restarts = label_rows(table, grouping.pooled, everyone), list(grouping.pooled)
+    if not continuous:
+        own, names = find_sessions(table, trials, asked, grouping.labels, grouping.names)
+        sessions, restarts = combined(sessions, own), names + restarts
+    used = [*trials.names, *grouping.columns, *restarts, *order.names]
+    unused = [name for name in table.cells if name not in used]
+    check_headings(table, unused)
+    ordered: list[Ints] = []
+    for _, rows in grouping.groups:
         if continuous:
             parts = (rows[own] for own in split(sessions[rows]))
             rows = np.concatenate([order.sort(part, sessions) for part in parts])
         elif order.trial is not None:
-            rows = _in_trial_order(table, rows, sessions, order.trial, strict=not session)
+            rows = in_trial_order(table, rows, sessions, order.trial, unused, strict=not session)
+        ordered.append(rows)
+    if unused and trial_audit.has_choices(trials, rows := np.concatenate(ordered)):
+        history = History.of(trials, rows, grouping.labels, sessions)
+        trial_audit.check_rewards(table, unused, trials, history)
+        if order.trial is None:
+            trial_audit.check_order(table, unused, history)
+        trial_audit.check_forced(table, unused, history)
+        trial_audit.check_sessions(
+            table, unused, history, has_sessions=bool(restarts), continuous=continuous
+        )
+    scope = f"for each {', '.join(restarts)}" if restarts else "once"
+    notes += [*trials.notes, *grouping.notes, f"Values start at {initial_value:g} {scope}"]
+    notes += [f"Trials in order of {order.names[-1]}"] if order.trial is not None else []
+    notes += accounted_for(unused)
+
+    fits = []
+    for (group, _), rows in zip(grouping.groups, ordered, strict=True):
         _, first, sizes = np.unique(sessions[rows], return_index=True, return_counts=True)
-        if lone := [table.row_numbers[row] for row in rows[first[sizes == 1]].tolist()]:
+        if lone := table.row_numbers[rows[first[sizes == 1]]].tolist():
             warnings.append(f"{prefix(group)}row {some(lone)} is a session of only one trial")
-        comparison = compare_learners(
+        its = SubjectTrials(
             trials.choices[rows],
-            trials.rewards[rows],
-            sessions=sessions[rows].tolist(),
+            trials.rewards[rows].astype(float),
+            sessions[rows],
+            trials.forced[rows],
+            table.row_numbers[rows],
+            trials.options,
+        )
+        comparison = compare_learners(
+            its.choices,
+            its.rewards,
+            sessions=its.sessions.tolist(),
+            forced=its.forced if its.forced.any() else None,
+            models=models,
+            fixed=fix,
+            bounds=bounds,
             bias=bias,
             initial_value=initial_value,
             perseveration=True,
         )
-        fits.append(GroupLearners(group, comparison))
+        held_out = _held_out(its, comparison) if cross_validate else None
+        if cross_validate and not held_out:
+            warnings.append(f"{prefix(group)}cross-validation needs two sessions or more")
+        fits.append(GroupLearners(group, comparison, held_out, None, its))
         warnings += [prefix(group) + caution for caution in comparison.cautions]
-    return TableLearners(tuple(fits), tuple(notes), tuple(warnings))
+    # One model is tabled and drawn for everyone: of those asked for, the best over all subjects.
+    bics: dict[str, float] = {}
+    for one in fits:
+        for score in one.comparison.models:
+            if not model or score.name in [wanted.name for wanted in models]:
+                bics[score.name] = bics.get(score.name, 0) + score.bic
+    shown = min(bics, key=bics.__getitem__, default=None)
+    fits = [replace(one, shown=shown) if one.comparison.models else one for one in fits]
+    summary = tuple(summarize(fits, grouping.unit))
+    return TableLearners(tuple(fits), tuple(notes), tuple(warnings), summary)

@@ -2,16 +2,14 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
-from ..arrays import Floats, Interval, as_floats
-from ..errors import MatchingError
+from ..arrays import Floats, Interval
 from ..result import INTERNAL, Block, Result, show
 
 LN_10 = math.log(10)
@@ -43,9 +41,30 @@ class Exclusion(Result):
         return [f"{self.label}: {self.reason}"]
 
 
+@dataclass(frozen=True)
+class Term(Result):
+    """The sensitivity to one more ratio in the concatenated law, such as that of amounts."""
+
+    sensitivity: float
+    sensitivity_se: float | None = None
+    sensitivity_ci: Interval | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class MatchingFit(Result):
-    """A least-squares line with 95% t intervals. `reason` says why anything is None."""
+    """A matching line with 95% t intervals.
+
+    Attributes:
+        n: The points used.
+        sensitivity: The slope a, with its `_se` and `_ci`.
+        log10_bias: The intercept, with its `_se` and `_ci`. Above 0 favors the first alternative.
+        r_squared: The share of variance explained; in a binomial fit, of deviance.
+        sensitivity_robust_ci: The interval that allows for correlation between successive points.
+        excluded: The points left out, each with its reason.
+        reason: Why anything is None.
+        terms: The other sensitivities of a concatenated fit, by name.
+        measure: "total", "unreinforced" or "time".
+    """
 
     n: int
     sensitivity: float | None = None
@@ -60,7 +79,10 @@ class MatchingFit(Result):
     log10_bias_robust_ci: Interval | None = None
     excluded: tuple[Exclusion, ...] = ()
     reason: str | None = None
-    # (n, 2): the log10 reinforcer ratio and log10 behavior ratio of the points used.
+    terms: Mapping[str, Term] = field(default_factory=dict)
+    measure: str = field(default="total", metadata=INTERNAL)
+    # (n, 2): the log10 reinforcer ratio and log10 behavior ratio of the points used, the latter
+    # less what other terms explain.
     points: Floats = field(default_factory=lambda: np.empty((0, 2)), repr=False, metadata=INTERNAL)
     # Covariance of (log10 b, a) and degrees of freedom behind the leading interval.
     band: tuple[Floats, float] | None = field(default=None, repr=False, metadata=INTERNAL)
@@ -83,10 +105,14 @@ class MatchingFit(Result):
 
     @property
     def verdict(self) -> str | None:
-        """Where the leading interval lies with respect to strict matching."""
+        """Where the leading interval lies with respect to strict matching, and to 0."""
         interval = self.sensitivity_robust_ci or self.sensitivity_ci
         if interval is None:
             return None
+        if interval[1] < -1e-9:
+            return "below 0"
+        if interval[0] <= 1e-9:
+            return "includes 0" if interval[1] < 1 - 1e-9 else "includes 0 and 1"
         if interval[1] < 1 - 1e-9:
             return "undermatching"
         return "overmatching" if interval[0] > 1 + 1e-9 else "includes 1"
@@ -103,6 +129,9 @@ class MatchingFit(Result):
         ]
         kind = "robust 95% CI" if self.sensitivity_robust_ci else "95% CI"
         table = [["n", f"sensitivity [{kind}]", f"log10 b [{kind}]", "R^2"], estimates]
+        for name, term in self.terms.items():
+            table[0].append(f"{name} sensitivity [95% CI]")
+            table[1].append(show(term.sensitivity, term.sensitivity_ci))
         notes = [f"Excluded {point}" for point in self.excluded]
         return [table, *([self.reason] if self.reason else []), *notes]
 
@@ -147,33 +176,70 @@ def _robust_covariance(influence: Floats) -> tuple[Floats, int]:
     return 2 * components @ components.T / df, df
 
 
-def _fit(points: Floats, excluded: tuple[Exclusion, ...], successive: bool) -> MatchingFit:
-    n, (x, y) = len(points), points.T
-    known: dict[str, Any] = {"n": n, "excluded": excluded, "points": points}
-    if n < 2:
-        lost = f"{len(excluded)} of {n + len(excluded)} points have a zero, blank or negative term"
-        reason = f"no line: {lost if excluded else 'it needs at least two points'}"
-        return MatchingFit(**known, reason=reason)
-    slope, intercept = map(float, _least_squares(x, y, np.ones(n)))
-    if math.isnan(slope):
-        return MatchingFit(**known, reason="no line: every point has the same reinforcer ratio")
-    known |= {"sensitivity": slope, "log10_bias": intercept}
-    dy, residuals = y - y.sum() / n, y - intercept - slope * x
-    unexplained, total = float(residuals @ residuals), float(dy @ dy)
-    if total > NO_SPREAD:
-        known["r_squared"] = max(0.0, 1 - unexplained / total)
-    else:
+@dataclass(frozen=True, eq=False)
+class Ratios:
+    """The points of a fit. `design` is (n, 2 + terms): 1, and the log10 of each ratio."""
+
+    behavior: Floats
+    design: Floats
+    term_names: Sequence[str]
+    excluded: tuple[Exclusion, ...]
+
+    @property
+    def no_line(self) -> str | None:
+        """Why these points fix no line, if they do not."""
+        (n, n_weights), n_lost = self.design.shape, len(self.excluded)
+        if n < n_weights and n_lost:
+            return f"no line: {n_lost} of {n + n_lost} points have a zero, blank or negative term"
+        if n < n_weights:
+            return f"no line: it needs at least {'two' if n_weights == 2 else n_weights} points"
+        centered = self.design[:, 1:] - self.design[:, 1:].sum(axis=0) / n
+        if centered[:, 0] @ centered[:, 0] <= NO_SPREAD:
+            return "no line: every point has the same reinforcer ratio"
+        if self.term_names and np.linalg.matrix_rank(centered, tol=1e-8) < n_weights - 1:
+            return "no line: a term's ratio is constant, or moves in step with another"
+        return None
+
+    def points(self, weights: Floats | None = None) -> Floats:
+        """For a plot. With `weights`, less what the other terms explain."""
+        with np.errstate(divide="ignore"):
+            y = np.log10(self.behavior[:, 0]) - np.log10(self.behavior[:, 1])
+        if weights is not None and self.term_names:
+            y = y - self.design[:, 2:] @ weights[2:]
+        return np.asarray(np.column_stack([self.design[:, 1], y])[np.isfinite(y)])
+
+
+def with_intervals(
+    ratios: Ratios,
+    weights: Floats,
+    covariance: Floats,
+    r_squared: float | None,
+    influence: Floats | None,
+    measure: str,
+) -> MatchingFit:
+    """From the weights of `ratios.design`. Each point's `influence` adds the robust interval."""
+    n, df = len(ratios.design), len(ratios.design) - len(weights)
+    intercept, slope, *others = weights.tolist()
+    known: dict[str, Any] = {"n": n, "excluded": ratios.excluded, "measure": measure}
+    known |= {"sensitivity": slope, "log10_bias": intercept, "r_squared": r_squared}
+    known["points"] = ratios.points(weights)
+    if r_squared is None:
         known["reason"] = "no R^2: every point has the same behavior ratio"
-    if n == 2:
-        known["reason"] = "no interval: two points leave no error estimate"
-        return MatchingFit(**known)
-    weights = point_weights(x)
-    band: tuple[Floats, int] = weights @ weights.T * (unexplained / (n - 2)), n - 2
-    bias_se, se = np.sqrt(band[0].diagonal()).tolist()
-    known |= {"sensitivity_se": se, "sensitivity_ci": t_interval(slope, se, n - 2)}
-    known |= {"log10_bias_se": bias_se, "log10_bias_ci": t_interval(intercept, bias_se, n - 2)}
-    if successive and n >= MIN_ROBUST_POINTS:
-        band = _robust_covariance(weights * residuals)
+    if df == 0:
+        known["reason"] = f"no interval: {'two' if n == 2 else n} points leave no error estimate"
+        return MatchingFit(
+            **known, terms=dict(zip(ratios.term_names, map(Term, others), strict=True))
+        )
+    band = covariance[:2, :2], df
+    bias_se, se, *other_ses = np.sqrt(covariance.diagonal()).tolist()
+    known |= {"sensitivity_se": se, "sensitivity_ci": t_interval(slope, se, df)}
+    known |= {"log10_bias_se": bias_se, "log10_bias_ci": t_interval(intercept, bias_se, df)}
+    known["terms"] = {
+        name: Term(weight, error, t_interval(weight, error, df))
+        for name, weight, error in zip(ratios.term_names, others, other_ses, strict=True)
+    }
+    if influence is not None and n >= MIN_ROBUST_POINTS:
+        band = _robust_covariance(influence[:2])
         bias_se, se = np.sqrt(band[0].diagonal()).tolist()
         known["sensitivity_robust_se"] = se
         known["sensitivity_robust_ci"] = t_interval(slope, se, band[1])
@@ -181,75 +247,16 @@ def _fit(points: Floats, excluded: tuple[Exclusion, ...], successive: bool) -> M
     return MatchingFit(**known, band=band)
 
 
-def _exclusions(
-    terms: Floats, usable: Any, names: Sequence[str], labels: Sequence[str] | None
-) -> tuple[Exclusion, ...]:
-    def fault(name: str, value: float) -> str:
-        if math.isfinite(value):
-            return f"{name} is {'0' if value == 0 else 'negative'}"
-        return f"{name} is {'blank' if math.isnan(value) else 'infinite'}"
-
-    excluded = []
-    for index in np.flatnonzero(~usable).tolist():
-        row = zip(names, terms[index].tolist(), strict=True)
-        faults = [fault(name, value) for name, value in row if not 0 < value < math.inf]
-        label = f"condition {index + 1}" if labels is None else labels[index]
-        excluded.append(Exclusion(index, label, ", ".join(faults)))
-    return tuple(excluded)
-
-
-def fit_matching(
-    behavior: ArrayLike,
-    reinforcers: ArrayLike,
-    *,
-    unreinforced: bool = False,
-    correction: float = 0.0,
-    successive: bool = False,
-    labels: Sequence[str] | None = None,
-    names: Sequence[str] = ("responses 1", "responses 2", "reinforcers 1", "reinforcers 2"),
-) -> MatchingFit:
-    """Fit the matching law to (conditions, 2) responses or times, and obtained reinforcers.
-
-    `unreinforced` fits responses minus reinforcers (Davison, 2021). A row with a zero, blank or
-    negative term is excluded and named, by `labels` (rows) and `names` (columns) if given;
-    `correction` is added to all four terms of every row, which keeps the zeros. `successive`
-    says that rows are sessions in running order, and adds an interval robust to their correlation.
-    """
-    counts, earned = as_floats("behavior", behavior), as_floats("reinforcers", reinforcers)
-    if counts.ndim != 2 or counts.shape[1] != 2 or counts.shape != earned.shape:
-        raise MatchingError(
-            "behavior and reinforcers must both have the shape (conditions, 2), "
-            f"not {counts.shape} and {earned.shape}"
-        )
-    if labels is not None and len(labels) != len(counts):
-        raise MatchingError(f"there are {len(labels)} labels for {len(counts)} conditions")
-    if not 0 <= correction < math.inf:
-        raise MatchingError(f"the correction must be 0 or more, such as 0.5, not {correction}")
-    if unreinforced:
-        counts = counts - np.where(np.isfinite(earned) & (earned > 0), earned, 0)
-        names = [f"{names[0]} minus {names[2]}", f"{names[1]} minus {names[3]}", *names[2:]]
-    terms = np.concatenate([counts, earned], axis=1)
-    if correction:
-        # A row with no behavior at all would become a point that nothing was observed for.
-        observed = (terms >= 0).all(axis=1) & terms.any(axis=1)
-        terms[observed] += correction
-    usable = ((terms > 0) & (terms < np.inf)).all(axis=1)
-    logs = np.log10(terms[usable])
-    points = logs[:, 2::-2] - logs[:, 3::-2]
-    return _fit(points, _exclusions(terms, usable, names, labels), successive)
-
-
-def estimate_matching_parameters(
-    response_ratios: ArrayLike, reinforcement_ratios: ArrayLike
-) -> MatchingFit:
-    """Fit the matching law to the ratios B1/B2 and R1/R2 (not their logarithms)."""
-    behavior = as_floats("response_ratios", response_ratios)
-    earned = as_floats("reinforcement_ratios", reinforcement_ratios)
-    if behavior.ndim != 1 or behavior.shape != earned.shape:
-        raise MatchingError(
-            "give one response ratio and one reinforcement ratio for each condition, "
-            f"not shapes {behavior.shape} and {earned.shape}"
-        )
-    ones = np.ones_like(behavior)
-    names = ("the response ratio", "", "the reinforcement ratio", "")
-    return fit_matching(np.c_[behavior, ones], np.c_[earned, ones], names=names)
+def least_squares_fit(ratios: Ratios, successive: bool, measure: str) -> MatchingFit:
+    y = ratios.points()[:, 1]
+    if ratios.term_names:
+        moves = np.linalg.pinv(ratios.design)
+    else:
+        moves = point_weights(ratios.design[:, 1])
+    weights = moves @ y
+    deviations, residuals = y - y.sum() / len(y), y - ratios.design @ weights
+    unexplained, total = float(residuals @ residuals), float(deviations @ deviations)
+    r_squared = max(0.0, 1 - unexplained / total) if total > NO_SPREAD else None
+    covariance = moves @ moves.T * (unexplained / max(1, len(y) - len(weights)))
+    influence = moves * residuals if successive else None
+    return with_intervals(ratios, weights, covariance, r_squared, influence, measure)

@@ -1,14 +1,16 @@
 """Numbers and codes from cells of text."""
 
+import contextlib
 import math
 import re
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Floats, Ints
 from ..errors import MatchingError
 from ..result import NUMBER
+from .column import Column
 from .table import Table, caseless
 
 BLANKS = frozenset(["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", ".", "-", "–", "—"])
@@ -50,7 +52,7 @@ def read_numbers(table: Table, names: Sequence[str], decimal: str | None = None)
     """These columns as (rows, columns), with NaN for a blank. Other text is an error."""
     if decimal not in (None, ".", ","):
         raise MatchingError(f"the decimal mark must be '.' or ',', not {decimal!r}")
-    cells = dict.fromkeys(cell for name in names for cell in table.columns[name])
+    cells = dict.fromkeys(cell for name in names for cell in table.cells[name].levels)
     values: dict[str, float | None] = {c: float(c) for c in cells if c.isdecimal()}
     texts = {cell: _tidy(cell) for cell in cells if cell not in values}
     mark = decimal or _decimal_mark(texts.values(), table.separator)
@@ -58,20 +60,33 @@ def read_numbers(table: Table, names: Sequence[str], decimal: str | None = None)
         values[cell] = (
             None if mark is None and EITHER.fullmatch(text) else _number(text, mark or ".")
         )
-    columns = [list(map(values.__getitem__, table.columns[name])) for name in names]
-    for name, column in zip(names, columns, strict=True):
-        if None in column:
-            cell = table.columns[name][row := column.index(None)]
+    for name in names:
+        column = table.cells[name]
+        if None in map(values.__getitem__, column.levels):
+            row = column.mapped(lambda cell: values[cell] is None, bool).argmax()
+            cell = column[row]
             fault = "is not a number; correct it, or empty the cell to leave the row out"
             if EITHER.fullmatch(texts[cell]):
                 fault = "may have decimals or thousands; give the decimal mark with --decimal"
             raise MatchingError(f"{table.place(row)}, column {name}: {cell[:40]!r} {fault}")
-    return np.array(columns, dtype=float).T
+    return np.array([table.cells[name].mapped(values.__getitem__, float) for name in names]).T
+
+
+def numbers_in(column: Column) -> Floats:
+    """A column that may hold anything, with NaN for each cell that is not a number."""
+    if column.stored.dtype.kind in "iuf" or (
+        column.stored.dtype != object and column.is_continuous
+    ):
+        with contextlib.suppress(ValueError):
+            return column.stored.astype(float)
+    return column.mapped(lambda cell: math.nan if (n := as_number(cell)) is None else n, float)
 
 
 def as_number(cell: str) -> float | None:
     """For a label or a code, where a comma can only be a decimal mark."""
-    text = caseless(cell).replace(",", ".")
+    if cell.isdecimal():
+        return float(cell)
+    text = caseless(cell).replace(",", ".").replace("−", "-")
     return float(text) if NUMBER.fullmatch(text) else None
 
 
@@ -84,5 +99,7 @@ def code(value: object) -> str:
     return "" if text in BLANKS else TRUTH.get(text, text)
 
 
-def codes(cells: Sequence[str]) -> list[str]:
-    return list(map({cell: code(cell) for cell in set(cells)}.__getitem__, cells))
+def labels_of(column: Column) -> Ints:
+    """A number from 1 for each row, the same whatever the letter case; 0 for an empty cell."""
+    numbers = {"": 0}
+    return column.mapped(lambda cell: numbers.setdefault(caseless(cell), len(numbers)), np.int32)

@@ -1,98 +1,288 @@
-"""From a table's own codes for choices and rewards to 0, 1 and MISSED."""
+"""From a table's own codes for choices and rewards to 0, 1, MISSED and amounts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Ints
+from ..arrays import Bools, Floats, Ints
 from ..errors import MatchingError
 from ..learners.rules import MISSED
 from ..result import some
-from .cells import as_number, code, codes
-from .columns import find_one
-from .table import Table
+from .cells import as_number, code
+from .column import Column
+from .names import SIDE_PAIRS, named, neighboring_pairs, pairs_among, side_marks
+from .selection import Names, as_list, found_in, parse_filter, passes
+from .table import Table, flag, fold
 
 Codes = str | float | Sequence[str | float]
+CHOICES = ("choice", "choices", "response", "action")
+REWARDS = ("reward", "rewards", "rewarded", "reinforced", "reinforcer", "outcome")
 
 
 def _listed(given: Codes) -> list[str]:
     return [code(given)] if isinstance(given, str | int | float) else list(map(code, given))
 
 
+@dataclass(frozen=True)
+class Coding:
+    """What the user said about a table of trials. See `learn_table` for each field."""
+
+    choice: str | None = None
+    reward: Names | None = None
+    options: Codes = ()
+    missed: Codes = ()
+    rewarded: Codes = ()
+    amounts: bool = False
+    forced: Names = ()
+    free_reward: Names = ()
+
+
 @dataclass(frozen=True, eq=False)
 class Trials:
+    """A `forced` trial teaches the subject but is not its choice. `names` are the columns used."""
+
     choices: Ints
-    rewards: Ints
+    rewards: Floats
+    forced: Bools
     options: tuple[str, str]
-    note: str
+    names: list[str]
+    notes: list[str]
 
 
-def _options(
-    table: Table, name: str, chosen: list[str], given: list[str], missed: set[str]
-) -> list[str]:
-    found = sorted(set(chosen) - missed, key=lambda c: (as_number(c) or 0, c))
+def _among(column: Column, codes: Sequence[str]) -> Bools:
+    return column.mapped(lambda cell: code(cell) in codes, bool)
+
+
+def _seen(column: Column, rows: Bools) -> set[str]:
+    present = np.zeros(len(column.levels), dtype=bool)
+    present[column.codes[rows]] = True
+    return {code(column.levels[at]) for at in np.flatnonzero(present).tolist()}
+
+
+def is_set(column: Column) -> Bools:
+    """True unless a cell is blank, 0, false or no."""
+    return ~_among(column, ["", "0"])
+
+
+def flag_pairs(table: Table, names: Sequence[str]) -> list[tuple[str, str]]:
+    """The pairs, one column for each side, among those of these columns that hold yes or no."""
+    columns = {name: table.cells[name] for name in names}
+    flags = [
+        name
+        for name, column in columns.items()
+        if not column.is_continuous and set(map(code, column.levels)) <= {"", "0", "1"}
+    ]
+    marks = [*SIDE_PAIRS, *(side_marks(*pair) for pair in neighboring_pairs(flags))]
+    return pairs_among(flags, marks)
+
+
+def _only_choice(choice: Column, paid: Bools) -> str | None:
+    """The one choice with which nearly all of these trials went."""
+    counts = np.bincount(choice.codes[paid], minlength=1)
+    is_one = counts.sum() >= 3 and counts.max() >= 0.98 * counts.sum()
+    return code(choice.levels[counts.argmax()]) if is_one else None
+
+
+def _confirmed_by_sides(table: Table, coding: Coding) -> Coding:
+    """Find a reward for each side and the choice, by each reward going with only one choice."""
+    given = found_in(table, coding.reward or ())
+    pairs = [(given[0], given[1])] if given else flag_pairs(table, list(table.cells))
+    choices = [table.find(coding.choice)] if coding.choice else list(table.cells)
+    found = []
+    for pair in pairs:
+        for name in (
+            choices if given or any(stem in fold(pair[0]) for stem in ("rew", "reinf")) else ()
+        ):
+            column = table.cells[name]
+            if name in pair or column.is_continuous or len(column.levels) > 3:
+                continue
+            sides = [_only_choice(column, is_set(table.cells[paid])) for paid in pair]
+            options = [side for side in sides if side]
+            if len(set(options)) == 2:
+                missed = coding.missed or sorted(set(map(code, column.levels)) - {*options, ""})
+                found.append(replace(coding, choice=name, reward=pair, missed=missed))
+    return found[0] if len(found) == 1 else coding
+
+
+def _find_columns(table: Table, coding: Coding) -> tuple[Coding, str, list[str]]:
+    rewards = found_in(table, coding.reward or ()) or named(table, REWARDS)
+    choices = [table.find(coding.choice)] if coding.choice else named(table, CHOICES)
+    if not rewards or (not choices and len(as_list(coding.reward or ())) == 2):
+        coding = _confirmed_by_sides(table, coding)
+        rewards = found_in(table, coding.reward or ())
+        choices = [table.find(coding.choice)] if coding.choice else choices
+    for what, names in (("choice", choices), ("reward", rewards)):
+        if len(names) != 1 and not (what == "reward" and coding.reward):
+            raise MatchingError(
+                f"{table.source}: cannot tell which column holds the {what}. "
+                f"Its columns are {some(table.cells, 40)}. Name it with --{what} COL."
+            )
+    if len(rewards) > 2:
+        raise MatchingError("give --reward once, or once for each side")
+    if choices[0] in rewards:
+        raise MatchingError("the choice and the reward must be different columns")
+    return coding, choices[0], rewards
+
+
+def _options(table: Table, name: str, coding: Coding, kept: Bools) -> list[str]:
+    given, missed = _listed(coding.options), {"", *_listed(coding.missed)}
+    found = sorted(_seen(table.cells[name], kept) - missed, key=lambda c: (as_number(c) or 0, c))
     if given and (len(set(given) - missed) != 2 or len(given) != 2):
         raise MatchingError("give two different options, neither of them a code for a missed trial")
     if len(found) > 2 or (given and set(found) - set(given)):
         expected = f" ({some(given)})" if given else ""
+        remedy = "Give the code of a missed trial with --missed"
+        if len(found) > 3:
+            remedy = (
+                "These models have no place for more. To look at two of them, keep their trials "
+                f"with {flag('where', f'{name}={found[0]},{found[1]}')}"
+            )
         raise MatchingError(
             f"{table.source}: column {name} holds {some(found)}, but a choice is between two "
-            f"options{expected}. Give the code of a missed trial with --missed"
+            f"options{expected}. {remedy}"
         )
     return given or [*found, "(never chosen)", "(never chosen)"][:2]
 
 
-def read_trials(
+def _amounts(
     table: Table,
-    choice: str | None,
-    reward: str | None,
-    options: Codes,
-    missed: Codes,
-    rewarded: Codes,
-) -> Trials:
-    """A blank choice is missed. A reward is 0 or 1 unless `rewarded` lists the codes that pay."""
-    choice = find_one(table, choice, ["choice", "choices", "response", "action"])
-    reward = find_one(
-        table, reward, ["reward", "rewards", "rewarded", "reinforced", "reinforcer", "outcome"]
-    )
-    if choice == reward:
-        raise MatchingError("the choice and the reward must be different columns")
-    chosen, outcomes = codes(table.columns[choice]), codes(table.columns[reward])
-    first, second = _options(table, choice, chosen, _listed(options), {"", *_listed(missed)})
-    choices = np.array([0 if c == first else 1 if c == second else MISSED for c in chosen])
-    answered = (choices != MISSED).tolist()
-    paying = _listed(rewarded) or ["1"]
-    seen = {outcome for outcome, counts in zip(outcomes, answered, strict=True) if counts}
-    unpaid = seen - set(paying)
+    name: str,
+    coding: Coding,
+    choice: str,
+    choices: Ints,
+    answered: Bools,
+    per_side: bool,
+) -> Floats:
+    """What one column says was paid on each trial."""
+    column, paying = table.cells[name], _listed(coding.rewarded)
+    seen = _seen(column, answered)
     # Where the codes that pay are stated, a blank or "none" can be the one that does not.
-    if "" in seen and (len(unpaid) > 1 or not _listed(rewarded)):
-        row = next(row for row, counts in enumerate(answered) if counts and not outcomes[row])
+    if "" in seen and not per_side and (not paying or len(seen - set(paying)) > 1):
         raise MatchingError(
-            f"{table.place(row)}: a choice has a blank {reward}; write 0 or 1, or if blanks and "
-            "'none' mean no reinforcer, give the codes that mean one with --rewarded"
+            f"{table.place((answered & _among(column, [''])).argmax())}: a choice has a blank "
+            f"{name}; write 0 or 1, or if blanks and 'none' mean no reinforcer, give the codes "
+            "that mean one with --rewarded"
         )
-    if len(unpaid) > 1 or (unpaid - {"0"} and not seen & set(_listed(rewarded))):
-        expected = f"{some(paying)} and one other code" if _listed(rewarded) else "0 and 1"
-        raise MatchingError(
-            f"{table.source}: column {reward} holds {some(sorted(seen))}, not {expected}. "
-            "Give each code that means a reinforcer with --rewarded; amounts are not modeled"
-        )
-    rewards = np.array([outcome in paying for outcome in outcomes], dtype=int)
-    if (odd := (choices == MISSED) & (rewards == 1)).any():
-        raise MatchingError(
-            f"{table.place(int(odd.argmax()))}: a missed trial has a reward; "
-            "check --missed and --rewarded"
-        )
-    if {first, second} <= set(paying):
-        elsewhere = (np.array(outcomes) != np.array(chosen)) & (rewards == 1)
-        if elsewhere.any():
+    holds = f"{table.source}: column {name} holds {some(sorted(seen))}"
+    if paying:
+        if len(seen - set(paying)) > 1 or (seen - {"0", ""} and not seen & set(paying)):
             raise MatchingError(
-                f"{table.place(int(elsewhere.argmax()))}: {reward} names the side that was not "
+                f"{holds}, not {some(paying)} and one other code. "
+                "Give each code that means a reinforcer with --rewarded"
+            )
+        return _among(column, paying).astype(np.float32)
+    paid = sorted(seen - {"0", ""})
+    if any(as_number(cell) is None for cell in paid):
+        raise MatchingError(
+            f"{holds}, not numbers. Give each code that means a reinforcer with --rewarded"
+        )
+    if set(paid) <= {"1"}:
+        return _among(column, ["1"]).astype(np.float32)
+    if not coding.amounts and len(paid) == 2:
+        by_side = [_seen(column, answered & (choices == side)) - {"0", ""} for side in (0, 1)]
+        is_code = paid == ["1", "2"] or set(paid) <= set(map(code, table.cells[choice].levels))
+        names_sides = is_code and all(len(codes) == 1 for codes in by_side)
+        if names_sides or not seen & {"0", ""}:
+            codes = paid if names_sides else paid[1:]
+            raise MatchingError(
+                f"{holds}, not 0 and 1. If these are codes, give those that mean a reinforcer, as "
+                f"in {' '.join(flag('rewarded', cell) for cell in codes)}; if amounts, --amounts"
+            )
+    return column.mapped(lambda cell: as_number(code(cell)) or 0, float)
+
+
+def _on_chosen_side(
+    columns: Sequence[Floats], names: Sequence[str], choices: Ints, options: Sequence[str]
+) -> tuple[Floats, str]:
+    """From one column, or from one for each side. Also gives the reading, for a note."""
+    if len(columns) == 1:
+        return columns[0], names[0]
+    paid_when = np.array([[(c[choices == side] != 0).sum() for side in (0, 1)] for c in columns])
+    marks = side_marks(*names)
+    if np.trace(paid_when[::-1]) == 0 or np.trace(paid_when) == 0:
+        swapped = np.trace(paid_when) == 0
+    else:
+        # Both sides pay whatever the choice, so only the names or their order can tell.
+        swapped = tuple(options) == marks[::-1] or marks in [("r", "l"), ("righ", "lef")]
+        swapped |= marks[0].isdecimal() and marks[0] > marks[1]
+    first, second = (1, 0) if swapped else (0, 1)
+    reading = f"{names[first]} for {options[0]}, {names[second]} for {options[1]}"
+    return np.where(choices == 0, columns[first], columns[second]), reading
+
+
+def _forced(table: Table, coding: Coding) -> tuple[Bools, list[str], list[str]]:
+    """The forced trials, the columns that say so, and the tests applied."""
+    tests = as_list(coding.forced)
+    for name in (
+        () if tests else named(table, ["forced", "isforced", "forcedchoice", "forcedtrial"])
+    ):
+        if set(map(code, table.cells[name].levels)) <= {"", "0", "1"}:
+            tests.append(name)
+    forced, names = np.zeros(len(table), dtype=bool), []
+    for test in tests:
+        if test not in table.cells and set(test) & set("=<>"):
+            names.append(parse_filter(table, test)[0])
+            forced |= passes(table, test)
+            continue
+        names.append(table.find(test))
+        column = table.cells[names[-1]]
+        if is_set(column).all():
+            raise MatchingError(
+                f"{table.source}: {test} holds {some(column.levels)}, so every trial would be "
+                f"forced; name the value that means forced, as in {flag('forced', f'{test}=VALUE')}"
+            )
+        forced |= is_set(column)
+    return forced, names, tests
+
+
+def read_trials(table: Table, coding: Coding, kept: Bools) -> Trials:
+    """A blank choice is missed, and so is any other code in a row that is not `kept`."""
+    if coding.amounts and coding.rewarded:
+        raise MatchingError("use --amounts or --rewarded, not both")
+    coding, choice, paid = _find_columns(table, coding)
+    first, second = options = _options(table, choice, coding, kept)
+    places = {first: 0, second: 1}
+    choices = table.cells[choice].mapped(lambda cell: places.get(code(cell), MISSED), np.int8)
+    answered = kept & (choices != MISSED)
+    columns = [
+        _amounts(table, name, coding, choice, choices, answered, len(paid) > 1) for name in paid
+    ]
+    rewards, reading = _on_chosen_side(columns, paid, choices, options)
+    if coding.rewarded and {first, second} <= set(_listed(coding.rewarded)) and len(paid) == 1:
+        sides = table.cells[paid[0]].mapped(lambda cell: places.get(code(cell), MISSED), np.int8)
+        if (elsewhere := answered & (rewards != 0) & (sides != choices)).any():
+            raise MatchingError(
+                f"{table.place(elsewhere.argmax())}: {paid[0]} names the side that was not "
                 "chosen; give a column of the rewards that were obtained"
             )
-    note = (
-        f"Choices: {choice} ({first} / {second}; {len(answered) - sum(answered)} missed). "
-        f"Rewards: {reward} = {some(paying)}"
-    )
-    return Trials(choices, rewards, (first, second), note)
+    unanswered = kept & (choices == MISSED)
+    if second == "(never chosen)" and coding.missed and rewards[unanswered].any():
+        raise MatchingError(
+            f"{table.place((unanswered & (rewards != 0)).argmax())}: a missed trial has a reward, "
+            "and only one option is left; check --missed"
+        )
+    if ((rewards != 0) & (rewards != 1) & answered).any():
+        reading += f", amounts from {rewards[answered].min():g} to {rewards[answered].max():g}"
+    elif len(paid) == 1:
+        reading += f" = {some(_listed(coding.rewarded) or ['1'])}"
+    codes = f", coded {some(_listed(coding.missed))}" if coding.missed else ""
+    missed = f"{np.count_nonzero(unanswered)} missed{codes}"
+    notes = [f"Choices: {choice} ({first} / {second}; {missed}). Rewards: {reading}"]
+    if len(paid) == 1 and (n_unearned := np.count_nonzero(rewards[unanswered] > 0)):
+        notes.append(f"{n_unearned} rewards on missed trials are credited to neither option")
+    forced, marks, tests = _forced(table, coding)
+    if tests:
+        notes.append(f"Forced: {some(tests)} ({np.count_nonzero(forced)} trials, not scored)")
+    if free := found_in(table, coding.free_reward):
+        if len(free) > 2:
+            raise MatchingError("give --free-reward once, or once for each side")
+        given = [is_set(table.cells[name]).astype(np.float32) for name in free]
+        gifts, reading = _on_chosen_side(given, free, choices, options)
+        usual = np.median(rewards[rewards > 0]) if (rewards > 0).any() else 1
+        rewards = np.where(rewards == 0, gifts * usual, rewards)
+        offered = np.any(given, axis=0)
+        forced |= offered
+        notes.append(f"Free rewards: {reading} ({np.count_nonzero(offered)} trials, not scored)")
+    rewards[choices == MISSED] = 0
+    return Trials(choices, rewards, forced, (first, second), [choice, *paid, *marks, *free], notes)

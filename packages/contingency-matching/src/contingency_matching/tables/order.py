@@ -1,103 +1,101 @@
 """The order in which rows were run, from their session numbers, dates and trial numbers."""
 
-import contextlib
-import math
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
-from functools import partial
 
 import numpy as np
 
 from ..arrays import Floats, Ints
 from ..errors import MatchingError
-from .cells import as_number, code
-from .columns import named
+from .cells import code, numbers_in
+from .column import Column, changes
+from .dates import date_readings, read_all
+from .names import TRIALS, named
 from .selection import serial_number
 from .table import Table, caseless
 
-Reader = Callable[[str], float | None]
-# After every separator has become a space. A date with no year cannot be ordered across New Year.
-DATE_FORMATS = [
-    "%Y %m %d",
-    "%Y%m%d",
-    *(
-        f"{day_and_month} {year}"
-        for day_and_month in ("%d %m", "%m %d", "%d %b", "%b %d", "%d %B", "%B %d")
-        for year in ("%Y", "%y")
-    ),
-]
+
+def serial_numbers(column: Column) -> Floats | None:
+    """Numbers such as 12 or s12, with NaN for a blank; None if the column holds anything else."""
+    if column.is_continuous and np.isfinite(numbers := numbers_in(column)).all():
+        return numbers
+    prefixes = {caseless(cell).rstrip("0123456789.,") for cell in column.levels if code(cell)}
+    return read_all(column, serial_number) if len(prefixes) == 1 else None
 
 
-def _day(cell: str, form: str) -> float | None:
-    date = re.sub(r"[ T]\d+:\d\d.*", "", cell)
-    # strptime takes digits without their leading zeros, and would find a year in 122624.
-    if form != "%Y%m%d" or len(date) == 8:
-        with contextlib.suppress(ValueError):
-            return datetime.strptime(" ".join(re.findall(r"[^\W_]+", date)), form).toordinal()
-    return None
-
-
-def _spreadsheet_day(cell: str) -> float | None:
-    """A date that lost its format is a count of days since 1900."""
-    return as_number(cell) if re.fullmatch(r"[3-5]\d{4}([.,]\d+)?", cell) else None
-
-
-def _column(cells: Sequence[str], read: Reader) -> Floats | None:
-    """NaN for a blank; None if any other cell cannot be read."""
-    numbers = {}
-    for cell in dict.fromkeys(cells):
-        if (number := read(cell) if code(cell) else math.nan) is None:
-            return None
-        numbers[cell] = number
-    return np.array(list(map(numbers.__getitem__, cells)), dtype=float)
-
-
-def serial_numbers(table: Table, names: Sequence[str]) -> Floats | None:
-    """From the first of these columns that holds numbers such as 12 or s12; NaN for a blank."""
+def _first_serial(table: Table, names: Sequence[str], used: list[str]) -> Floats | None:
     for name in names:
-        cells = table.columns[name]
-        prefixes = {caseless(cell).rstrip("0123456789.,") for cell in set(cells) if code(cell)}
-        if len(prefixes) == 1 and (numbers := _column(cells, serial_number)) is not None:
+        if (numbers := serial_numbers(table.cells[name])) is not None:
+            used.append(name)
             return numbers
     return None
 
 
-def _dates(table: Table) -> list[Floats]:
-    """Each way to read the dates: 03/04/2024 has two."""
-    readers: list[Reader] = [_spreadsheet_day, *(partial(_day, form=f) for f in DATE_FORMATS)]
-    for name in named(table, ["date", "day", "session", "sess"]):
-        readings = (_column(table.columns[name], read) for read in readers)
-        if found := [days for days in readings if days is not None and not np.isnan(days).all()]:
-            return found
-    return []
-
-
 def _sorted(rows: Ints, keys: Sequence[Floats | None]) -> Ints | None:
     """By these keys, the first one leading. None if one is blank, or if the numbering restarts."""
-    values = np.array([key[rows] for key in keys if key is not None])
-    if not values.size or np.isnan(values).any():
+    values = [key[rows] for key in keys if key is not None]
+    if not values or any(np.isnan(key).any() for key in values):
         return None
+    backward = np.zeros(len(rows) - 1, dtype=bool)
+    for key in values[::-1]:
+        backward = (key[1:] < key[:-1]) | (backward & (key[1:] == key[:-1]))
+    if not backward.any():
+        return rows
     order = np.lexsort(values[::-1])
-    tied = ~np.diff(values[:, order]).any(axis=0)
+    tied = ~np.any([np.diff(key[order]) for key in values], axis=0)
     return None if (np.diff(order)[tied] != 1).any() else rows[order]
+
+
+def _numbered_within_conditions(rows: Ints, order: Ints, numbers: Floats, conditions: Ints) -> bool:
+    """Whether sorting only joins conditions that the file keeps apart, across gaps in the numbers.
+
+    So it is when a table holds each condition's last sessions, counted from its own start.
+    """
+    starts = changes(conditions[rows])
+    if 2 * starts.sum() > len(rows) or (np.diff(numbers[rows])[~starts[1:]] < 0).any():
+        return False
+    run = np.zeros(len(conditions), dtype=int)
+    run[rows] = np.cumsum(starts)
+    joins = changes(run[order])[1:] & ~changes(conditions[order])[1:]
+    across_gaps = np.diff(numbers[order])[joins] > 1
+    interleaved = changes(run[order]).sum() > starts.sum()
+    return bool(joins.any() and (across_gaps.mean() > 0.5 or interleaved))
 
 
 @dataclass(frozen=True, eq=False)
 class RunningOrder:
+    """`names` are the columns that the order comes from."""
+
     table: Table
     dates: list[Floats]
     day: Floats | None
     session: Floats | None
     trial: Floats | None
+    names: list[str]
 
     @classmethod
-    def of(cls, table: Table, per_trial: bool) -> "RunningOrder":
+    def of(
+        cls, table: Table, per_trial: bool, session: Sequence[str] = (), trial: str | None = None
+    ) -> "RunningOrder":
+        """`session` and `trial` name columns that their own names do not give away."""
+        used: list[str] = []
+        dates: list[Floats] = []
+        for name in [*session, *named(table, ["date", "day", "session", "sess"])]:
+            if dates := date_readings(table.cells[name], day_numbers=name not in session):
+                used.append(name)
+                break
         # In a table of counts, Sessions and Trials say how many there were.
-        nouns = ["day"], ["session", "sess", *["sessions"] * per_trial], ["trial", "trials"]
-        day, session, trial = (serial_numbers(table, named(table, noun)) for noun in nouns)
-        return cls(table, _dates(table), day, session, trial if per_trial else None)
+        sessions = [*session, *named(table, ["session", "sess", *["sessions"] * per_trial])]
+        trials = [table.find(trial)] if trial else named(table, TRIALS) if per_trial else []
+        day = _first_serial(table, named(table, ["day"]), used)
+        session_numbers = _first_serial(table, sessions, used)
+        trial_numbers = _first_serial(table, trials, used)
+        if trial and trial_numbers is None:
+            if not (moments := date_readings(table.cells[trials[0]])):
+                raise MatchingError(f"{table.source}: {trial} holds neither numbers nor times")
+            trial_numbers = moments[0]
+            used.append(trials[0])
+        return cls(table, dates, day, session_numbers, trial_numbers, used)
 
     @property
     def is_known(self) -> bool:
@@ -109,8 +107,13 @@ class RunningOrder:
         With `conditions`, a label per row, the result depends on the order, so doubt is an error.
         """
         by_session = _sorted(rows, [self.session, self.trial])
-        if by_session is not None and self.session is not None and self.session[rows].std():
-            return by_session
+        if by_session is not None and self.session is not None and np.ptp(self.session[rows]):
+            if by_session is rows or conditions is None:
+                return by_session
+            if not _numbered_within_conditions(rows, by_session, self.session, conditions):
+                return by_session
+            if not self.dates:
+                return rows
         if dates := [days for days in self.dates if not np.isnan(days[rows]).any()]:
             return self._by_date(rows, dates, strict=conditions is not None)
         if (by_day := _sorted(rows, [self.day, self.session, self.trial])) is not None:
@@ -150,5 +153,5 @@ class RunningOrder:
             raise MatchingError(
                 f"{self.table.place(int(backward[0][0]))} comes after a later session, and blank "
                 "or repeated sessions cannot be sorted; give every session its own number, "
-                "or tell subjects apart with --by"
+                "or tell subjects apart with --subject"
             )

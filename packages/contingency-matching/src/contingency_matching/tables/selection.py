@@ -3,24 +3,19 @@
 import operator
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..arrays import Bools, Ints
 from ..errors import MatchingError
 from ..result import some
-from .cells import as_number, code
-from .columns import SUBJECTS, subject_columns
-from .table import SECOND_TABLE, Table, caseless
+from .cells import as_number, code, labels_of, numbers_in
+from .column import SAMPLE_ROWS, Column, changes, renumber
+from .names import MAYBE_SUBJECTS, SUBJECTS, named
+from .table import Table, caseless
 
 Names = str | Sequence[str]
-STATISTIC = r"(group |grand |overall )?((sub)?total|sum|mean|average|avg|median)s?|sd|sem|合計|平均"
-# Any column may label a summary row; the first ones also as in "P1 total".
-SUMMARY = re.compile(rf"({STATISTIC}):?", re.I)
-LEADING_SUMMARY = re.compile(rf"({STATISTIC}|.{{0,60}} (sub)?totals?):?", re.I)
-SUBJECT_SUMMARY = re.compile(rf"{LEADING_SUMMARY.pattern}|all|overall|group|pooled", re.I)
-SUBJECT_HEADING = re.compile(rf"({'|'.join(SUBJECTS)})[ :#]+\S+", re.I)
 ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
@@ -28,47 +23,15 @@ def as_list(names: Names) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
 
 
-def _is_mean_of_rows_above(table: Table, row: int) -> bool:
-    agrees = []
-    for cells in table.columns.values():
-        numbers = [as_number(cell) for cell in cells[: row + 1]]
-        if row > 1 and None not in numbers:
-            *above, own = np.array(numbers, dtype=float)
-            agrees.append(abs(own - np.mean(above)) <= (0.5 if own.is_integer() else 0.05))
-    return len(agrees) >= 4 and all(agrees)
+def found_in(table: Table, names: Names) -> list[str]:
+    return list(dict.fromkeys(map(table.find, as_list(names))))
 
 
-def without_annotations(table: Table, warnings: list[str]) -> Table:
-    """Leave out a spreadsheet's totals, and notes written in its first column."""
-    first, *others = table.columns.values()
-    dropped: set[int] = set()
-    subjects = subject_columns(table)
-    for at, (name, cells) in enumerate(table.columns.items()):
-        summary = SUBJECT_SUMMARY if name in subjects else LEADING_SUMMARY if at < 3 else SUMMARY
-        labels = {cell for cell in set(cells) if not cell.isdecimal() and summary.fullmatch(cell)}
-        # M is also an initial and a sex, so the numbers beside it must show it to be the mean.
-        if cells.count("M") == 1 and _is_mean_of_rows_above(table, cells.index("M")):
-            labels.add("M")
-        if {label.casefold() for label in labels} <= {"sd", "sem"}:
-            continue  # With no mean beside them, these are someone's initials.
-        rows = [row for row, cell in enumerate(cells) if cell in labels]
-        dropped.update(rows if 2 * len(rows) < len(table) else ())
-    if others:
-        alone = {row for row, cell in enumerate(others[0]) if not cell}
-        alone = {row for row in alone if not any(cells[row] for cells in others)}
-        # A subject's name alone on a row is a missed trial or a lost session, not a note.
-        known = {cell for row, cell in enumerate(first) if row not in alone} if alone else set()
-        notes = {row for row in alone if first[row] not in known and as_number(first[row]) is None}
-        dropped |= notes
-        for row in sorted(notes) if not subjects else ():
-            between = 0 < row < len(table) - 1 and row + 1 not in notes
-            if between and SUBJECT_HEADING.fullmatch(first[row]):
-                raise MatchingError(f"{table.place(row)}: {first[row]!r} {SECOND_TABLE}")
-    if not dropped:
-        return table
-    rows_named = some(table.row_numbers[row] for row in sorted(dropped))
-    warnings.append(f"left out as totals or notes: row {rows_named}")
-    return table.take([row for row in range(len(table)) if row not in dropped])
+def without_columns(table: Table, names: Names) -> Table:
+    """The table without the columns that the user said to ignore."""
+    ignored = found_in(table, names)
+    cells = {name: column for name, column in table.cells.items() if name not in ignored}
+    return replace(table, cells=cells).noting(*[f"Ignored: {', '.join(ignored)}"] * bool(ignored))
 
 
 def serial_number(cell: str) -> float | None:
@@ -76,15 +39,19 @@ def serial_number(cell: str) -> float | None:
     return as_number(re.sub(r"^[^\W\d]+[ _]?", "", cell))
 
 
-def _passes(table: Table, test: str) -> Bools:
+def parse_filter(table: Table, test: str) -> tuple[str, str, str]:
+    """The column, the sign and the value."""
     parts = re.fullmatch(r"(.+?)(!=|<=|>=|==?|<|>)(.*)", test)
     if not parts:
         raise MatchingError(
             f"cannot read the filter {test!r}; write COL=VALUE, or use != < <= > >="
         )
-    name, sign, value = table.find(parts[1].strip()), parts[2], parts[3].strip()
-    cells = table.columns[name]
-    distinct = dict.fromkeys(cells)
+    return table.find(parts[1].strip()), parts[2], parts[3].strip()
+
+
+def passes(table: Table, test: str) -> Bools:
+    name, sign, value = parse_filter(table, test)
+    distinct = table.cells[name].levels
     if sign in ORDERINGS:
         limit, numbers = serial_number(value), {cell: serial_number(cell) for cell in distinct}
         odd = [cell for cell, number in numbers.items() if number is None and code(cell)]
@@ -93,7 +60,9 @@ def _passes(table: Table, test: str) -> Bools:
         passing = {c for c, n in numbers.items() if n is not None and ORDERINGS[sign](n, limit)}
     else:
         present = set(map(code, distinct))
-        wanted = {code(value)} if code(value) in present else set(map(code, value.split(",")))
+        # 0,1 is a list, unless the column itself writes a value that way.
+        is_one = caseless(value) in map(caseless, distinct)
+        wanted = {code(value)} if is_one else set(map(code, value.split(",")))
         # A misspelt value would silently keep, or lose, the rows it was meant for.
         if wanted - present:
             raise MatchingError(
@@ -101,39 +70,54 @@ def _passes(table: Table, test: str) -> Bools:
                 f"have; it has {some(distinct)}"
             )
         passing = {cell for cell in distinct if (code(cell) in wanted) != (sign == "!=")}
-    return np.array([cell in passing for cell in cells], dtype=bool)
+    return table.cells[name].mapped(passing.__contains__, bool)
 
 
 def filtered(table: Table, where: Names) -> Bools:
     """The rows that pass every test, such as "phase=baseline" or "session>=20"."""
     kept = np.ones(len(table), dtype=bool)
     for test in as_list(where):
-        kept &= _passes(table, test)
+        kept &= passes(table, test)
     if not kept.any():
         raise MatchingError(f"{table.source}: no row is left to fit; check the filters")
     return kept
 
 
-def label_rows(table: Table, names: Iterable[str], needed: Bools) -> Ints:
-    """A number per row, the same where these columns agree, whatever their letter case."""
-    labels: Ints = np.zeros(len(table), dtype=int)
+def combined(first: Ints, second: Ints) -> Ints:
+    """A number for each row, the same where both labels are."""
+    size = int(second.max(initial=0)) + 1
+    is_small = (int(first.max(initial=0)) + 1) * size < 2**31
+    wide: Ints = first.astype("i4" if is_small else "i8", copy=False)
+    return renumber(wide * size + second)[1]
+
+
+def label_rows(table: Table, names: Iterable[str], needed: Bools | None = None) -> Ints:
+    """A number for each row, the same where these columns agree, whatever their letter case.
+
+    A blank in one of the `needed` rows is an error.
+    """
+    labels: Ints = np.zeros(len(table), dtype=np.int32)
     for name in names:
-        cells = table.columns[name]
-        numbers = {"": 0}
-        spelt = {c: numbers.setdefault(caseless(c), len(numbers)) for c in dict.fromkeys(cells)}
-        column = np.array(list(map(spelt.__getitem__, cells)))
-        if (blank := (column == 0) & needed).any():
+        column = labels_of(table.cells[name])
+        if needed is not None and (blank := (column == 0) & needed).any():
             raise MatchingError(
-                f"{table.place(int(blank.argmax()))}: {name} is blank; fill it in on every row"
+                f"{table.place(blank.argmax())}: {name} is blank; fill it in on every row"
             )
-        labels = np.unique(labels * len(numbers) + column, return_inverse=True)[1]
+        labels = combined(labels, column)
     return labels
+
+
+def n_distinct(labels: Ints) -> int:
+    return len(renumber(labels)[0])
 
 
 def split(labels: Ints) -> list[Ints]:
     """The positions of each label, in order of first appearance."""
-    order = np.argsort(labels, kind="stable")
-    parts = np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
+    starts = np.flatnonzero(changes(labels))
+    if len(starts) == len(np.unique(labels[starts])):
+        return list(np.split(np.arange(len(labels), dtype=np.int32), starts[1:]))
+    order = np.argsort(labels, kind="stable").astype(np.int32)
+    parts = np.split(order, np.flatnonzero(changes(labels[order]))[1:])
     return sorted(parts, key=lambda part: int(part[0]))
 
 
@@ -145,6 +129,57 @@ def prefix(group: dict[str, str]) -> str:
     return f"{title(group)}: " if group else ""
 
 
+def is_counter(column: Column) -> bool:
+    """Whether it goes up by one from row to row, as a trial number does."""
+    steps = np.diff(numbers_in(column.take(slice(SAMPLE_ROWS))))
+    return len(steps) > 10 and bool(max(np.mean(steps == 1), np.mean(steps == -1)) > 0.9)
+
+
+def subject_columns(
+    table: Table, given: Names, taken: Sequence[str], *, per_trial: bool, also: Sequence[str] = ()
+) -> list[str]:
+    """From the widest grouping to the individual.
+
+    `taken` are columns with another use, and `also` more names that may mean a subject.
+    """
+    asked = found_in(table, given)
+    evident = [name for name in named(table, SUBJECTS) if name not in asked]
+    if asked or evident:
+        return evident + asked
+    for name in named(table, [*(f"{noun}s" for noun in SUBJECTS), *MAYBE_SUBJECTS, *also]):
+        column = table.cells[name]
+        # A value that never repeats names its row, and one that changes each trial no subject.
+        if per_trial:
+            is_subject = 10 * column.n_runs <= len(table)
+        else:
+            is_subject = len(column.levels) < len(table)
+        if is_subject and name not in taken:
+            return [name]
+    return []
+
+
+def _kept_apart(table: Table, name: str, keys: Sequence[str], warnings: list[str]) -> Ints:
+    """Labels in which kB7 and Kb7 differ if each has its own rows for the same conditions."""
+    column, labels = table.cells[name], labels_of(table.cells[name])
+    if len(set(map(caseless, column.levels))) == len(column.levels):
+        return labels
+    points = label_rows(table, [key for key in keys if key != name])
+    for rows in split(labels):
+        spellings = [rows[own] for own in split(column.codes[rows])]
+        sets = [set(points[own].tolist()) for own in spellings]
+        shared = len(set.intersection(*sets)) >= 0.8 * len(set.union(*sets))
+        # With nothing to tell the rows apart, a slip of the shift key is a row or two.
+        enough = min(map(len, spellings)) >= (2 if len(sets[0]) > 1 else 3)
+        if len(spellings) > 1 and shared and enough:
+            for own in spellings[1:]:
+                labels[own] = labels.max() + 1
+            warnings.append(
+                f"{name} {some(column[own[0]] for own in spellings)} differ only in letter case, "
+                "and are kept apart because each has its own rows for the same conditions"
+            )
+    return labels
+
+
 @dataclass(frozen=True)
 class Grouping:
     """`rows` include the filtered ones. `unit` is the column that a group estimate runs over."""
@@ -153,6 +188,9 @@ class Grouping:
     unit: str | None
     pooled: list[str]
     groups: list[tuple[dict[str, str], Ints]]
+    labels: Ints
+    # Every column that names a subject or a group, used or not.
+    columns: list[str]
 
     @property
     def notes(self) -> list[str]:
@@ -160,21 +198,36 @@ class Grouping:
         return fitted + ([f"Pooled over {', '.join(self.pooled)}"] if self.pooled else [])
 
 
-def group_rows(table: Table, by: Names, subjects: list[str], pool: bool, kept: Bools) -> Grouping:
-    """Group by the named columns and, unless asked to pool, by the subject columns."""
-    asked = [table.find(name) for name in as_list(by)]
+def group_rows(
+    table: Table,
+    by: Names,
+    subjects: list[str],
+    pool: bool,
+    kept: Bools,
+    keys: Sequence[str],
+    warnings: list[str],
+) -> Grouping:
+    """Group by the named columns and, unless asked to pool, by the subject columns.
+
+    `keys` are the columns that tell one subject's rows apart.
+    """
+    asked = found_in(table, by)
+    columns = asked + subjects
     # A name beside a number tells no more subjects apart, and would leave each mean one subject.
     if len(subjects) > 1 and not pool:
-        n_subjects = len(np.unique(label_rows(table, subjects, kept)[kept]))
-        same = [s for s in subjects if len(set(label_rows(table, [s], kept)[kept])) == n_subjects]
+        n_subjects = n_distinct(label_rows(table, subjects, kept)[kept])
+        same = [s for s in subjects if n_distinct(label_rows(table, [s])[kept]) == n_subjects]
         spare = sorted(same, key=lambda name: name in asked)[:-1]
         subjects = [name for name in subjects if name not in spare]
     names = list(dict.fromkeys(asked if pool else asked + subjects))
+    labels = label_rows(table, names, kept)
+    for name in set(names) & set(subjects):
+        labels = combined(labels, _kept_apart(table, name, [*keys, *names], warnings))
     groups = [
-        ({name: table.columns[name][rows[0]] for name in names}, rows)
-        for rows in split(label_rows(table, names, kept))
+        ({name: table.cells[name][rows[0]] for name in names}, rows)
+        for rows in split(labels)
         if kept[rows].any()
     ]
     units = [name for name in subjects if name in names] or names
     pooled = [name for name in subjects if name not in names]
-    return Grouping(names, units[-1] if units else None, pooled, groups)
+    return Grouping(names, units[-1] if units else None, pooled, groups, labels, columns)

@@ -1,0 +1,121 @@
+"""The two steps of a table's fit: from rows to points, and from points to lines."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from ..arrays import Floats
+from ..learners.rules import MISSED
+from ..result import some
+from ..tables.names import SESSIONS, named
+from ..tables.order import RunningOrder
+from ..tables.selection import (
+    Grouping,
+    prefix,
+)
+from ..tables.table import Table
+from . import audit
+from .chance import Replays
+from .design import (
+    Design,
+    accounted_for,
+    audit_trials,
+    check_headings,
+    in_running_order,
+    points_of,
+    summing_of,
+)
+from .groups import GroupFit
+from .lines import Method
+from .observations import Observations
+from .points import Points
+
+
+def audited_points(
+    table: Table,
+    seen: Observations,
+    design: Design,
+    grouping: Grouping,
+    order: RunningOrder,
+    used: Sequence[str],
+    successive: bool,
+    notes: list[str],
+    warnings: list[str],
+) -> list[Points]:
+    """Each group's points, once no unused column is found to change them."""
+    kept, trials = seen.kept, seen.trials
+    summing = summing_of(table, design, grouping.pooled, order, kept, trials is not None)
+    ordered = [rows for _, rows in grouping.groups]
+    if design.condition or successive:
+        ordered = in_running_order(grouping, order, summing, kept)
+    sessions = [*design.session, *named(table, SESSIONS), *order.names]
+    unused = [name for name in table.cells if name not in [*used, *sessions]]
+    check_headings(table, unused)
+    minimum = design.min_sessions or design.last
+    observed = kept if trials is None else kept & (trials.choices != MISSED)
+    # A block of nothing but missed trials is no condition, unless the subject has no other.
+    points = [
+        points_of(
+            table,
+            group,
+            rows,
+            observed if observed[rows].any() else kept,
+            summing,
+            minimum,
+            warnings,
+        )
+        for (group, _), rows in zip(grouping.groups, ordered, strict=True)
+    ]
+    if trials is not None and summing:
+        audit_trials(table, unused, trials, points, grouping, summing)
+    else:
+        rows, terms = np.flatnonzero(kept), seen.measures[0].terms
+        spare = [pair for pair in seen.spare if set(pair) <= set(unused)]
+        single = [name for name in unused if not any(name in pair for pair in spare)]
+        audit.check_splits(table, single, rows, terms, grouping.labels)
+        audit.check_pairs(table, spare, rows, terms, grouping.labels)
+        if summing and summing.consecutive and not order.is_known:
+            subjects = [rows[kept[rows]] for rows in ordered]
+            audit.check_order(table, single, subjects, summing.labels, bool(design.last))
+    if design.condition and not order.is_known and sessions:
+        warnings.append(
+            f"rows are taken in the file's order: {some(dict.fromkeys(sessions))} holds neither "
+            "numbers nor dates with a year"
+        )
+    if summing:
+        notes.append(summing.note + (f", if it has {minimum} or more" if minimum else ""))
+    is_ordered = bool(design.condition or successive) and order.names
+    notes += [f"In order of {', '.join(dict.fromkeys(order.names))}"] if is_ordered else []
+    listed = [*used, *(sessions if is_ordered else ())]
+    notes += accounted_for([name for name in table.cells if name not in listed])
+    return points
+
+
+def fit_points(
+    seen: Observations,
+    grouping: Grouping,
+    points: Sequence[Points],
+    terms: Mapping[str, Floats],
+    method: Method,
+    warnings: list[str],
+) -> list[GroupFit]:
+    fits, n_points = [], sum(len(own.sizes) for own in points)
+    for (group, _), own in zip(grouping.groups, points, strict=True):
+        ratios = {name: own.means(values) for name, values in terms.items()}
+        replays, labels = None, own.labels
+        if trials := seen.trials:
+            counts = own.counts(trials)
+            if len(counts) > 2:
+                paid = (trials.rewards > 0)[own.rows]
+                replays = Replays.of(trials.choices[own.rows], paid, own.sizes, n_points)
+        for measure in seen.measures:
+            if not trials:
+                counts, lost = own.sums(measure.terms)
+                if len(lost):
+                    warnings.append(
+                        f"{prefix(group)}the {measure.name} sums leave out row "
+                        f"{some(own.table.row_numbers[lost].tolist())} (blank or negative)"
+                    )
+            columns = measure.columns
+            fits.append(method.fit(group, measure.name, counts, ratios, labels, columns, replays))
+    return fits

@@ -1,0 +1,205 @@
+"""Account for the unused columns of a table of trials.
+
+A column stops the command if the choices show that it orders the trials, divides them into
+sessions, tasks or subjects, marks forced trials, or holds more rewards.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import fdtrc
+
+from ..arrays import Floats, Ints
+from ..learners.rules import MISSED
+from ..tables.cells import code, labels_of, numbers_in
+from ..tables.coding import Trials, flag_pairs, is_set
+from ..tables.column import Column, changes, renumber
+from ..tables.dates import date_readings
+from ..tables.selection import combined, is_counter, n_distinct
+from ..tables.table import Table, flag
+from .audit import ask
+from .history import History, centered
+
+# Leads in log likelihood.
+CLEAR_GAIN = 7.0
+SOME_GAIN = 2.0
+MIN_TRIALS = 30
+CHUNK_TRIALS = 40
+
+
+def levels_at(column: Column, rows: Ints) -> Ints:
+    return renumber(labels_of(column.take(rows)))[1]
+
+
+def check_rewards(table: Table, unused: Sequence[str], trials: Trials, history: History) -> None:
+    """For a second side's rewards, and for free ones."""
+    sample, paid, first = table.take(history.rows), history.paid, history.sides > 0
+    reward = trials.names[1]
+    for pair in flag_pairs(sample, [reward, *unused]):
+        left, right = (is_set(sample.cells[name]) for name in pair)
+        if reward in pair:
+            other = right if reward == pair[0] else left
+            if (other & ~paid).any():
+                finding = f"{pair[0]} and {pair[1]} seem to hold the two sides' rewards"
+                both = " ".join(flag("reward", name) for name in pair)
+                raise ask(table, finding, [both, flag("ignore", pair[reward == pair[0]])])
+            continue
+        offered = (left | right) & history.scored
+        follows_choice = not (left & ~first).any() and not (right & first).any()
+        # Far too many such trials go unrewarded for it to be luck.
+        expected = offered.sum() * paid[~offered].mean() if (~offered).any() else 0
+        if expected > 8 and not paid[offered].any() and not follows_choice:
+            finding = (
+                f"no trial marked in {pair[0]} or {pair[1]} has a reward, as if these were free "
+                "rewards that the reward column leaves out"
+            )
+            options = (" ".join(flag(how, n) for n in pair) for how in ("free-reward", "ignore"))
+            raise ask(table, finding, options)
+
+
+def _slope(predicted: Floats, sides: Floats) -> tuple[float, float]:
+    """How far the choices follow the prediction, and the variance of that."""
+    deviations = predicted - predicted.mean()
+    spread = float(deviations @ deviations) + 1e-12
+    slope = float(deviations @ sides) / spread
+    return slope, float(np.var(sides - slope * deviations) + 0.02) / spread
+
+
+def check_forced(table: Table, unused: Sequence[str], history: History) -> None:
+    """A forced choice owes nothing to the trials before it."""
+    predicted, sides = history.prediction()
+    for name in unused:
+        column = table.cells[name].take(history.rows)
+        if column.is_continuous or not 1 < len(column.levels) <= 4:
+            continue
+        is_scattered = column.n_runs > len(column) / 20
+        is_derived = history.restates_behavior(column.codes)
+        for place, level in enumerate(column.levels):
+            marked = (column.codes == place)[history.scored]
+            is_forced = "forced" in code(level).replace("_", " ").split() and marked.any()
+            if is_scattered and not is_derived and MIN_TRIALS <= marked.sum() <= 0.6 * len(marked):
+                own, own_variance = _slope(predicted[marked], sides[marked])
+                rest, rest_variance = _slope(predicted[~marked], sides[~marked])
+                is_unmoved = abs(own) < 0.1 * rest + 2.5 * own_variance**0.5
+                is_forced |= is_unmoved and rest - own > 3.7 * (own_variance + rest_variance) ** 0.5
+            if is_forced:
+                finding = f"the trials where {name} is {level!r} seem not to be free choices"
+                raise ask(table, finding, [flag("forced", f"{name}={level}"), flag("ignore", name)])
+
+
+def check_order(table: Table, unused: Sequence[str], history: History) -> None:
+    """For a table with no trial numbers: rewards come before the choices that they sway."""
+    as_filed = history.reward_gain()
+    order = np.argsort(history.sessions, kind="stable")
+    within = ~changes(history.sessions[order])[1:]
+    for name in unused:
+        column = table.cells[name].take(history.rows)
+        ranks = numbers_in(column)
+        if not np.isfinite(ranks).all():
+            ranks = next(iter(date_readings(column)), ranks)
+        if not np.isfinite(ranks).all() or (np.diff(ranks[order])[within] >= 0).all():
+            continue
+        if n_distinct(combined(history.sessions, column.codes)) < 0.95 * len(column):
+            continue
+        is_serial = np.median(np.diff(np.unique(ranks))) == 1
+        gain = history.reward_gain(ranks)
+        if gain > max(CLEAR_GAIN, as_filed + (0 if is_serial else CLEAR_GAIN)):
+            finding = f"{name} seems to give the order of the trials, and the rows are not in it"
+            raise ask(table, finding, [flag("trial", name), flag("ignore", name)])
+
+
+def restarts_of(column: Column) -> Ints:
+    """A label for each stretch over which a trial number runs on."""
+    steps = np.diff(numbers_in(column), prepend=np.inf)
+    return np.cumsum(steps <= 0)
+
+
+def _ask_for_sessions(table: Table, name: str, finding: str) -> Exception:
+    options = [
+        f"{flag('session', name)} (values start afresh for each)",
+        f"{flag('subject', name)} (a fit for each)",
+        flag("ignore", name),
+    ]
+    return ask(table, finding, options)
+
+
+def _learners_differ(history: History, levels: Ints) -> bool:
+    """Whether history counts for more, or a side is favored more, at some levels than at others.
+
+    Sessions differ anyway, so they are the units of the test where each level has several.
+    """
+    parts = combined(history.subjects, levels)
+    units = combined(history.sessions, levels)
+    if n_distinct(units) < 3 * n_distinct(parts):
+        units = combined(units, np.arange(len(units)) // CHUNK_TRIALS)
+    predicted, sides = history.prediction()
+    units, firsts = renumber(units[history.scored])[1], np.flatnonzero(history.scored)
+    firsts = firsts[np.unique(units, return_index=True)[1]]
+    parts, subjects = parts[firsts], history.subjects[firsts]
+    n_added, df = n_distinct(parts) - n_distinct(subjects), len(firsts) - n_distinct(parts)
+    if n_added < 1 or df < 2:
+        return False
+    misses = sides - predicted
+    slopes = np.bincount(units, predicted * misses) / (np.bincount(units, predicted**2) + 1e-9)
+    biases = np.bincount(units, misses) / np.bincount(units)
+    for values, least in ((slopes, 0.15), (biases, 0.08)):
+        total, left = (float(np.sum(centered(values, by) ** 2)) for by in (subjects, parts))
+        is_large = total - left > len(values) * least**2
+        if is_large and fdtrc(n_added, df, (total - left) / n_added / (left / df + 1e-12)) < 5e-4:
+            return True
+    return False
+
+
+def check_sessions(
+    table: Table, unused: Sequence[str], history: History, *, has_sessions: bool, continuous: bool
+) -> None:
+    """For a column that divides the trials into sessions, interleaved tasks or subjects."""
+    columns = {name: table.cells[name].take(history.rows) for name in unused}
+    n_sessions = n_distinct(history.sessions)
+    counted = {}
+    for name in unused if not continuous else ():
+        if is_counter(table.cells[name]):
+            stretches = combined(history.sessions, restarts_of(columns[name]))
+            if n_sessions < n_distinct(stretches) <= len(stretches) / 10:
+                counted[name] = stretches
+    for name, column in columns.items():
+        if column.is_continuous or len(column.levels) < 2 or name in counted:
+            continue
+        levels = levels_at(table.cells[name], history.rows)
+        parts = combined(history.sessions, levels)
+        n_parts, n_runs = n_distinct(parts), changes(parts).sum()
+        if n_parts == n_sessions:
+            is_alias = n_distinct(combined(history.subjects, levels)) == n_sessions
+            if not is_alias and _learners_differ(history, levels):
+                finding = f"the subject behaves differently for each {name}"
+                raise ask(table, finding, [flag("subject", name), flag("ignore", name)])
+            continue
+        is_block = 10 * n_runs <= len(parts)
+        if 8 * n_parts > len(parts) or (not is_block and history.restates_behavior(levels)):
+            continue
+        gain = 0.0 if continuous and is_block else history.gain_from_splitting(levels)
+        starts = changes(parts)
+        restarts = [n for n, own in counted.items() if (changes(own) <= starts).all()]
+        if restarts and is_block and n_runs == n_parts and gain > -CLEAR_GAIN:
+            raise _ask_for_sessions(table, name, f"{restarts[0]} starts over with each {name}")
+        # Stretches that never return, in a table with no other sessions, are likely to be those.
+        is_likely = is_block and n_runs == n_parts and not (has_sessions or continuous)
+        if is_likely and date_readings(column):
+            raise _ask_for_sessions(table, name, f"{name} holds dates")
+        if gain > (SOME_GAIN if is_likely else CLEAR_GAIN) and not history.restates_behavior(
+            levels
+        ):
+            raise _ask_for_sessions(table, name, f"choices follow the history of their own {name}")
+        if not has_sessions and n_runs == n_parts and _learners_differ(history, levels):
+            raise _ask_for_sessions(table, name, f"the subject behaves differently for each {name}")
+    for name, stretches in counted.items():
+        is_derived = history.restates_behavior(changes(stretches).astype(int))
+        if not is_derived and history.gain_from_splitting(stretches) > -SOME_GAIN:
+            finding = f"{name} counts up and starts over, as if with each session"
+            raise ask(table, finding, [flag("session", name), flag("ignore", name)])
+
+
+def has_choices(trials: Trials, rows: Ints) -> bool:
+    """Whether there are enough free choices among the first rows to test anything on."""
+    rows = rows[:2000]
+    return int(((trials.choices[rows] != MISSED) & ~trials.forced[rows]).sum()) >= MIN_TRIALS

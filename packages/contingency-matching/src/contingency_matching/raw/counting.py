@@ -1,0 +1,163 @@
+"""Raw files in, a table of counts out."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..errors import MatchingError
+from ..result import Block, Result, some, to_csv
+from ..tables.files import as_table, paths_in, read_source
+from ..tables.formats.medpc import is_medpc, read_records
+from ..tables.formats.source import Source
+from ..tables.selection import Names, as_list
+from ..tables.table import Table, fold, from_columns
+from .events import EventLayout, count_table
+from .medpc import count_records
+from .session import EventCodes, SessionCounts, SideCodes
+
+
+@dataclass(frozen=True)
+class EventCounts(Result):
+    """Counts for each session.
+
+    Attributes:
+        sessions: In order of their start, where every file tells it.
+        notes: How the files were read.
+        warnings: What to look at.
+    """
+
+    sessions: tuple[SessionCounts, ...]
+    notes: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+    def records(self) -> list[dict[str, Any]]:
+        """Flat rows, for a data frame or for `fit_table`. Each subject's sessions count from 1."""
+        rows = []
+        numbers: Counter[str | None] = Counter()
+        for one in self.sessions:
+            numbers[one.subject] += 1
+            row: dict[str, Any] = {"subject": one.subject, "session": numbers[one.subject]}
+            # The file's own session column knows of sessions that are missing here.
+            row |= {"start": one.start, **one.labels}
+            for stem in ("responses", "reinforcers", "time_s"):
+                row |= {f"{stem}_{side}": n for side, n in (getattr(one, stem) or {}).items()}
+            rows.append(row | {"changeovers": one.changeovers, "file": one.file})
+        names = dict.fromkeys(name for row in rows for name in row if row[name] is not None)
+        if any(fold(name) == "session" != name for name in names):
+            del names["session"]
+        names.setdefault("changeovers")
+        return [{name: row.get(name) for name in names} for row in rows]
+
+    def to_csv(self) -> str:
+        """The records, with the notes in a last column."""
+        return to_csv(self.records(), self.notes)
+
+    def to_table(self) -> Table:
+        """The records, as `fit_table` takes them."""
+        rows = self.records()
+        columns = {name: [row[name] for row in rows] for name in rows[0]}
+        return from_columns(columns, "the counted sessions").noting(*self.notes)
+
+    def blocks(self) -> list[Block]:
+        table = self.to_table()
+        return [*self.notes, "", [list(table.cells), *(list(row.values()) for row in table.rows)]]
+
+
+def _in_order(sessions: Sequence[SessionCounts], warnings: list[str]) -> list[SessionCounts]:
+    """By date, and each only once: a folder often holds a backup of its own files."""
+    fullest = sorted(sessions, key=lambda one: -sum(one.responses.values()))
+    first: dict[object, SessionCounts] = {}
+    copies = set()
+    for one in fullest:
+        kept = first.setdefault((one.subject, one.start, *one.labels.items()), one)
+        is_timed = one.start is not None and not one.start.endswith("T00:00:00")
+        if kept is not one and is_timed and (one.subject or one.responses == kept.responses):
+            copies.add(id(one))
+            warnings.append(f"{one.file} repeats a session of {kept.file}; it is counted once")
+    sessions = [one for one in sessions if id(one) not in copies]
+    if idle := [one.file for one in sessions if not any(one.responses.values())]:
+        warnings.append(f"no response was found in a session of {some(idle, 5)}")
+    if all(one.start for one in sessions):
+        return sorted(sessions, key=lambda one: one.start or "")
+    return sessions
+
+
+def holds_medpc(data: Any) -> bool:
+    """Whether `data` names MED-PC files. Standard input is not looked at."""
+    first = Source((paths_in(data, []) or ["-"])[0])
+    return first.is_file and is_medpc(first)
+
+
+def count_events(
+    data: Any,
+    *,
+    response: SideCodes = (),
+    reinforcer: SideCodes = (),
+    array: str | None = None,
+    time_unit: float | None = None,
+    event: str | None = None,
+    event_time: str | None = None,
+    subject: Names = (),
+    by: Names = (),
+    ignore: Names = (),
+    sheet: str | None = None,
+    encoding: str | None = None,
+) -> EventCounts:
+    """Count responses, reinforcers, time and changeovers in each session of raw files.
+
+    Args:
+        data: MED-PC files or tables with a row for each event: a path, a folder, a list of
+            those, or a data frame.
+        response: Each side's code, as `{"left": ".12", "right": ".13"}` or `["left=.12", ...]`.
+            A code is a time.code decimal, a MED-PC variable such as `L` or `C(1)`, or the name of
+            an event. The first side is the numerator of later fits.
+        reinforcer: The same for reinforcers. One code given for every side is credited to the
+            side of the last response.
+        array: The MED-PC array of time.code values. By default, the one that holds the codes.
+        time_unit: The seconds in one unit of the file's times. By default it comes from the
+            length of MED-PC's sessions, or from a column name such as `time_ms`.
+        event: An event table's column of events. By default, the one that holds the codes.
+        event_time: An event table's column of times. By default, the one that keeps rising.
+        subject: An event table's columns that name the subject.
+        by: Columns of an event table at whose changes a new row of counts begins.
+        ignore: Columns of an event table to leave unused.
+        sheet: The sheet of a workbook.
+        encoding: The encoding of text files. By default it is detected.
+
+    Returns:
+        The counts of every session.
+
+    Raises:
+        MatchingError: A file cannot be read, or a code is in no session. The message then lists
+            the codes that there are.
+    """
+    codes = EventCodes.of(response, reinforcer)
+    if time_unit is not None and not 0 < time_unit < math.inf:
+        raise MatchingError(f"the time unit must be above 0 seconds, not {time_unit}")
+    notes: list[str] = []
+    warnings: list[str] = []
+    paths = paths_in(data, warnings)
+    first = Source(paths[0], sheet, encoding) if paths else None
+    # One at a time, so that a thousand files are never in memory together.
+    sources = (
+        first if first and path == first.path else Source(path, sheet, encoding)
+        for path in paths or ()
+    )
+    if first and is_medpc(first):
+        if event or event_time or subject or by or ignore or sheet:
+            raise MatchingError("MED-PC files have no columns or sheets to choose among")
+        records = (record for source in sources for record in read_records(source))
+        sessions = count_records(records, codes, array, time_unit, notes, warnings)
+    elif array:
+        raise MatchingError("--array applies only to MED-PC files")
+    else:
+        layout = EventLayout(event, event_time, time_unit, *map(as_list, (subject, by, ignore)))
+        tables = map(read_source, sources) if paths else [as_table(data, sheet, encoding, [])]
+        counted = [count_table(table, codes, layout, notes, warnings) for table in tables]
+        sessions = [session for own, _, _ in counted for session in own]
+        if absent := [c for c in codes.all if not any(c in seen for _, seen, _ in counted)]:
+            raise MatchingError(f"no event is called {some(absent)}; {counted[0][2]}")
+    ordered = tuple(_in_order(sessions, warnings))
+    return EventCounts(ordered, tuple(dict.fromkeys(notes)), tuple(dict.fromkeys(warnings)))

@@ -1,0 +1,225 @@
+"""Counts from MED-PC sessions: time.code values in one array, or an array for each event."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from ..errors import MatchingError
+from ..result import some
+from ..tables.column import Column
+from ..tables.dates import DAY_S, as_iso, date_readings, seconds_of_day
+from ..tables.formats.medpc import CODE_DIGITS, Array, Record
+from .session import BOTH_FLAGS, EventCodes, Occurrences, SessionCounts, tally
+
+TIME_UNITS_S = (1.0, 0.1, 0.01, 0.001)
+LABELS = {"msn": "program", "experiment": "experiment", "group": "group", "box": "box"}
+DECIMAL = re.compile(r"0?[.,](\d{1,6})")
+LETTER = re.compile(r"([A-Z])(?:\((\d+)\))?", re.IGNORECASE)
+
+
+def _is_array(text: bytes) -> bool:
+    return not text.partition(b"\n")[0].strip()
+
+
+def _spelt(millionths: int) -> str:
+    return f".{millionths:0{CODE_DIGITS}}".rstrip("0").ljust(3, "0")
+
+
+def contents(record: Record) -> str:
+    """The codes that a session has, for a message."""
+    coded, plain = [], []
+    for letter, text in record.variables.items():
+        if _is_array(text):
+            found = Counter(Array(text).codes().tolist())
+            n_values = sum(found.values())
+            del found[0]
+            if 1 < len(found) <= 60 and sum(found.values()) > 3 * len(found):
+                listed = (f"{_spelt(code)} ({n})" for code, n in sorted(found.items()))
+                coded.append(f"time.code values in array {letter}: {some(listed, 60)}")
+            elif n_values:
+                plain.append(f"{letter} ({n_values})")
+    others = [f"{'other ' * bool(coded)}arrays: {some(plain, 26)}"] if plain else []
+    return f"{record.file} has {'; '.join(coded + others) or 'no arrays'}"
+
+
+def _duration_s(record: Record) -> float | None:
+    start, end = (seconds_of_day(record.header.get(f"{at} time", "")) for at in ("start", "end"))
+    return None if start is None or end is None else (end - start) % DAY_S
+
+
+@dataclass
+class _Counter:
+    """Counts sessions one at a time, in the file's own unit of time."""
+
+    codes: EventCodes
+    array: str | None
+    decimals: dict[str, int]
+    seen: set[str] = field(default_factory=set)
+    arrays: dict[str, None] = field(default_factory=dict)
+
+    def _coded_array(self, record: Record) -> tuple[Array, Ints] | None:
+        """The array that holds the most of the codes."""
+        wanted = np.array(list(self.decimals.values()))
+        letters = [self.array] if self.array else [*self.arrays, *record.variables]
+        best: dict[str, tuple[int, Array, Ints]] = {}
+        for letter in dict.fromkeys(letters):
+            array = Array(record.variables.get(letter, b""))
+            codes = array.codes()
+            n_found = sum(bool((codes == code).any()) for code in wanted)
+            # Times in seconds have every decimal now and then; codes come again and again.
+            sample = codes[:300][codes[:300] > 0]
+            is_coded = len(sample) < 100 or 4 * len(set(sample.tolist())) < len(sample)
+            if n_found and (is_coded or self.array):
+                if letter in self.arrays and n_found == len(wanted):
+                    return array, codes
+                best[letter] = n_found, array, codes
+        most = max((n_found for n_found, _, _ in best.values()), default=0)
+        leaders = [letter for letter in best if best[letter][0] == most]
+        leaders = [letter for letter in leaders if letter in self.arrays] or leaders
+        if len(leaders) > 1:
+            choices = " or ".join(f"--array {letter}" for letter in leaders)
+            raise MatchingError(f"{record.file}: several arrays hold these codes; give {choices}")
+        if not leaders:
+            return None
+        self.arrays[leaders[0]] = None
+        return best[leaders[0]][1:]
+
+    def _time_codes(self, record: Record) -> tuple[dict[str, Occurrences], float]:
+        if not (found := self._coded_array(record)):
+            return dict.fromkeys(self.decimals, Occurrences(0, np.empty(0), np.empty(0))), 0
+        array, codes = found
+        events = np.flatnonzero(codes)
+        times = array.wholes(events)
+        # Some programs store the time since the last event, not since the start.
+        if np.count_nonzero(times[1:] < times[:-1]) > len(times) / 10:
+            times = np.cumsum(times)
+        codes = codes[events]
+        places = {code: np.flatnonzero(codes == n) for code, n in self.decimals.items()}
+        each = {code: Occurrences(len(at), at, times[at]) for code, at in places.items()}
+        return each, float(times.max())
+
+    def _variable(self, record: Record, code: str) -> Occurrences:
+        letter, _, element = code.upper().rstrip(")").partition("(")
+        text = record.variables.get(letter)
+        if text is None:
+            raise MatchingError(f"there is no variable {letter}: {contents(record)}")
+        try:
+            values: Floats = Array(text).values()
+        except ValueError:
+            raise MatchingError(f"{record.file}: {letter} holds more than numbers") from None
+        if element or not _is_array(text):
+            total = values[int(element or 0) :][:1]
+            if not len(total) or total[0] % 1 or total[0] < 0:
+                raise MatchingError(f"{record.file}: {code} does not hold a count")
+            return Occurrences(int(total[0]))
+        # An array is saved at its full length, with zeros where nothing happened.
+        times = values[values != 0]
+        if len(times) > 2 and values[0] == len(times) - 1 and times[0] > times[1]:
+            times = times[1:]  # The first element counts the others.
+        if (times[1:] < times[:-1]).any():
+            raise MatchingError(
+                f"{record.file}: array {letter} does not hold rising times. If it holds totals, "
+                f"name one, as in {letter}(1); if time.code values, give a code such as .12"
+            )
+        return Occurrences(len(times), times, times)
+
+    def count(self, record: Record) -> tuple[SessionCounts, float]:
+        """Also gives the time of the last event."""
+        if self.decimals:
+            events, last = self._time_codes(record)
+        else:
+            events = {code: self._variable(record, code) for code in self.codes.all}
+            last = max(
+                (e.times[-1] for e in events.values() if e.n and e.times is not None), default=0
+            )
+        self.seen |= {code for code, one in events.items() if one.n or not self.decimals}
+        header = record.header
+        # MED-PC writes 0 where the experimenter typed nothing.
+        subject = header.get("subject") if header.get("subject") not in ("", "0") else None
+        labels = {name: header.get(key, "") for key, name in LABELS.items()}
+        start = f"{header['start date']} {header.get('start time', '')}".strip()
+        subject = subject or f"box {labels['box']}"
+        counts = tally(events, self.codes, 1.0)
+        return SessionCounts(record.file, subject, start, *counts, labels), last
+
+
+def _decimals(codes: EventCodes, array: str | None, first: Record) -> dict[str, int]:
+    """Each time.code decimal in millionths; nothing if the codes are the letters of variables."""
+    if codes.all and all(map(LETTER.fullmatch, codes.all)):
+        if array:
+            raise MatchingError("--array goes with time.code decimals, not with arrays' letters")
+        codes.check_distinct({code: code.upper() for code in codes.all})
+        return {}
+    matches = {code: match for code in codes.all if (match := DECIMAL.fullmatch(code))}
+    if not matches or len(matches) < len(codes.all):
+        raise MatchingError(
+            f"raw MED-PC data need {BOTH_FLAGS}. The codes are either all time.code decimals, "
+            f"as in left=.12, or all letters of arrays. {contents(first)}"
+        )
+    decimals = {code: int(match[1].ljust(CODE_DIGITS, "0")) for code, match in matches.items()}
+    codes.check_distinct(decimals)
+    return decimals
+
+
+def _time_unit_s(ratios: list[float]) -> float | None:
+    """The unit in which the last events come shortly before the sessions' ends."""
+    typical = float(np.median(ratios)) if ratios else 0
+    return next((unit for unit in TIME_UNITS_S if 0.7 < typical * unit < 1.02), None)
+
+
+def count_records(
+    records: Iterable[Record],
+    codes: EventCodes,
+    array: str | None,
+    time_unit_s: float | None,
+    notes: list[str],
+    warnings: list[str],
+) -> list[SessionCounts]:
+    """The sessions in the order given."""
+    sessions: list[SessionCounts] = []
+    ratios: dict[str, list[float]] = {}
+    counter, example = None, None
+    for record in records:
+        counter = counter or _Counter(
+            codes, array and array.upper(), _decimals(codes, array, record)
+        )
+        example = example or record
+        session, last = counter.count(record)
+        sessions.append(session)
+        if last and (duration_s := _duration_s(record)):
+            ratios.setdefault(session.labels["program"], []).append(last / duration_s)
+    if counter is None or example is None:
+        return []
+    if absent := [code for code in codes.all if code not in counter.seen]:
+        where = f" in array {array}" if array else ""
+        raise MatchingError(f"no session has the code {some(absent)}{where}. {contents(example)}")
+    notes.append(f"MED-PC{f', array {some(counter.arrays)}' * bool(counter.arrays)}: {codes.note}")
+    # Each program may keep time in its own way.
+    usual = _time_unit_s([ratio for own in ratios.values() for ratio in own])
+    units = {program: time_unit_s or _time_unit_s(own) or usual for program, own in ratios.items()}
+    known = some(f"{unit:g}" for unit in dict.fromkeys([time_unit_s, *units.values()]) if unit)
+    if known:
+        notes.append(
+            f"Time unit: {known} s{', from the length of the sessions' * (not time_unit_s)}"
+        )
+        if time_unit_s and usual and usual != time_unit_s:
+            warnings.append(f"the length of the sessions suggests --time-unit {usual:g}")
+    starts = date_readings(Column(session.start for session in sessions))
+    if not starts:
+        warnings.append("the start dates cannot be read, so sessions are in the order of the files")
+    elif len({np.argsort(days, kind="stable").tobytes() for days in starts}) > 1:
+        notes.append("Dates have the month first, as MED-PC writes them")
+    for at, session in enumerate(sessions):
+        unit = units.get(session.labels["program"], time_unit_s or usual)
+        time_s = None
+        if session.time_s and unit:
+            time_s = {side: round(time * unit, 6) for side, time in session.time_s.items()}
+        start = as_iso(starts[0][at]) if starts and np.isfinite(starts[0][at]) else None
+        sessions[at] = replace(session, start=start, time_s=time_s)
+    if any(one.time_s is None and one.changeovers is not None for one in sessions):
+        warnings.append("no time is given where its unit is unknown; give --time-unit SECONDS")
+    return sessions

@@ -1,0 +1,1 @@
+"""One reader for each file format. `tables.files` tries them in turn."""

@@ -1,0 +1,92 @@
+"""MED-PC's annotated data files: for each session a header, then variables A to Z."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...arrays import Floats, Ints
+from ...errors import MatchingError
+from .source import Source
+
+START = re.compile(rb"Start Date: *[\d/.-]+\s+End Date:", re.IGNORECASE)
+VARIABLE = re.compile(rb"\n([A-Za-z]):")
+# MED-PC saves an array only as far as this value.
+SEAL = b"-987.987"
+CODE_DIGITS = 6
+MAX_WHOLE_DIGITS = 15
+
+
+def is_medpc(source: Source) -> bool:
+    """Whether the file begins as MED-PC's do."""
+    return bool(START.search(source.start(2000).replace(b"\0", b"")))
+
+
+def _digits(text: Ints, points: Ints, step: int, limit: int) -> Iterator[Ints]:
+    """The digits next to each decimal point, place by place, and 0 once a number has ended."""
+    within = np.ones(len(points), dtype=bool)
+    for place in range(1, limit + 1):
+        digits = text.take(points + step * place, mode="clip") - np.uint8(ord("0"))
+        within &= digits < 10
+        if not within.any():
+            return
+        yield digits * within
+
+
+class Array:
+    """An array's text. Digits are read in bulk, and only those that are asked for."""
+
+    def __init__(self, text: bytes) -> None:
+        self._text = b" " + text.partition(SEAL)[0].replace(b",", b".") + b" "
+        self._bytes = np.frombuffer(self._text, np.uint8)
+        self._points = np.flatnonzero(self._bytes == ord("."))
+
+    def codes(self) -> Ints:
+        """Each value's decimals, in millionths."""
+        codes = np.zeros(len(self._points), dtype=np.int32)
+        for place, digits in enumerate(_digits(self._bytes, self._points, 1, CODE_DIGITS), 1):
+            codes += digits * np.int32(10 ** (CODE_DIGITS - place))
+        return codes
+
+    def wholes(self, positions: Ints | slice) -> Floats:
+        """The whole part of the values at these positions."""
+        points = self._points[positions]
+        wholes = np.zeros(len(points))
+        for place, digits in enumerate(_digits(self._bytes, points, -1, MAX_WHOLE_DIGITS)):
+            wholes += digits * np.float64(10**place)
+        return wholes
+
+    def values(self) -> Floats:
+        """Every value. Raises ValueError if there is other text among them."""
+        if len(self._points) > 20 and b"-" not in self._text:
+            return np.asarray(self.wholes(slice(None)) + self.codes() / 10**CODE_DIGITS)
+        return np.array(re.sub(rb"\d+:|\\.*|File:.*", b" ", self._text).split(), dtype=float)
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """One session. `header` has lower-case keys, such as "subject" and "start date"."""
+
+    file: str
+    header: dict[str, str]
+    variables: dict[str, bytes]
+
+
+def read_records(source: Source) -> Iterator[Record]:
+    """The file's sessions, in the file's order."""
+    data = source.utf8[0]
+    if b"\n" not in data:
+        data = data.replace(b"\r", b"\n")
+    opening = START.search(data)
+    if not opening:
+        raise MatchingError(f"{source.name} is not a MED-PC file")
+    for session in data.split(opening[0][: len("Start Date:")])[1:]:
+        # A comment follows the last variable, and may hold numbers of its own.
+        head, *named = VARIABLE.split(session)
+        if named:
+            named[-1] = re.split(rb"\n(?:\\|File:)", named[-1])[0]
+        lines = (line.partition(":") for line in f"start date:{head.decode()}".splitlines())
+        header = {name.strip().lower(): value.strip() for name, _, value in lines}
+        letters = (letter.decode().upper() for letter in named[::2])
+        yield Record(source.name, header, dict(zip(letters, named[1::2], strict=True)))
