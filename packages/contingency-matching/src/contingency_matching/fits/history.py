@@ -104,4 +104,6 @@ class History:
         if any(_accuracy(levels, outcome) > 0.85 for outcome in outcomes):
             return True
         # Correct flips with the choice, except where the better side changes.
-        return bool(np.mean(changes(levels) != switched) < 0.4 * switched.mean())
+        flipped = changes(levels)
+        with_switch, alone = (flipped & switched).sum(), (flipped & ~switched).sum()
+        return bool(with_switch > 0.88 * switched.sum() and alone < 0.25 * (~switched).sum())
