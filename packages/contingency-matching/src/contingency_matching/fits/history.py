@@ -100,8 +100,13 @@ class History:
     def restates_behavior(self, levels: Ints) -> bool:
         """Whether a column is worked out from the choices, as a run length or "correct" is."""
         switched = changes(self.sides)
-        outcomes = self.sides > 0, self.paid, switched
-        if any(_accuracy(levels, outcome) > 0.85 for outcome in outcomes):
+        first = self.sides > 0
+        if _accuracy(levels, switched) > 0.85:
+            return True
+        if max(_accuracy(levels, first), _accuracy(levels, self.paid)) > 0.99:
+            return True
+        # What one arm would have paid is the reward whenever that arm is chosen.
+        if sum(_accuracy(levels[own], self.paid[own]) > 0.99 for own in (first, ~first)) == 1:
             return True
         # Correct flips with the choice, except where the better side changes.
         flipped = changes(levels)

@@ -18,7 +18,7 @@ from ..tables.dates import date_readings
 from ..tables.selection import combined, is_counter, n_distinct
 from ..tables.table import Table, flag
 from .audit import ask
-from .history import History, centered
+from .history import SAMPLE_TRIALS, History, centered
 
 # Leads in log likelihood.
 CLEAR_GAIN = 7.0
@@ -72,10 +72,12 @@ def check_forced(table: Table, unused: Sequence[str], history: History) -> None:
         column = table.cells[name].take(history.rows)
         if column.is_continuous or not 1 < len(column.levels) <= 4:
             continue
-        is_scattered = column.n_runs > len(column) / 20
         is_derived = history.restates_behavior(column.codes)
         for place, level in enumerate(column.levels):
             marked = (column.codes == place)[history.scored]
+            # Whole blocks in which history counts for less are a condition, and no forced trials.
+            at_level = table.cells[name].take(slice(SAMPLE_TRIALS)).mapped(level.__eq__, bool)
+            is_scattered = 5 * (changes(at_level) & at_level).sum() > at_level.sum()
             is_forced = "forced" in code(level).replace("_", " ").split() and marked.any()
             if is_scattered and not is_derived and MIN_TRIALS <= marked.sum() <= 0.6 * len(marked):
                 own, own_variance = _slope(predicted[marked], sides[marked])
