@@ -142,7 +142,7 @@ def test_free_water_is_asked_about_and_not_scored(run, data):
     assert free in run(*command, status=2).stderr
     outputs = (
         run(*command, *free.split(), status=1),
-        run(*command, *free.replace("free-reward", "ignore").split()),
+        run(*command, *free.replace("free-reward", "ignore").split(), status=1),
     )
     with_free, without = (json.loads(output.stdout)["fits"][0]["n_trials"] for output in outputs)
     assert without - with_free == 172

@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 
 from ..arrays import Floats, Ints, Seed, as_floats, generator
 from ..errors import MatchingError, check_count
-from ..law.line import MatchingFit, fit_matching, lines
+from ..law.fitting import fit_matching
+from ..law.line import MatchingFit, lines
 from ..learners.model import Model
 from ..learners.rules import DEFAULT_CONDITIONS, MISSED, check_conditions
 from ..learners.simulate import count_by_button
