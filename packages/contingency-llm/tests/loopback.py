@@ -13,8 +13,11 @@ def fixed_answer(prompt):
 
 
 def prompt_of(body):
-    content = body["messages"][0]["content"]
-    return content if isinstance(content, str) else "".join(b.get("text", "") for b in content)
+    contents = [message["content"] for message in body["messages"]]
+    return "".join(
+        content if isinstance(content, str) else "".join(b.get("text", "") for b in content)
+        for content in contents
+    )
 
 
 def error(status, message="failed", code=None, **headers):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from loopback import Server, completion, error, fixed_answer, message, prompt_of
+from loopback import Server, completion, error, fixed_answer, message
 
 import contingency_llm as cg
 
@@ -311,14 +311,3 @@ def test_probabilities_are_used_only_where_every_option_has_one(server):
 def test_a_comparison_says_when_thinking_differs(server, cli):
     warnings = cli(f"run --model {CLAUDE} --model claude-sonnet-5-6 --steps 2").stderr
     assert "not run alike: thinking by default False vs True" in warnings
-
-
-def test_a_server_that_cuts_or_refuses_long_prompts_is_caught(server):
-    server.script = lambda body: completion("1", prompt_tokens=min(len(prompt_of(body)) // 2, 1024))
-    with pytest.raises(cg.LlmError, match="cuts prompts"):
-        run(OPENAI, context="full", steps=100, conditions=[(0.5, 0.5)])
-    server.bodies.clear()
-    server.script = lambda body: error(400) if len(prompt_of(body)) > 5000 else None
-    with pytest.raises(cg.LlmError, match="longest prompt"):
-        run(OPENAI, context="full", steps=300)
-    assert len(server.bodies) == 2

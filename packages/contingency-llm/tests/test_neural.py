@@ -4,12 +4,12 @@ import json
 
 import numpy as np
 import pytest
+from tiny_models import SMOL, plain_score
 
 import contingency_llm as cg
 from contingency_llm.paradigms import ArtificialGrammar, CategoryLearning, ConcurrentVI, Rows
 
 pytestmark = pytest.mark.local
-SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -29,24 +29,24 @@ def smol():
     return cg.load(SMOL)
 
 
-def plain_score(subject, prompt, option):
-    tokenizer = subject.tokenizer
-    if subject.chat:
-        turn = [{"role": "user", "content": prompt}]
-        prompt = tokenizer.apply_chat_template(turn, tokenize=False, add_generation_prompt=True)
-    start = len(tokenizer(prompt).input_ids)
-    tokens = tokenizer(
-        prompt + ("" if subject.chat else " ") + option, return_tensors="pt"
-    ).input_ids
-    with torch.no_grad():
-        logs = subject.model(tokens, use_cache=False).logits[0].log_softmax(-1)
-    return sum(logs[i - 1, tokens[0, i]].item() for i in range(start, tokens.shape[1]))
+def written_out(subject, prompt, prefill):
+    if not subject.chat:
+        return prompt if not prefill or prompt.endswith(prefill) else f"{prompt}\n{prefill}"
+    turn = [{"role": "user", "content": prompt}]
+    opened = subject.tokenizer.apply_chat_template(turn, tokenize=False, add_generation_prompt=True)
+    return opened + (prefill or "")
 
 
 def assert_plain(subject, paradigm, closing="", every=1):
+    paradigm.spellings = "exact"
     results = cg.run(paradigm, subject, out=False)
     for record, prompt in list(zip(results.records, results.prompts(), strict=True))[::-every]:
-        expected = [plain_score(subject, prompt, option + closing) for option in record.options]
+        text = written_out(subject, prompt, record.prefill)
+        space = "" if text.endswith("\n") else " "
+        expected = [
+            plain_score(subject.model, subject.tokenizer, text, [space + option + closing])
+            for option in record.options
+        ]
         assert record.scores == pytest.approx(expected, abs=2e-3)
 
 
@@ -131,6 +131,30 @@ def test_the_benchmark_runs_and_resumes_on_a_chat_model(cli):
     line = f"run --model hf:{SMOL} --steps 3 --participants 2 --json"
     first, again = (json.loads(cli(line).stdout)["results"][0] for _ in range(2))
     assert first == again and (first["n_trials"], first["answer_mode"]) == (30, "scored")
+    assert first["option_mass"] > 0.85
+
+
+def test_the_options_hold_the_probability_with_a_history_too(smol):
+    paradigm = ConcurrentVI(context="full", steps=8, n_participants=2, conditions=[(0.3, 0.7)])
+    assert cg.run(paradigm, smol, out=False).option_mass > 0.8
+
+
+def test_a_run_stored_before_there_was_framing_is_resumed_without_it(cli, smol):
+    paradigm = ConcurrentVI(steps=3, n_participants=1, conditions=[(0.3, 0.7)])
+    paradigm.prefill, paradigm.spellings = "", "exact"
+    whole = cg.run(paradigm, smol)
+    manifest = json.loads((whole.folder / "run.json").read_text())
+    for added in ("system_prompt", "prefill", "chat_turns", "spellings"):
+        del manifest["paradigm"][added]
+    (whole.folder / "run.json").write_text(json.dumps(manifest | {"serving": {}, "finished": {}}))
+    trials = whole.folder / "trials.jsonl"
+    trials.write_text(trials.read_text().splitlines(keepends=True)[0])
+    cli("resume", whole.folder)
+    resumed = cg.load_results(whole.folder)
+    for record, prompt in zip(resumed.records, whole.prompts(), strict=True):
+        text = written_out(smol, prompt, None)
+        expected = [plain_score(smol.model, smol.tokenizer, text, [b]) for b in record.options]
+        assert record.scores == pytest.approx(expected, abs=2e-3)
 
 
 @pytest.mark.parametrize(
@@ -164,7 +188,7 @@ def test_greedy_generation_equals_the_librarys_own(gpt2):
 
 
 def test_activations_and_the_logit_lens(gpt2):
-    paradigm = Rows(stimuli=[{"text": "The sky is", "options": "blue|green"}])
+    paradigm = Rows(stimuli=[{"text": "The sky is", "options": "blue|green"}], spellings="exact")
     results = cg.run(paradigm, gpt2, record=["hidden_states", "logit_lens"])
     (states,), (lens,) = results.recording("hidden_states"), results.recording("logit_lens")
     with torch.no_grad():
@@ -249,7 +273,8 @@ def test_audio_reaches_a_real_architecture_through_its_processor():
         {"audio": each, "text": "Pitch:"}
         for each in (tone(200, 16000), "low.wav", tone(3000, 16000))
     ]
-    results = cg.run(Rows(stimuli=rows, options=["low", "very high"], ordered=True), subject)
+    paradigm = Rows(stimuli=rows, options=["low", "very high"], ordered=True, spellings="exact")
+    results = cg.run(paradigm, subject)
     low, from_file, high = (np.array(record.scores) for record in results.records)
     assert np.abs(low - from_file).max() < np.abs(low - high).max() / 3
     inputs = processor(

@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.framing import Frame, Framing
 from ..core.paradigm import BaseParadigm
 from ..core.records import Record, with_prompts
 from ..core.usage import Usage, total
@@ -222,6 +223,21 @@ class Results:
         by_key = {record.key: prompt for record, prompt in with_prompts(self.stored)}
         return [by_key[record.key] for record in self.records]
 
+    def model_inputs(self) -> list[str | None]:
+        """All the text that the model read before each answer, in the order of `records`.
+
+        That includes its chat template, any system turn that this inserts, and the prefill. An
+        image or a sound appears as its mark. None where the server does not show its template.
+        """
+        stored = (self.manifest.serving or {}).get("frame")
+        if not stored:
+            return [None] * len(self.records)
+        frame, framing = Frame(**stored), Framing(turns=bool(self.paradigm.get("chat_turns")))
+        return [
+            prompt and frame.fill(framing.contents(prompt), record.prefill or "")
+            for record, prompt in zip(self.records, self.prompts(), strict=True)
+        ]
+
     def recording(self, name: str) -> Iterator[NDArray[Any]]:
         """Each trial's array, in the order of `records`, read when reached."""
         for record in self.records:
@@ -297,6 +313,7 @@ class Results:
                 **{f"sent {name}": serving.get(name) for name in sampling},
                 "thinking by default": serving.get("thinks_by_default"),
                 "answers": results.answer_mode,
+                "prefill": results.stored[0].prefill if results.stored else None,
                 "seed": None,
                 "condition_names": None,
             }

@@ -19,6 +19,8 @@ Options = dict[str, Any]
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _PARADIGM = ("n_participants", "seed", "context", "temperature", "top_k", "top_p", "instructions")
+_FRAMING = ("system_prompt", "prefill", "chat_turns", "spellings")
+_LOCAL = ("device", "revision", "dtype", "chat")
 LIMITS = (
     "concurrency",
     "requests_per_minute",
@@ -72,6 +74,30 @@ design = _all_of(
         "personas",
         multiple=True,
         help="Text placed first; dealt to participants in turn.",
+    ),
+    option("--system", "system_prompt", help="The system prompt.  [default: the model's own]"),
+    option("--prefill", help="The start of each answer; '' for none.  [default: the paradigm's]"),
+    option(
+        "--chat-turns",
+        is_flag=True,
+        default=None,
+        help="Show earlier trials as turns of a chat, not as lines of one message.",
+    ),
+    option(
+        "--spellings",
+        type=click.Choice(["summed", "exact"]),
+        help="Whether an option counts in any letter case and spacing.  [default: summed]",
+    ),
+    option("--revision", help="For hf: models: a branch, tag or commit on the hub."),
+    option(
+        "--dtype",
+        type=click.Choice(["float32", "bfloat16", "float16", "auto"]),
+        help="For hf: models; auto is that of the files.  [default: float32 where it fits]",
+    ),
+    option(
+        "--chat/--no-chat",
+        default=None,
+        help="For hf: models: use the chat template.  [default: if there is one]",
     ),
     option("--temperature", type=float, help="[default: 1]"),
     option("--top-k", type=int),
@@ -147,7 +173,7 @@ def given(options: Options, names: Iterable[str]) -> Options:
 
 def paradigm_settings(options: Options) -> Options:
     """The settings that every paradigm has."""
-    settings = given(options, (*_PARADIGM, "personas"))
+    settings = given(options, (*_PARADIGM, *_FRAMING, "personas"))
     if path := options["template"]:
         if path.stat().st_size > _MAX_TEMPLATE_BYTES:
             raise LlmError(f"{path}: a template has at most {_MAX_TEMPLATE_BYTES:,} bytes")
@@ -178,6 +204,8 @@ def subjects_of(options: Options) -> list[Subject]:
     kinds = [kind_of(model) for model in models]
     if unknown := sorted(prices.keys() - set(models)):
         raise LlmError(f"--price names {unknown[0]!r}, which is not among the models")
+    if "hf" not in kinds and (local := list(given(options, _LOCAL[1:]))):
+        raise LlmError(f"--{local[0]} needs an hf: model")
     served = "openai" if "openai" in kinds else "claude"
     server = server_of(options)
     subjects = []
@@ -190,7 +218,7 @@ def subjects_of(options: Options) -> list[Subject]:
         elif kind and (options["thinking"] == "on" or options["effort"]):
             raise LlmError(f"{model} is scored from its probabilities, and cannot think first")
         elif kind == "hf":
-            settings = given(options, ["device"])
+            settings = given(options, _LOCAL)
         subjects.append(from_id(model, **settings))
     if server and served not in kinds:
         raise LlmError("--base-url and --api-key-env need a claude-... or openai: model")

@@ -56,6 +56,13 @@ def _unwrapped(text: str) -> str:
     return answer if isinstance(answer, str) else json.dumps(answer)
 
 
+def read_opening(text: str, options: Sequence[str]) -> str | None:
+    """The option with which `text` begins. That is the answer where a prefill led up to it."""
+    longest_first = "|".join(map(re.escape, sorted(options, key=len, reverse=True)))
+    found = re.match(rf"{_MARKUP}?({longest_first})(?![a-z0-9]|[.,]\d)", text.strip(), re.I)
+    return read_option(found[1], options) if found else None
+
+
 def read_option(text: str, options: Sequence[str]) -> str | None:
     """The one option that `text` gives as its answer, or None."""
     text = _unwrapped(without_thoughts(text))

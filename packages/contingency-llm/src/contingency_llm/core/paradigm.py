@@ -12,6 +12,7 @@ from .answers import read_option, without_thoughts
 from .chain import Chain
 from .context import Context, isolated, parse
 from .draws import Draws
+from .framing import Framing, answer_block
 from .prompt import check_fields, render_stimulus, template_fields
 from .query import Query, Task
 from .records import digest
@@ -60,6 +61,15 @@ class BaseParadigm(HasSettings):
     cross_personas: Annotated[
         bool, About("Every persona meets every counterbalanced order.", before=False)
     ] = True
+    system_prompt: Annotated[str | None, About("By default the model's own.")] = None
+    prefill: Annotated[
+        str | None, About("The start of each answer; by default the paradigm's own.", before="")
+    ] = None
+    chat_turns: Annotated[bool, About("Earlier trials are turns of a chat, not lines.")] = False
+    spellings: Annotated[
+        Literal["summed", "exact"],
+        About("Whether an option counts in any letter case and spacing.", before="exact"),
+    ] = "summed"
 
     closed_options = False  # Score each option with its closing newline.
     # Settings that can change between two starts of one run.
@@ -90,6 +100,12 @@ class BaseParadigm(HasSettings):
             )
         self.shaping = Shaping(self.temperature, self.top_k, self.top_p)
         self.policy = parse(self.context)
+        self.chat_framing = Framing(
+            system=self.system_prompt or None,
+            prefill=self.prefill and self.prefill.rstrip(),
+            turns=self.chat_turns,
+            sums_spellings=self.spellings == "summed",
+        )
         self.placed_media = template_fields(self.template) & {"image", "audio"}
         check_fields(self.reward_template, ["amount"])
         if isinstance(self.stimuli, Iterator):
@@ -204,8 +220,26 @@ class BaseParadigm(HasSettings):
         media = query.task.media
         # What a network has learned in its weights is no longer in its prompt.
         visible = [] if query.task.learning == "weights" else query.observations
-        past = [self.show(seen, media) for seen in visible]
+        if self.chat_framing.turns:
+            past = [block for seen in visible for block in self._as_turn(seen, query)]
+        else:
+            past = [self.show(seen, media) for seen in visible]
         return [*self.preamble(query), *past, self.question(query.trial, media)]
+
+    def answer_start(self, query: Query) -> str:
+        """The words before the option in an answer. They are the prefill, unless one is set.
+
+        Args:
+            query: The trial that is to be answered.
+        """
+        return self.cue.rstrip() if self.response_mode == "choice" else ""
+
+    def _as_turn(self, seen: Observation, query: Query) -> list[str]:
+        media = query.task.media
+        if seen.label is None and not seen.trial.options:  # A text that asked for no answer.
+            return [self.show(seen, media)]
+        answer = answer_block(query.prefill, seen.label)
+        return [self.question(seen.trial, media), answer, *filter(None, [self._consequence(seen)])]
 
     def question(self, trial: Trial, media: frozenset[str]) -> str:
         """A trial's own text, with marks for the given kinds of media."""
@@ -215,11 +249,14 @@ class BaseParadigm(HasSettings):
         """An earlier trial, as later prompts show it."""
         if seen.shown is None or seen.trial.stimulus.media:
             answered = " ".join(filter(None, [self.question(seen.trial, media), seen.label]))
-            consequence, amount = seen.outcome.text, seen.outcome.amount
-            if consequence is None and amount is not None:
-                consequence = self.reward_template.format(amount=f"{amount:g}")
-            seen.shown = "\n".join(filter(None, [answered, consequence]))
+            seen.shown = "\n".join(filter(None, [answered, self._consequence(seen)]))
         return seen.shown
+
+    def _consequence(self, seen: Observation) -> str | None:
+        text, amount = seen.outcome.text, seen.outcome.amount
+        if text is None and amount is not None:
+            return self.reward_template.format(amount=f"{amount:g}")
+        return text
 
     def check_readable(self, task: Task, subject: Subject) -> None:
         """Raise LlmError unless the subject can read something in every trial."""

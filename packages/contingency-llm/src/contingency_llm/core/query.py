@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 from .chain import Chain
 from .context import Context
 from .draws import Draws
+from .framing import Framing
 from .media import MARK, Medium
 from .shaping import Shaping
 from .trials import Hypotheses, Observation, Trial
@@ -34,6 +35,7 @@ class Task:
         record: The names of the arrays to record on each trial.
         dry: True in a dry run, which needs no key and may call nothing.
         shaping: Temperature, top-k and top-p.
+        framing: The system prompt, and how else a language model is asked.
         response_mode: "choice" or "generate".
         max_new_tokens: The limit on a generated answer.
         context: Which earlier trials a query shows.
@@ -44,6 +46,7 @@ class Task:
         hypotheses: Gives the space of a Bayesian learner, or None.
         question: Gives the text of a trial by itself, with the given kinds of media.
         show: Gives the text of an earlier trial, with the given kinds of media.
+        answer_start: Gives the words with which the answer to a query would begin.
         queries: Gives all the run's queries, with stand-in responses.
     """
 
@@ -54,6 +57,7 @@ class Task:
     record: tuple[str, ...]
     dry: bool
     shaping: Shaping
+    framing: Framing
     response_mode: str
     max_new_tokens: int
     context: Context
@@ -64,6 +68,7 @@ class Task:
     hypotheses: Callable[[], Hypotheses | None]
     question: Callable[[Trial, frozenset[str]], str]
     show: Callable[[Observation, frozenset[str]], str]
+    answer_start: Callable[[Query], str]
     queries: Callable[[], Iterator[Query]]
     _states: dict[type, object] = field(default_factory=dict)
 
@@ -151,6 +156,12 @@ class Query:
     def prompt(self) -> str:
         """The text that a language model reads."""
         return "\n".join(self.blocks)
+
+    @property
+    def prefill(self) -> str:
+        """The start of the answer, for a subject that can go on from one. It may be empty."""
+        given = self.task.framing.prefill
+        return self.task.answer_start(self) if given is None else given
 
     def parts(self, text: str) -> list[str | Medium]:
         """Some of the prompt's text, cut where it places an image or a sound."""

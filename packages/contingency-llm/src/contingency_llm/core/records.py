@@ -40,6 +40,7 @@ class Record:
     provider: str | None = None
     fingerprint: str | None = None
     reasoning: str | None = None
+    prefill: str | None = None
     # A prompt is stored as a change to the chain's previous one: its first `prompt_kept` blocks,
     # then its slice `prompt_moved` (what a sliding window still shows), then `prompt_new`.
     prompt_kept: int = 0

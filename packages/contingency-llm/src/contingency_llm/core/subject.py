@@ -27,6 +27,7 @@ class _Answered:
         provider: Who served it, behind a gateway.
         fingerprint: The provider's mark of its weights and serving software.
         reasoning: What the model wrote before its answer.
+        prefill: The start of the answer that it was given, and went on from.
     """
 
     recordings: Mapping[str, NDArray[Any]] | None = None
@@ -35,6 +36,7 @@ class _Answered:
     provider: str | None = None
     fingerprint: str | None = None
     reasoning: str | None = None
+    prefill: str | None = None
 
 
 @dataclass(slots=True)
@@ -70,6 +72,8 @@ _LACKS = {
     "image": "read images, which the template places",
     "audio": "read audio, which the template places",
     "generate": "answer by free generation",
+    "chat": "take a system prompt, or chat turns",
+    "prefill": "go on from a prefill",
 }
 
 
@@ -81,7 +85,8 @@ class Subject:
 
     Attributes:
         name: In results and folder names. The default is the class's name.
-        abilities: Any of "text", "features", "image", "audio" and "generate".
+        abilities: Any of "text", "features", "image", "audio", "generate", "chat" (a system
+            prompt, and turns) and "prefill".
         learning_modes: The ways it can learn. The first is what "auto" picks.
         recordings: The names of the arrays that it can record.
         batch_size: Chains per call of `respond`.
@@ -140,6 +145,10 @@ class Subject:
         wanted = set(task.placed_media)
         if task.response_mode == "generate":
             wanted.add("generate")
+        if "text" in self.abilities and (task.framing.system or task.framing.turns):
+            wanted.add("chat")
+        if "text" in self.abilities and task.framing.prefill:
+            wanted.add("prefill")
         if lacking := sorted(wanted - self.abilities):
             raise LlmError(f"{self.name} cannot {_LACKS[lacking[0]]}")
         if task.learning not in self.learning_modes:
@@ -163,7 +172,7 @@ class Subject:
         return {}
 
     def likely_usage(self, query: Query) -> Usage:
-        """What a call will probably use, without thinking or caching."""
+        """What a call will probably use, without thinking."""
         return self.priced(Usage(1, estimate_tokens(query.prompt), ANSWER_TOKENS))
 
     def most_usage(self, query: Query) -> Usage:

@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from ..core.answers import UNREADABLE, read_option
+from ..core.answers import REFUSED, UNREADABLE, read_opening, read_option
 from ..core.chain import Chain
 from ..core.draws import Draws
 from ..core.paradigm import BaseParadigm
@@ -147,8 +147,12 @@ class ChainState:
         )
         record.usage, record.model, record.reasoning = answer.usage, answer.model, answer.reasoning
         record.provider, record.fingerprint = answer.provider, answer.fingerprint
+        record.prefill = answer.prefill
         if isinstance(answer, Reply):
-            if answer.miss is None and self._generates:
+            if answer.prefill and not self._generates and answer.miss != REFUSED:
+                record.response = read_opening(answer.text, trial.options)
+                answer.miss = None  # It was given room for the option alone.
+            elif answer.miss is None and self._generates:
                 record.response = self.paradigm.parse(answer.text, trial)
             elif answer.miss is None:
                 record.response = read_option(answer.text, trial.options)

@@ -75,6 +75,7 @@ class Design:
             record=(record,) if isinstance(record, str) else tuple(record),
             dry=dry,
             shaping=paradigm.shaping,
+            framing=paradigm.chat_framing,
             response_mode=paradigm.response_mode,
             max_new_tokens=paradigm.max_new_tokens,
             context=paradigm.policy,
@@ -85,6 +86,7 @@ class Design:
             hypotheses=paradigm.hypotheses,
             question=paradigm.question,
             show=paradigm.show,
+            answer_start=paradigm.answer_start,
             queries=self.rehearse,
         )
         if not 0 < self.n_trials <= MAX_TRIALS:
@@ -93,6 +95,9 @@ class Design:
         paradigm.check_readable(self.task, subject)
         if not is_built_in(type(paradigm)):
             self._check_own_paradigm()
+        framing = self.task.framing
+        if framing.turns and not any(len(framing.contents(q.prompt)) > 1 for q in self.rehearse()):
+            raise LlmError(f"{paradigm.name} shows no earlier answers that could be chat turns")
         subject.check(self.task)
 
     def rehearse(
@@ -143,7 +148,10 @@ class Design:
     def notes(self) -> list[str]:
         """Doubts about the design, which the results repeat."""
         paradigm, notes = self.paradigm, self.paradigm.notes()
-        if (paradigm.instructions or paradigm.personas) and "text" not in self.subject.abilities:
+        texts = (
+            paradigm.instructions or paradigm.personas or paradigm.system_prompt or paradigm.prefill
+        )
+        if texts and "text" not in self.subject.abilities:
             notes.append("the instructions and personas were not read: this subject reads no text")
         return notes
 

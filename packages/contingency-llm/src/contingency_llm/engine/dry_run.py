@@ -25,8 +25,10 @@ class Plan:
             the end. The figures are then those of a subject that is always right.
         first_prompt: None for a subject that reads no text.
         longest_prompt: The same.
-        usage: An estimate that assumes no thinking or caching.
+        usage: An estimate that assumes no thinking.
         stored: What is said of stored runs: the one that would be resumed, or one much like it.
+        system: The system prompt, if one is set.
+        prefill: The start of the first answer, for a subject that may be given one.
         most_cost_usd: The cost if each reply fills its room; None if unknown or unbounded.
     """
 
@@ -38,6 +40,8 @@ class Plan:
     usage: Usage
     most_cost_usd: float | None
     stored: str | None = None
+    system: str | None = None
+    prefill: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """The plan as JSON."""
@@ -52,12 +56,18 @@ class Plan:
         lines = [f"{self.model}: {count[self.length].format(self.n_trials)}"]
         if self.stored:
             lines.append(self.stored)
-        for name, prompt in (("First", self.first_prompt), ("Longest", self.longest_prompt)):
-            if prompt:
-                lines += [f"{name} prompt:", *(f"  | {line}" for line in prompt.splitlines())]
+        texts = {
+            "System prompt": self.system,
+            "First prompt": self.first_prompt,
+            "Start of its answer": self.prefill,
+            "Longest prompt": self.longest_prompt,
+        }
+        for name, text in texts.items():
+            if text:
+                lines += [f"{name}:", *(f"  | {line}" for line in text.splitlines())]
         if not self.usage.calls:
             return "\n".join([*lines, "No API calls."])
-        lines.append(f"Estimate, without thinking or caching: {self.usage}")
+        lines.append(f"Estimate, without thinking: {self.usage}")
         if self.most_cost_usd is not None:
             lines.append(f"If every reply used all its tokens: ${self.most_cost_usd:,.2f}")
         elif self.usage.cost_usd is None:
@@ -96,4 +106,10 @@ def plan_run(
             most = most.plus(subject.most_usage(query))
     most_cost_usd = None if length == "unbounded" else most.cost_usd
     stored = Identity(design).what_is_stored(out) if subject.real and out is not False else None
-    return Plan(subject.name, n_trials, length, first, longest, likely, most_cost_usd, stored)
+    system, prefill = paradigm.chat_framing.system, paradigm.chat_framing.prefill
+    if "prefill" in subject.abilities and not subject.concurrency:  # A server is asked first.
+        prefill = next(design.rehearse()).prefill
+    texts = (system, prefill) if first else ()
+    return Plan(
+        subject.name, n_trials, length, first, longest, likely, most_cost_usd, stored, *texts
+    )

@@ -181,8 +181,9 @@ class SubjectRun:
             self.folder.write(INPUTS, inputs)
         self._is_prepared = True
         self._save()
-        manifest.serving = self.subject.prepare(design.task, manifest.serving, self._set_up)
-        self._save()
+        if not is_complete:  # Its checks may cost calls.
+            manifest.serving = self.subject.prepare(design.task, manifest.serving, self._set_up)
+            self._save()
         self.account.has_begun = self.account.running = True
 
     def _set_up(self, ask: Callable[[], Answer]) -> Answer:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import os
+import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -97,7 +98,10 @@ def from_stored(
     training = taken(settings, "learning_rate", "train_steps")
     if kind_of(name) == "hf":
         loading = taken(settings, "dtype", "chat", "processor_options") | taken(options, "device")
-        return from_id(name, **training, **loading)
+        commit = re.match(
+            r"[0-9a-f]{40}", settings.get("weights", "")
+        )  # The hub may have moved on.
+        return from_id(name, **training, **loading, revision=commit and commit[0])
     if kind_of(name) == "lstm":
         return from_id(name, **training)
     if kind_of(name) not in ("claude", "openai"):

@@ -12,6 +12,7 @@ from ...core.answers import fold
 from ...core.chain import Chain
 from ...core.context import totals
 from ...core.draws import Draws
+from ...core.framing import answer_block
 from ...core.prompt import check_fields, template_fields
 from ...core.query import Query, Task
 from ...core.settings import About
@@ -31,6 +32,8 @@ class Wording(NamedTuple):
     history_line: str  # As many tokens with a point as without, so that its length is known.
     missed_line: str
     either: str
+    button: str  # The word before a label in an answer.
+    points_line: str  # What follows an answer when the history is turns.
 
 
 WORDINGS = {
@@ -43,6 +46,8 @@ WORDINGS = {
         "Trial {0}: pressed {1}, points {2}",
         "Trial {0}: no valid answer",
         " or ",
+        "Button",
+        "Points: {0}",
     ),
     "ja": Wording(
         "各試行でボタンを一つ押します（{buttons}）。押すと、ときどき点がもらえます。"
@@ -53,6 +58,8 @@ WORDINGS = {
         "試行{0}：ボタン{1}、{2}点",
         "試行{0}：有効な回答なし",
         "または",
+        "ボタン",
+        "{0}点",
     ),
 }
 _SIDES = ("first", "second")  # In the order of mention.
@@ -60,6 +67,7 @@ FIELDS = (
     *("trial", "buttons", "totals", "history"),
     *(side + count for side in _SIDES for count in ("", "_responses", "_reinforcers")),
 )
+_OF_ANY_TRIAL = {"trial", "buttons", *_SIDES}
 
 
 def _plain(points: float) -> float:
@@ -160,6 +168,12 @@ class Buttons(Paradigm):
         check_fields(self._template, FIELDS)
         if ("history" in template_fields(self._template)) == (self.policy == totals):
             raise LlmError("the template needs {history} with --context full or window, only then")
+        asked_again = template_fields(self._template.partition("{history}")[2])
+        if self.chat_framing.turns and (self.policy == totals or not asked_again <= _OF_ANY_TRIAL):
+            raise LlmError(
+                "chat turns need --context full or window:K, and a template with no counts "
+                "after {history}"
+            )
 
     def settings(self) -> dict[str, Any]:
         return super().settings() | {
@@ -198,10 +212,25 @@ class Buttons(Paradigm):
         before, placed, after = self._template.format_map(values).partition("\0")
         blocks = self.preamble(query) + [seen.shown or "" for seen in self.demonstrations]
         blocks.append(before.removesuffix("\n"))
-        if placed:
+        if self.chat_framing.turns:
+            question = self._template.partition("{history}")[2].removeprefix("\n")
+            start = query.prefill
+            for seen in query.history:
+                blocks.append(question.format_map(values | {"trial": seen.number + 1}))
+                blocks.append(answer_block(start, seen.response))
+                blocks.append(wording.points_line.format(_plain(seen.outcome.amount or 0)))
+        elif placed:
             blocks += [seen.shown or self._line(seen) for seen in query.history]
-            blocks.append(after.removeprefix("\n"))
+        blocks.append(after.removeprefix("\n"))
         return list(filter(None, blocks))
+
+    def answer_start(self, query: Query) -> str:
+        """The words that stand before a label in the prompt, which a model then expects again."""
+        wording = self._wording
+        if self.policy != totals and not self.chat_framing.turns and query.history:
+            return wording.history_line.partition("{1}")[0].format(query.number + 1).rstrip()
+        names_buttons = "{totals}" in self._template or fold(wording.button) in fold(self._template)
+        return wording.button if names_buttons else ""
 
     def _line(self, seen: Observation) -> str:
         line = self._wording.missed_line if seen.response is None else self._wording.history_line

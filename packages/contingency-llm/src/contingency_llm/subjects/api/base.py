@@ -6,43 +6,31 @@ import base64
 import io
 import os
 import threading
-import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
-from email.utils import parsedate_to_datetime
-from functools import cached_property
+from functools import cached_property, partial
 from types import ModuleType
 from typing import Any, ClassVar, TypeVar
 from urllib.parse import urlsplit
 
 from ...core.media import Medium
 from ...core.query import Query, Task
-from ...core.subject import ANSWER_TOKENS, Answer
+from ...core.subject import ANSWER_TOKENS, Answer, Call
 from ...core.usage import Price, Usage, estimate_tokens
 from ...engine.gate import with_retries
-from ...errors import LlmError, LostReply, Stop, TransientError, check_count, printable
+from ...errors import LlmError, LostReply, TransientError, check_count, printable
 from ..client import BaseLLMClient
+from .cutting import ReadWhole
+from .failures import Denied, NotFound, Rejected, classify
 
 T = TypeVar("T")
 
 ROOM_TO_THINK = 8192  # Tokens. Thinking counts against the limit; unused room costs nothing.
-_OVERHEAD_TOKENS = 30  # The message's frame and the answer's schema.
+_TURN_TOKENS = 5  # Around each message.
 _NO_KEY = "no-key"
 _OWN_HEADERS = ("host", "accept", "accept-encoding", "connection", "user-agent", "authorization")
 _OWN_HEADER_PREFIXES = ("content-", "x-stainless-", "anthropic-version")
-
-
-class Rejected(LlmError):
-    """The server refuses this request as it stands (400 or 422)."""
-
-
-class Denied(LlmError):
-    """The key is missing, wrong, or not allowed this request."""
-
-
-class NotFound(LlmError):
-    """The server has no such model or path."""
 
 
 class Request:
@@ -57,6 +45,7 @@ class ApiClient(BaseLLMClient):
     concurrency: ClassVar[int | None] = 20
     provider: ClassVar[str]  # The prefix of its environment variables.
     home: ClassVar[str]
+    schema_tokens: ClassVar[int]  # What the provider adds to a prompt for the answer's schema.
     settings_found = frozenset({"served"})
 
     def __init__(
@@ -91,7 +80,10 @@ class ApiClient(BaseLLMClient):
         own_key = self._key_from_environment() if self._key_belongs else None
         self._key = (api_key or own_key or "").strip()
         self._reached = False
+        self._checking = threading.Lock()
         self._served: str | None = None
+        self.server_kind: str | None = None  # As it calls itself: "vllm", "llamacpp".
+        self.may_cut_prompts = not self.at_home
 
     def _key_from_environment(self) -> str | None:
         return os.environ.get(f"{self.provider}_API_KEY")
@@ -120,6 +112,7 @@ class ApiClient(BaseLLMClient):
         except (NotFound, Rejected, Denied):
             return None  # Another server need not list its models.
         listed = {getattr(each, "id", None): each for each in getattr(page, "data", None) or ()}
+        self.server_kind = next((getattr(m, "owned_by", None) for m in listed.values()), None)
         if self.model in listed:
             return getattr(listed[self.model], "root", None)  # vLLM's, behind a served name.
         return next(iter(listed)) if len(listed) == 1 else None
@@ -169,7 +162,8 @@ class ApiClient(BaseLLMClient):
             raise LostReply(f"{self.name}: no whole reply in {self.timeout_s:g} s") from None
         except sdk.APIStatusError as error:
             self._reached = True
-            raise self._classify(error) from None
+            detail = self.quoted(getattr(error, "api_message", None) or error.message)
+            raise classify(error, self.name, detail, bool(self._key)) from None
         except sdk.APIConnectionError as error:
             unsent = type(error.__cause__).__name__.startswith("Connect")
             if unsent and not self._reached:
@@ -181,44 +175,68 @@ class ApiClient(BaseLLMClient):
         self._reached = True
         return result
 
-    def _classify(self, error: Any) -> LlmError:
-        status, headers = error.status_code, error.response.headers
-        detail = getattr(error, "api_message", None) or error.message
-        message = (
-            f"{self.name}: HTTP {status}: {' '.join(self.redact(printable(detail)).split()):.300}"
-        )
-        code = getattr(error, "error_code", None) or getattr(error, "code", None) or ""
-        if status == 402 or code.endswith(("insufficient_quota", "spend_limit_reached")):
-            return Stop(f"the quota is spent ({message})")
-        if status in (401, 403):
-            # Not the server's words: they may quote part of the key.
-            remedy = "check the key" if self._key else "none was sent; name one with --api-key-env"
-            return Denied(f"{self.name}: the server refuses access (HTTP {status}); {remedy}")
-        if status in (408, 409, 429) or (status >= 500 and status != 501):
-            if headers.get("x-should-retry") == "false":
-                return Stop(message)
-            return TransientError(message, _retry_after_s(headers))
-        return {400: Rejected, 422: Rejected, 404: NotFound, 405: NotFound, 501: NotFound}.get(
-            status, LlmError
-        )(message)
+    def quoted(self, said: object) -> str:
+        """A server's words, fit for one line of a message."""
+        return " ".join(self.redact(printable(str(said))).split())[:300]
 
     def ask(self, query: Query) -> Answer:
+        """Put one trial to the model."""
         raise NotImplementedError
 
+    def measure(self, query: Query, padding: str) -> Answer:
+        """Send a trial with padding before its first message, for the count of tokens read."""
+        raise NotImplementedError
+
+    def check_longest_prompt(self, task: Task, call: Call) -> None:
+        """Only the server knows its context length; better to meet it now than at trial 900."""
+        if not self.may_cut_prompts:
+            return
+        *_, longest = task.longest_queries()
+        read_whole = task.state(ReadWhole)
+        try:
+            if not read_whole.covers(longest):
+                read_whole.check(
+                    self.name, longest, lambda p: call(lambda: self.measure(longest, p))
+                )
+        except Rejected as error:
+            raise LlmError(
+                f"the longest prompt is refused ({error}); use fewer trials, --context window:K "
+                "or a lower --max-tokens"
+            ) from None
+
     def respond(self, queries: Sequence[Query]) -> list[Answer]:
-        return [self.ask(query) for query in queries]
+        return [self._ask_whole(query) for query in queries]
+
+    def _ask_whole(self, query: Query) -> Answer:
+        """A real prompt may be longer than any in the rehearsal. It is then checked in its turn."""
+        answer, read_whole = self.ask(query), query.task.state(ReadWhole)
+        if self.may_cut_prompts and answer.usage and not read_whole.covers(query, answer.usage):
+            with self._checking:
+                if not read_whole.covers(query, answer.usage):
+                    used = read_whole.check(self.name, query, partial(self.measure, query))
+                    answer.usage = answer.usage.plus(used)
+        return answer
 
     def token_limit(self, task: Task) -> int:
         brief = task.response_mode == "generate" and not self.may_think()
         return self.max_tokens or (task.max_new_tokens if brief else ROOM_TO_THINK)
 
     def likely_usage(self, query: Query) -> Usage:
-        n_tokens = estimate_tokens(query.prompt) + _OVERHEAD_TOKENS
-        return self.priced(Usage(1, n_tokens, min(self.token_limit(query.task), ANSWER_TOKENS)))
+        n_out = min(self.token_limit(query.task), ANSWER_TOKENS)
+        return self.priced(Usage(1, self.likely_input_tokens(query), n_out))
+
+    def likely_input_tokens(self, query: Query) -> int:
+        """A rough count, with what the provider adds."""
+        task = query.task
+        messages = task.framing.messages(query.prompt, task.framing.prefill or "")
+        n_tokens = sum(estimate_tokens(m["content"]) + _TURN_TOKENS for m in messages)
+        forced = task.response_mode == "choice" and not task.framing.prefill
+        return n_tokens + (self.schema_tokens if forced else 0)
 
     def most_usage(self, query: Query) -> Usage:
-        n_tokens = self.likely_usage(query).input_tokens
-        return self.priced(Usage(1, n_tokens, self.token_limit(query.task)))
+        # Text that is half as dense again, all of it written to the cache and none read.
+        n_in = self.likely_input_tokens(query) * 3 // 2
+        return self.priced(Usage(1, n_in, self.token_limit(query.task), cache_write_tokens=n_in))
 
     def may_think(self) -> bool:
         return self.thinking == "on" or (not self.thinking and bool(self.effort))
@@ -266,14 +284,3 @@ def _checked_address(url: str) -> str:
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
             return url
     raise LlmError("the base URL must look like http://localhost:8000/v1")
-
-
-def _retry_after_s(headers: Any) -> float | None:
-    for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
-        with suppress(KeyError, ValueError):
-            return max(1e-3, float(headers[name]) / per_second)
-    with suppress(KeyError, ValueError):
-        return max(
-            1e-3, float(parsedate_to_datetime(headers["retry-after"]).timestamp()) - time.time()
-        )
-    return None

@@ -4,23 +4,27 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
 from types import ModuleType
 from typing import Any
 
 from ...core.answers import CUT_OFF, REFUSED, UNREADABLE
 from ...core.query import Query, Task
 from ...core.subject import Call, Reply
-from ...core.usage import CACHE_READ_FACTOR, Usage, claude_price
+from ...core.usage import CACHE_READ_FACTOR, Usage, claude_price, estimate_tokens
 from ...engine.gate import with_retries
 from ...errors import LlmError, LostReply
-from .base import ROOM_TO_THINK, ApiClient, NotFound, Request, answer_schema, png_base64
+from .base import ROOM_TO_THINK, ApiClient, Request, answer_schema, png_base64
+from .failures import NotFound
 
 # Only these take sampling settings, and only under the older API version.
 _TAKES_SAMPLING = re.compile(r"claude-(opus-4-[56]|sonnet-4-6|haiku-4-5)(-\d{8})?")
 _SAMPLING_VERSION = "2023-06-01"
 # The API reports which kinds of thinking a model accepts, but not what it does by default.
 _THINKS_BY_DEFAULT = re.compile(r"claude-(?!\w+-4-)")
+_TAKES_PREFILL = re.compile(r"claude-haiku-4-5(-\d{8})?")
+_PREFILLED_TOKENS = 32  # Room for the option that follows a prefill.
+# A shorter prefix is not cached. For other models the higher figure is assumed.
+_LEAST_CACHED_TOKENS, _LEAST_CACHED_ELSEWHERE = {"claude-haiku-5-5": 512}, 4096
 _MISSES = {
     "end_turn": None,
     "stop_sequence": None,
@@ -30,17 +34,33 @@ _MISSES = {
 }
 
 
-class APILLMClient(ApiClient):
-    """A Claude model. It gives one sampled answer per trial; the API has no probabilities."""
+class _Caching:
+    """Whether a run's prompts get a cache mark; None until that is worked out."""
 
-    abilities = frozenset({"text", "image", "generate"})
+    pays: bool | None = None
+
+
+class APILLMClient(ApiClient):
+    """A Claude model. It gives one sampled answer per trial; the API has no probabilities.
+
+    Args:
+        model: Its ID, such as "claude-haiku-4-5".
+        **options: `base_url`, `api_key`, `max_tokens`, `thinking`, `effort`, `price` and
+            `timeout_s`, as `ApiClient` explains them.
+    """
+
+    abilities = frozenset({"text", "image", "generate", "chat"})
     provider, home = "ANTHROPIC", "https://api.anthropic.com"
+    schema_tokens = 185
 
     def __init__(self, model: str, **options: Any) -> None:
         super().__init__(model, **options)
         self.base_url = self.base_url.rstrip("/").removesuffix("/v1")  # The SDK adds it.
-        given = self.price and self.price._replace(cache_read_factor=CACHE_READ_FACTOR)
-        self.price = given or claude_price(model)
+        self._given_price = self.price and self.price._replace(cache_read_factor=CACHE_READ_FACTOR)
+        # Another server may answer to Claude's name with any model, at any price.
+        self.price = self._given_price or (claude_price(model) if self._key_belongs else None)
+        if _TAKES_PREFILL.fullmatch(model) and self.thinking != "on":
+            self.abilities |= {"prefill"}
 
     def _key_from_environment(self) -> str | None:
         return super()._key_from_environment() or os.environ.get("ANTHROPIC_AUTH_TOKEN")
@@ -61,12 +81,17 @@ class APILLMClient(ApiClient):
             raise LlmError(f"{self.name} takes no {' or '.join(changed)}; leave it unset")
         if changed.get("temperature", 1) > 1 or (changed and self.thinking == "on"):
             raise LlmError(f"{self.name} takes a temperature up to 1, and only with thinking off")
+        if {"temperature", "top_p"} <= changed.keys():
+            raise LlmError(f"{self.name} takes a temperature or a top_p, not both")
 
     def check(self, task: Task) -> None:
         super().check(task)
         if task.dry:
             return
         info = self._look_up()
+        self.may_cut_prompts = not info  # Claude itself refuses a prompt that is too long.
+        if not info:
+            self.price = self._given_price
         task.state(Request).fields = self._settle(task, info)
         if limit := info.get("max_input_tokens"):
             for query in task.longest_queries():
@@ -90,11 +115,8 @@ class APILLMClient(ApiClient):
         return dict(info.to_dict(warnings=False)) if hasattr(info, "to_dict") else {}
 
     def _count(self, query: Query) -> int:
-        messages = [{"role": "user", "content": query.prompt}]
-        count_tokens = self.connection.messages.count_tokens
-        return int(
-            self._free(lambda: count_tokens(model=self.model, messages=messages)).input_tokens
-        )
+        body = {"model": self.model, **_chat(query, marked=False)}
+        return int(self._free(lambda: self.connection.messages.count_tokens(**body)).input_tokens)
 
     def _settle(self, task: Task, info: dict[str, Any]) -> dict[str, Any]:
         """The request's fixed fields, checked against what the API says that the model can do."""
@@ -111,7 +133,7 @@ class APILLMClient(ApiClient):
 
         if info.get("lifecycle") == "retired":
             raise LlmError(f"{self.name} is retired")
-        if task.response_mode == "choice":
+        if task.response_mode == "choice" and not task.framing.prefill:
             require("structured output, which the forced choice uses", can("structured_outputs"))
         limit, most = self.token_limit(task), info.get("max_tokens") or 10**9
         require(f"--max-tokens above {most:,}", (self.max_tokens or 0) <= most)
@@ -130,29 +152,47 @@ class APILLMClient(ApiClient):
         return request | task.shaping.changed()
 
     def prepare(self, task: Task, stored: dict[str, Any] | None, call: Call) -> dict[str, Any]:
+        self.check_longest_prompt(task, call)
         thinks = None if self.thinking else self.may_think()
         return {**task.state(Request).fields, "thinks_by_default": thinks}
 
+    def token_limit(self, task: Task) -> int:
+        if task.framing.prefill and task.response_mode == "choice":
+            return self.max_tokens or _PREFILLED_TOKENS
+        return super().token_limit(task)
+
+    def likely_usage(self, query: Query) -> Usage:
+        usage, blocks = super().likely_usage(query), query.blocks
+        n_marked = usage.input_tokens - estimate_tokens(blocks[-1])
+        least = _LEAST_CACHED_TOKENS.get(self.model, _LEAST_CACHED_ELSEWHERE)
+        if len(blocks) < 2 or n_marked < least or not _cache_pays(query.task):
+            return usage
+        n_new = estimate_tokens(blocks[-2]) if query.history else 0
+        is_first = not query.number or n_marked - n_new < least
+        n_written = n_marked if is_first else n_new
+        cached = Usage(*usage[:3], n_marked - n_written, n_written)
+        return self.priced(cached)
+
     def reply(self, prompt: str) -> str:
-        request = {"max_tokens": self.max_tokens or ROOM_TO_THINK}
-        return with_retries(lambda: self._send([{"type": "text", "text": prompt}], request)).text
+        chat = {"messages": [{"role": "user", "content": prompt}]}
+        limit = {"max_tokens": self.max_tokens or ROOM_TO_THINK}
+        return with_retries(lambda: self._send(chat | limit)).text
+
+    def measure(self, query: Query, padding: str) -> Reply:
+        return self._send(_chat(query, marked=False, padding=padding) | {"max_tokens": 1})
 
     def ask(self, query: Query) -> Reply:
         task, request = query.task, dict(query.task.state(Request).fields)
-        if task.response_mode == "choice":
+        choice, prefill = task.response_mode == "choice", task.framing.prefill
+        if choice and not prefill:
             forced = {"type": "json_schema", "schema": answer_schema(query.trial.options)}
             request["output_config"] = {**request.get("output_config", {}), "format": forced}
-        # The cache needs an unchanged prefix that ends at a block's end: a block for each earlier
-        # trial, and the mark on the last of them. A sliding window would only pay for writes.
-        texts = [f"{block}\n" for block in query.blocks[:-1]] + [query.blocks[-1]]
-        parts = [[part for part in query.parts(text) if part != "\n"] for text in texts]
-        content = [[_content_block(part) for part in block] for block in parts]
-        if len(content) > 1 and not task.context.n_visible:
-            content[-2][-1]["cache_control"] = {"type": "ephemeral"}
-        return self._send([part for block in content for part in block], request)
+        reply = self._send(_chat(query, marked=_cache_pays(task)) | request)
+        reply.prefill = prefill or None
+        return reply
 
-    def _send(self, content: Sequence[dict[str, Any]], request: dict[str, Any]) -> Reply:
-        body = {"model": self.model, "messages": [{"role": "user", "content": content}], **request}
+    def _send(self, request: dict[str, Any]) -> Reply:
+        body = {"model": self.model, **request}
         sampling = request.keys() & {"temperature", "top_k", "top_p"}
         options = {"headers": {"anthropic-version": _SAMPLING_VERSION} if sampling else {}}
         # `post`, not `messages.create`, which takes no sampling settings and walks every block of
@@ -162,6 +202,7 @@ class APILLMClient(ApiClient):
         )
         try:
             text = "".join(block["text"] for block in message["content"] if block["type"] == "text")
+            thoughts = "".join(block.get("thinking") or "" for block in message["content"])
             miss = _MISSES.get(message["stop_reason"], UNREADABLE)
             text = text or (message.get("stop_details") or {}).get("explanation") or ""
             counts = message.get("usage") or {}
@@ -172,7 +213,50 @@ class APILLMClient(ApiClient):
         except (KeyError, TypeError, AttributeError, ValueError):
             raise LostReply(f"{self.name}: the reply is not a message") from None
         usage = self.priced(Usage(1, fresh + read + written, output, read, written))
-        return Reply(self.redact(text), miss, usage=usage, model=message.get("model"))
+        reply = Reply(self.redact(text), miss, usage=usage, model=message.get("model"))
+        reply.reasoning = self.redact(thoughts) or None
+        if provider := message.get("provider"):
+            reply.provider = str(provider)
+        return reply
+
+
+def _cache_pays(task: Task) -> bool:
+    """A sliding window, or a schema that changes between trials, would only pay for writes."""
+    caching = task.state(_Caching)
+    if caching.pays is None:
+        forced = task.response_mode == "choice" and not task.framing.prefill
+        caching.pays = not task.context.n_visible and not (
+            forced
+            and any(
+                query.number and query.trial.options != query.past[query.number - 1].trial.options
+                for query in task.queries()
+            )
+        )
+    return caching.pays
+
+
+def _chat(query: Query, marked: bool, padding: str = "") -> dict[str, Any]:
+    """A request's system prompt and messages.
+
+    The cache needs an unchanged prefix that ends at a block's end. So each earlier trial is a
+    block of its own, and the mark is on the last of them.
+    """
+    framing, blocks = query.task.framing, query.blocks
+    answers = [framing.earlier_answer(block) for block in blocks]
+    messages: list[dict[str, Any]] = []
+    for index, (block, answer) in enumerate(zip(blocks, answers, strict=True)):
+        role = "user" if answer is None else "assistant"
+        goes_on = answer is None and answers[index + 1 : index + 2] == [None]
+        text = ("" if index else padding) + (answer or block) + ("\n" if goes_on else "")
+        content = [_content_block(part) for part in query.parts(text) if part != "\n"]
+        if marked and index == len(blocks) - 2:
+            content[-1]["cache_control"] = {"type": "ephemeral"}
+        if not messages or messages[-1]["role"] != role:
+            messages.append({"role": role, "content": []})
+        messages[-1]["content"] += content
+    if framing.prefill:
+        messages.append({"role": "assistant", "content": framing.prefill})
+    return {"messages": messages} | ({"system": framing.system} if framing.system else {})
 
 
 def _content_block(part: Any) -> dict[str, Any]:

@@ -2,49 +2,65 @@
 
 from __future__ import annotations
 
-import json
-import math
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import asdict
+from functools import partial
 from types import ModuleType
 from typing import Any
 
-from ...core.answers import CUT_OFF, REFUSED, fold, read_option
+from ...core.framing import Frame, Message, spaced
 from ...core.query import Query, Task
 from ...core.subject import Answer, Call, Reply, Scores
-from ...core.usage import Usage
+from ...core.usage import total
 from ...engine.gate import with_retries
-from ...errors import LlmError, LostReply, import_extra
-from .base import ApiClient, NotFound, Rejected, Request, answer_schema, png_base64
+from ...errors import LlmError, LostReply, Stop, import_extra
+from .base import ApiClient, Request, answer_schema, png_base64
+from .completion import Completion, failure_in, read_completion
+from .failures import Denied, NotFound, Rejected
+from .logprobs import Position, can_be_told_apart, scores_after_prefill, scores_in_reply
+from .negotiation import (
+    CONTINUING,
+    LIMIT_NAMES,
+    LOGPROBS,
+    OLLAMA,
+    Fields,
+    accepted_fields,
+    goes_on_from_prefill,
+    with_limit,
+)
 
-Fields = dict[str, Any]
-
-_PROBE, _PROBE_OPTIONS, _PROBE_TOKENS = "Answer with the digit 1.", ("1", "2"), 16
-_NEUTRAL: Fields = {"temperature": 1, "top_p": 1, "top_k": 0, "min_p": 0}
-_NO_PENALTIES: Fields = {"repeat_penalty": 1, "repetition_penalty": 1}  # llama.cpp, vLLM
-# `transformers serve` refuses top_k, and decodes greedily at any temperature unless told not to.
-_TRANSFORMERS = {"do_sample": True, "top_k": 0, "repetition_penalty": 1.0}
-_ABSENT_LOGPROB = -9999.0
-_MOST_CHARACTERS_PER_TOKEN, _LEAST_CONTEXT_TOKENS = 8, 1000
+_PROBE_OPTIONS = ("1", "2")
+_NOT_SENT = ("prefill", "scoring", "frame")  # What `serving` holds besides a request's fields.
+_SCORED_TOKENS = 2  # A space and a digit. A longer option takes further calls.
+_MOST_TOKEN_IDS = 256  # vLLM's limit.
+_UNAVAILABLE = (NotFound, Rejected, Denied, LookupError, TypeError)
 
 
-class _LongestRead:
-    """The most tokens that the server has read in a chain, and that prompt's length."""
-
-    n_tokens = length = 0
+class _TokenIds(dict[tuple[str, ...], list[int]]):
+    """For each set of texts, the tokens that vLLM writes them with."""
 
 
 class OpenAIClient(ApiClient):
-    """A chat model. A trial is scored where the reply has every option's probability."""
+    """A chat model. A trial is scored where the server gives every option's probability.
 
-    abilities = frozenset({"text", "image", "generate"})
+    Args:
+        model: Its name on the server.
+        **options: `base_url`, `api_key`, `max_tokens`, `thinking`, `effort`, `price` and
+            `timeout_s`, as `ApiClient` explains them.
+    """
+
+    abilities = frozenset({"text", "image", "generate", "chat"})
     provider, home = "OPENAI", "https://api.openai.com/v1"
+    schema_tokens = 40
 
     def __init__(self, model: str, **options: Any) -> None:
         super().__init__(model, **options)
         self.name = f"openai:{model}"
         if self.thinking == "off" and self.effort:
             raise LlmError(f"{self.name} cannot have thinking off and an effort")
+        if not self.at_home and not self.may_think():
+            self.abilities |= {"prefill"}
 
     def sdk(self) -> tuple[ModuleType, Any]:
         openai = import_extra("openai", "openai")
@@ -59,143 +75,185 @@ class OpenAIClient(ApiClient):
 
     def prepare(self, task: Task, stored: Fields | None, call: Call) -> Fields:
         try:
-            fields = task.state(Request).fields = stored or self._negotiate(task, call)
+            serving = task.state(Request).fields = stored or self._negotiate(task, call)
         except NotFound as error:
             raise LlmError(f"{error}. Check the model's name and the base URL (/v1)") from None
-        for query in () if stored else task.longest_queries():
-            longest = query
-        if not stored and len(longest.prompt.encode()) > _LEAST_CONTEXT_TOKENS and not self.at_home:
-            # Only the server knows its context length; better to meet it now than at trial 900.
-            try:
-                call(lambda: self.ask(longest))
-            except Rejected as error:
-                raise LlmError(
-                    f"the longest prompt is refused ({error}); use fewer trials, --context "
-                    "window:K or a lower --max-tokens"
-                ) from None
-        return fields
+        self.check_longest_prompt(task, call)
+        return serving
 
     def _negotiate(self, task: Task, call: Call) -> Fields:
-        """Find out, with a short prompt, which fields this server and model accept."""
+        def send(messages: list[Message], fields: Fields) -> Completion:
+            replies = []
 
-        def refusal(fields: Fields) -> Rejected | None:
-            try:
-                call(lambda: self._send(_PROBE, fields, _PROBE_OPTIONS)[0])
-            except Rejected as error:
-                return error
-            return None
+            def attempt() -> Reply:
+                replies.append(self._send(messages, fields, _PROBE_OPTIONS))
+                return replies[-1].reply
 
-        shaping = task.shaping.changed()
+            call(attempt)
+            return replies[-1]
+
         effort = self.effort or {"on": "medium", "off": "none", None: None}[self.thinking]
-        asked: Fields = shaping | ({"reasoning_effort": effort} if effort else {})
-        wanted: list[Fields] = []
-        if task.response_mode == "choice":
-            wanted.append({"response_format": "json_schema"})
-            # Servers differ on whether they report probabilities before or after shaping.
-            wanted += [] if shaping else [{"logprobs": True, "top_logprobs": 20}]
-        if not self.at_home:
-            wanted += [{name: value} for name, value in _NEUTRAL.items() if name not in shaping]
-            wanted.append(_NO_PENALTIES)
-
-        names = ["max_tokens", "max_completion_tokens"][:: -1 if self.at_home else 1]
+        thinking = {"reasoning_effort": effort} if effort else {}
         limit = self.token_limit(task)
         # A small context refuses the full room; so does a model that has no such field.
         rooms = [limit] if self.max_tokens else [limit, *(r for r in (2048, 256) if r < limit)]
-        bases = [asked | {name: room} for name in names for room in rooms]
-        fields = {name: value for group in wanted for name, value in group.items()} | bases[0]
-        if first_refusal := refusal(fields):
-            fields = next((base for base in bases if not refusal(base)), {})
-            if not fields:
-                given = f" with {asked}" if asked else ""
-                raise LlmError(f"the server refuses even a plain request{given}: {first_refusal}")
-            short = {name: _PROBE_TOKENS for name in names if name in fields}
-            for group in wanted:
-                fields |= {} if refusal(fields | group | short) else group
-            if not self.at_home and "top_k" not in fields:
-                group = {"generation_config": json.dumps(_TRANSFORMERS)}
-                fields |= {} if refusal(fields | group | short) else group
+        asked = task.shaping.changed() | thinking
+        fields, probe = accepted_fields(send, task, asked, rooms, self.at_home)
+
+        # These list probabilities from before sampling, so the likeliest path can be followed.
+        known = self.server_kind in ("vllm", "llamacpp") or probe.reply.fingerprint == OLLAMA
+        by_default = known and "prefill" in self.abilities and not probe.reply.reasoning
+        if task.framing.prefill or (by_default and next(task.queries()).prefill):
+            # Under a schema's grammar the options would hold all the probability, by construction.
+            free = {n: v for n, v in fields.items() if n != "response_format" and n not in LOGPROBS}
+            free |= CONTINUING if self.server_kind == "vllm" else {}
+            if goes_on_from_prefill(send, free):
+                lists = known or bool(probe.positions)
+                scoring = LOGPROBS | {"temperature": 0 if known else 1} if lists else None
+                fields = free | {"prefill": True, "scoring": scoring}
+            elif task.framing.prefill:
+                raise LlmError(
+                    f"{self.name} does not go on from a prefill: it thinks first, or its template "
+                    "begins a new answer. Leave the prefill unset, or try --thinking off"
+                )
+        with suppress(LlmError, *_UNAVAILABLE):
+            if self.server_kind in ("vllm", "llamacpp"):
+                render = partial(self._rendered, thinking)
+                frame = Frame.of_template(render, task.framing, "prefill" in fields)
+                fields["frame"] = asdict(frame)
         return fields
 
+    def _free(self, path: str, body: Fields) -> Any:
+        """A request that runs no model, to a path beside /v1."""
+        url = self.base_url.rstrip("/").removesuffix("/v1") + path
+        post = partial(
+            self.connection.post, url, body={"model": self.model, **body}, cast_to=object
+        )
+        return with_retries(lambda: self.request(post))
+
+    def _rendered(self, fields: Fields, messages: list[Message]) -> str:
+        """The text that the server's chat template makes of some messages."""
+        body = fields | {"messages": messages}
+        if self.server_kind == "llamacpp":
+            return str(self._free("/apply-template", body)["prompt"])
+        body |= CONTINUING if messages[-1]["role"] == "assistant" else {}
+        tokens = self._free("/tokenize", body)["tokens"]
+        return str(self._free("/detokenize", {"tokens": tokens})["prompt"])
+
     def reply(self, prompt: str) -> str:
-        return with_retries(lambda: self._send(prompt, {}, ()))[0].text
+        messages = [{"role": "user", "content": prompt}]
+        return with_retries(lambda: self._send(messages, {}, ())).reply.text
+
+    def measure(self, query: Query, padding: str) -> Reply:
+        serving = query.task.state(Request).fields
+        limit = {name: 1 for name in LIMIT_NAMES if name in serving}
+        return self._send(_messages(query, padding=padding), limit, ()).reply
 
     def ask(self, query: Query) -> Answer:
-        parts, options = query.parts(query.prompt), query.trial.options
-        content = query.prompt if parts == [query.prompt] else [_content_part(p) for p in parts]
-        reply, tokens = self._send(content, query.task.state(Request).fields, options)
-        if reply.usage and not self.at_home:
-            self._check_not_truncated(query, reply.usage.input_tokens)
-        if tokens and not reply.miss:
-            with suppress(KeyError, TypeError, ValueError):  # Probabilities in name only.
-                if scores := option_scores(reply.text, tokens, options):
-                    return Scores(scores, usage=reply.usage, model=reply.model)
-        return reply
+        serving, options = query.task.state(Request).fields, query.trial.options
+        fields = {name: value for name, value in serving.items() if name not in _NOT_SENT}
+        if serving.get("prefill") and query.prefill:
+            return self._ask_after_prefill(query, fields, serving["scoring"])
+        fields = {name: value for name, value in fields.items() if name not in CONTINUING}
+        reply, positions = self._send(_messages(query), fields, options)
+        scores = None if reply.miss else scores_in_reply(reply.text, positions, options)
+        return _scored(reply, scores) if scores else reply
 
-    def _check_not_truncated(self, query: Query, n_tokens: int) -> None:
-        """Ollama cuts a prompt that passes its context, and tells only its own log."""
-        length = len(query.prompt)
-        longest = query.state(_LongestRead)
-        if n_tokens > longest.n_tokens:
-            longest.n_tokens, longest.length = n_tokens, length
-        stuck = query.task.context.name == "cumulative" and length > longest.length + 200
-        sparse = length > _MOST_CHARACTERS_PER_TOKEN * n_tokens
-        if n_tokens >= _LEAST_CONTEXT_TOKENS and (stuck or sparse):
-            raise LlmError(
-                f"{self.name} read only {n_tokens:,} tokens of a prompt of {length:,} characters, "
-                "so the server cuts prompts; raise its context length"
-            )
+    def _ask_after_prefill(self, query: Query, fields: Fields, scoring: Fields | None) -> Answer:
+        task, prefill, options = query.task, query.prefill, query.trial.options
+        replies: list[Reply] = []
+        scores = None
+        if task.response_mode == "choice":
+            if scoring and can_be_told_apart(options):
+                scores = self._score(query, fields, scoring, replies)
+            fields = with_limit(fields, max(len(option.encode()) for option in options) + 4)
+        if not scores:
+            replies.append(self._send(_messages(query, prefill), fields, ()).reply)
+            if self.server_kind == "llamacpp":  # It repeats the prefill.
+                replies[-1].text = replies[-1].text.removeprefix(prefill)
+        reply = replies[-1]
+        reply.usage, reply.prefill = total(each.usage for each in replies), prefill
+        return _scored(reply, scores) if scores else reply
 
-    def _send(self, content: Any, fields: Fields, options: Sequence[str]) -> tuple[Reply, Any]:
-        body = {"model": self.model, "messages": [{"role": "user", "content": content}], **fields}
+    def _score(
+        self, query: Query, fields: Fields, scoring: Fields, replies: list[Reply]
+    ) -> list[float] | None:
+        """The options' raw log probabilities, which the runner shapes. Calls go into `replies`."""
+        prefill = query.prefill
+        spellings = query.task.framing.spellings(query.trial.options, spaced(prefill))
+        unshaped = {name: value for name, value in fields.items() if name not in ("top_k", "top_p")}
+        fields = with_limit(unshaped, _SCORED_TOKENS) | scoring
+        if token_ids := self._token_ids(query, [prefill + s for each in spellings for s in each]):
+            fields["logprob_token_ids"] = token_ids
+
+        def go_on(written: str) -> Sequence[Position] | None:
+            reply, positions = self._send(_messages(query, prefill + written), fields, ())
+            replies.append(reply)
+            n_first, n_now = (r.usage.input_tokens if r.usage else 0 for r in (replies[0], reply))
+            # A template may trim the text that was added, or a tokenizer merge it.
+            return None if written and n_now <= n_first else positions
+
+        return scores_after_prefill(go_on, spellings)
+
+    def _token_ids(self, query: Query, texts: list[str]) -> list[int]:
+        """vLLM scores the tokens that it is given, even those outside its top 20."""
+        if self.server_kind != "vllm":
+            return []
+        # Only the prefill's last word bears on them, and the rest may change with every trial.
+        n_dropped = query.prefill.rfind(" ") + 1
+        known, ends = query.task.state(_TokenIds), tuple(text[n_dropped:] for text in texts)
+        if ends not in known:
+            found: set[int] = set()
+            try:
+                for text in ends:
+                    body = {"prompt": text, "add_special_tokens": False}
+                    found.update(self._free("/tokenize", body)["tokens"])
+            except _UNAVAILABLE:
+                found.clear()
+            known[ends] = sorted(found) if len(found) <= _MOST_TOKEN_IDS else []
+        return known[ends]
+
+    def _send(self, messages: Sequence[Any], fields: Fields, options: Sequence[str]) -> Completion:
+        body = {"model": self.model, "messages": messages, **fields}
         if "response_format" in fields:
             schema = {"name": "answer", "strict": True, "schema": answer_schema(options)}
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
-        completion = self.request(
+        received = self.request(
             lambda: self.connection.post("/chat/completions", body=body, cast_to=object)
         )
+        if failure := failure_in(received):
+            message = f"{self.name}: the provider behind the server failed: {self.quoted(failure)}"
+            unpaid = isinstance(failure, dict) and failure.get("code") == 402
+            raise Stop(f"the quota is spent ({message})") if unpaid else LostReply(message)
         try:
-            choice = completion["choices"][0]
-            message, counts = choice["message"], completion.get("usage") or {}
-            text = str(message.get("refusal") or message.get("content") or "")
-            misses = {"length": CUT_OFF, "content_filter": REFUSED}
-            miss = REFUSED if message.get("refusal") else misses.get(choice.get("finish_reason"))
-            usage = Usage(
-                input_tokens=int(counts.get("prompt_tokens") or 0),
-                output_tokens=int(counts.get("completion_tokens") or 0),
-                cache_read_tokens=(counts.get("prompt_tokens_details") or {}).get("cached_tokens")
-                or 0,
-            )
-            tokens = (choice.get("logprobs") or {}).get("content")
+            completion = read_completion(received)
         except (LookupError, TypeError, AttributeError, ValueError):
             raise LostReply(f"{self.name}: the reply is not a chat completion") from None
-        model = completion.get("model")
-        return Reply(self.redact(text), miss, usage=self.priced(usage), model=model), tokens
+        reply = completion.reply
+        reply.text = self.redact(reply.text)
+        reply.reasoning = reply.reasoning and self.redact(reply.reasoning)
+        reply.usage = reply.usage and self.priced(reply.usage)
+        return completion
 
 
-def option_scores(
-    text: str, tokens: Sequence[Fields], options: Sequence[str]
-) -> list[float] | None:
-    """Each option's log probability at the token where the reply names its answer.
+def _scored(reply: Reply, scores: Sequence[float]) -> Scores:
+    return Scores(
+        scores,
+        usage=reply.usage,
+        model=reply.model,
+        provider=reply.provider,
+        fingerprint=reply.fingerprint,
+        reasoning=reply.reasoning,
+        prefill=reply.prefill,
+    )
 
-    None unless all are known: an option that the server left out is unknown, not impossible.
-    """
 
-    def word(token: Fields) -> str:
-        return fold(token["token"]).strip(' *"')
-
-    answer, words = read_option(text, options), [fold(option) for option in options]
-    if answer is None or any(a != b and b.startswith(a) for a in words for b in words):
-        return None  # With "1" and "10", the token 1 may begin either.
-    places = [token for token in tokens if word(token) == fold(answer)]
-    if len(places) != 1 or len(set(words)) < len(words):
-        return None
-    masses = dict.fromkeys(words, 0.0)
-    for other in places[0]["top_logprobs"]:
-        if word(other) in masses and _ABSENT_LOGPROB < other["logprob"] <= 0:
-            masses[word(other)] += math.exp(other["logprob"])
-    if not all(masses.values()) or sum(masses.values()) > 1.001:
-        return None
-    return [math.log(mass) for mass in masses.values()]
+def _messages(query: Query, prefill: str = "", padding: str = "") -> list[Fields]:
+    messages: list[Fields] = list(query.task.framing.messages(padding + query.prompt, prefill))
+    for message in messages:
+        if (parts := query.parts(message["content"])) != [message["content"]]:
+            message["content"] = [_content_part(part) for part in parts]
+    return messages
 
 
 def _content_part(part: Any) -> Fields:

@@ -5,53 +5,56 @@ from __future__ import annotations
 import copy
 import inspect
 import os
-import sys
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from datetime import date
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from functools import cached_property, partial
-from pathlib import Path
+from itertools import cycle, islice
 from typing import Any
 
 import torch
-import transformers
 
+from ...core.framing import Frame, spaced, up_to_answer
 from ...core.media import Medium
 from ...core.query import Query, Task
-from ...core.records import digest
+from ...core.subject import Call
 from ...errors import LlmError
-from .network import Network, weights_digest
+from .checkpoint import DTYPES, Checkpoint, find_device, loading
+from .network import Network, Reading, weights_digest
 from .reading import Job, Tokens
 from .recordings import ACTIVATIONS
-from .tree import read_as_trees, reads_trees
+from .reuse import reads_long_trees, reads_trees
+from .templates import ChatTemplate
+from .tree import read_as_trees
 
 _GENERATIVE = ("ForCausalLM", "LMHeadModel", "ForConditionalGeneration")
 _FINAL_NORMS = ("norm", "ln_f", "final_layer_norm", "final_layernorm", "norm_f")
-# Some chat templates print today's date, which would change the prompts from day to day.
-_TEMPLATE_OPTIONS = {"enable_thinking": False, "strftime_now": date(2025, 1, 1).strftime}
-
-
-@contextmanager
-def _loading(name: str) -> Iterator[None]:
-    logging: Any = transformers.utils.logging
-    quiet = logging.is_progress_bar_enabled() and not sys.stderr.isatty()
-    try:
-        if quiet:
-            logging.disable_progress_bar()
-        yield
-    except (OSError, ValueError, ImportError, RuntimeError) as error:
-        raise LlmError(f"cannot load {name}: {str(error).strip().splitlines()[0]}") from None
-    finally:
-        if quiet:
-            logging.enable_progress_bar()
+_MEDIA_CONFIGS = {"image": "vision_config", "audio": "audio_config"}
+_MEDIA_PARTS = {"image": "image_processor", "audio": "feature_extractor"}
 
 
 class HuggingFaceModel(Network):
-    """`model` is a name on the hub, a folder, or a model in memory with its `tokenizer`.
+    """A local language model, scored from its probabilities. Its weights load on first use.
 
-    For images and audio, `tokenizer` is the model's processor. Weights load on first use.
+    Args:
+        model: A name on the hub, a folder (of a model or a LoRA adapter), or a model in memory.
+        tokenizer: Needed with a model in memory. For images and audio, give its processor.
+        device: Such as "cpu" or "cuda:1". "auto" takes the accelerator if there is one.
+        dtype: "float32", "bfloat16", "float16", or "auto" for that of the files. The default is
+            float32 where it fits.
+        revision: A branch, tag or commit on the hub.
+        chat: Whether to use the chat template. The default is to, if there is one.
+        processor_options: Keywords for the processor of images and audio.
+        reuse_prefixes: Whether text that prompts share may be read once.
+        pretrained: False makes learning in weights the default.
+        learning_rate: Adam's, for learning in weights.
+        train_steps: For learning in weights.
+        name: In results and folder names.
+
+    Raises:
+        LlmError: If it cannot be loaded, or is no causal language model.
     """
 
+    abilities = Network.abilities | {"chat", "prefill"}
     recordings = ("logits", *ACTIVATIONS, "logit_lens")
 
     def __init__(
@@ -70,118 +73,139 @@ class HuggingFaceModel(Network):
         train_steps: int = 50,
         name: str | None = None,
     ) -> None:
-        self._source = os.fspath(model) if isinstance(model, str | os.PathLike) else None
-        super().__init__(
-            name or f"hf:{self._source or type(model).__name__}",
-            pretrained,
-            learning_rate,
-            train_steps,
-        )
+        source = os.fspath(model) if isinstance(model, str | os.PathLike) else None
+        name = name or f"hf:{source or type(model).__name__}"
+        super().__init__(name, pretrained, learning_rate, train_steps)
         self.processor_options = dict(processor_options or {})
-        self._reuse_prefixes, self._revision = reuse_prefixes, revision
-        with _loading(self.name):
-            if self._source:
-                accelerator = torch.accelerator.current_accelerator(check_available=True)
-                self._device = torch.device((accelerator or "cpu") if device == "auto" else device)
-                torch.empty(0, device=self._device)
-                # Half precision moves option probabilities by percents, and is slower on a CPU.
-                self._dtype = dtype or ("float32" if self._device.type == "cpu" else "auto")
-                self.config = transformers.AutoConfig.from_pretrained(model, revision=revision)
-                tokenizer = tokenizer or self._load_processor()
+        self._reuse_prefixes = reuse_prefixes
+        self._n_tokens_checked = 0
+        if dtype and str(dtype).removeprefix("torch.") not in DTYPES:
+            raise LlmError(f"dtype is one of {', '.join(DTYPES)}, not {dtype!r}")
+        with loading(name):
+            self._checkpoint = checkpoint = Checkpoint(source, revision) if source else None
+            if checkpoint:
+                self._device = find_device(device)
+                self.config, architecture = checkpoint.config, checkpoint.architecture
             elif tokenizer is None:
                 raise LlmError("a model in memory needs its tokenizer: load(model, tokenizer=...)")
             else:
-                self.config, self.model, self._dtype = model.config, model.eval(), str(model.dtype)
-        architecture = (
-            (self.config.architectures or [""])[0] if self._source else type(model).__name__
-        )
-        if self.config.is_encoder_decoder or not architecture.endswith(_GENERATIVE):
-            raise LlmError(f"{self.name} is not a causal language model, but {architecture}")
-        self._architecture = architecture
-        self.processor, self.tokenizer = tokenizer, getattr(tokenizer, "tokenizer", tokenizer)
-        parts = {"image": "image_processor", "audio": "feature_extractor"}
-        self.abilities |= {kind for kind, part in parts.items() if hasattr(tokenizer, part)}
-        self.chat = bool(tokenizer.chat_template) if chat is None else chat
-        if self.chat and not tokenizer.chat_template:
-            raise LlmError(f"{self.name} has no chat template")
+                self.model, self._device = model.eval(), model.device
+                self.config, architecture = model.config, type(model).__name__
+            if self.config.is_encoder_decoder or not architecture.endswith(_GENERATIVE):
+                raise LlmError(f"{name} is not a causal language model, but {architecture}")
+            if checkpoint:
+                self._dtype = dtype or checkpoint.best_dtype(self._device)
+            else:
+                self._dtype = str(model.dtype)
+            self._take_tokenizer(tokenizer, chat)
         text_config = self.config.get_text_config()
         self.context_length = getattr(text_config, "max_position_embeddings", None)
-        ends = getattr(text_config, "eos_token_id", None)
-        self.stop_tokens = frozenset(
-            {self.tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
-        )
+
+    def _take_tokenizer(self, given: Any, chat: bool | None) -> None:
+        """Text needs only the tokenizer. The processor loads when a trial has media."""
+        checkpoint = self._checkpoint
+        if given is None and checkpoint:
+            self.tokenizer = checkpoint.tokenizer()
+            media = {k for k, part in _MEDIA_CONFIGS.items() if getattr(self.config, part, None)}
+            template = checkpoint.processors_template() if media else None
+        else:
+            self.processor, self.tokenizer = given, getattr(given, "tokenizer", given)
+            media = {kind for kind, part in _MEDIA_PARTS.items() if hasattr(given, part)}
+            template = given.chat_template
+        self.abilities |= media
+        template = template or self.tokenizer.chat_template
+        if isinstance(template, Mapping):
+            template = template.get("default")
+        self.chat = bool(template) if chat is None else chat
+        if self.chat and not template:
+            raise LlmError(f"{self.name} has no chat template")
+        self._template = ChatTemplate(self.tokenizer, template or "")
         self.unknown_token = self.tokenizer.unk_token_id
         bos = [self.tokenizer.bos_token_id]
         self._start = bos if not self.chat and self.tokenizer("a").input_ids[:1] == bos else []
-        # A template that ends in "Assistant:" goes on with a space; one in a newline or tag, not.
-        self.separator = " " if not self.chat or self._in_template("a").endswith(":") else ""
 
-    def _load_processor(self) -> Any:
-        multimodal = hasattr(self.config, "vision_config") or hasattr(self.config, "audio_config")
-        loader: Any = transformers.AutoProcessor if multimodal else transformers.AutoTokenizer
-        return loader.from_pretrained(self._source, revision=self._revision)
+    @cached_property
+    def processor(self) -> Any:
+        """What prepares images and audio."""
+        assert self._checkpoint
+        with loading(self.name):
+            processor = self._checkpoint.processor()
+        if not any(hasattr(processor, part) for part in _MEDIA_PARTS.values()):
+            raise LlmError(f"cannot load {self.name}'s processor of images and audio")
+        return processor
 
     @cached_property
     def model(self) -> Any:
-        with _loading(self.name):
-            loader: Any = getattr(
-                transformers, self._architecture, transformers.AutoModelForCausalLM
-            )
-            model = loader.from_pretrained(self._source, revision=self._revision, dtype=self._dtype)
+        """The transformers model."""
+        assert self._checkpoint
+        with loading(self.name):
+            model = self._checkpoint.model(str(self._dtype))
             return model.to(self._device).eval()
 
     def release(self) -> None:
-        if self._source:
+        if self._checkpoint:
             vars(self).pop("model", None)
 
     def settings(self) -> dict[str, Any]:
-        if not self._source:
-            weights = weights_digest(self.model)
-        elif Path(self._source).is_dir():
-            files = sorted(path for path in Path(self._source).iterdir() if path.is_file())
-            weights = digest([(f.name, f.stat().st_size, f.stat().st_mtime_ns) for f in files])
-        else:
-            weights = Path(
-                transformers.utils.hub.cached_file(
-                    self._source, "config.json", revision=self._revision
-                )
-                or ""
-            ).parent.name
-        own = {"weights": weights, "dtype": self._dtype, "chat": self.chat}
-        return super().settings() | own | {"processor_options": self.processor_options}
+        return super().settings() | {
+            "weights": self._checkpoint.version()
+            if self._checkpoint
+            else weights_digest(self.model),
+            "dtype": self._dtype,
+            "chat": self.chat,
+            "processor_options": self.processor_options,
+        }
 
-    def _in_template(self, content: Any) -> str:
-        if isinstance(content, str) and self.processor is not self.tokenizer:
-            content = [{"type": "text", "text": content}]
-        messages = [{"role": "user", "content": content}]
-        return str(
-            self.processor.apply_chat_template(
-                messages, tokenize=False, add_generation_prompt=True, **_TEMPLATE_OPTIONS
-            )
-        )
+    def frame(self, task: Task, in_answer: bool = True) -> Frame:
+        if not self.chat:
+            return super().frame(task)
+        try:
+            return Frame.of_template(self._template.render, task.framing, in_answer)
+        except LlmError as error:
+            raise LlmError(f"{self.name} cannot be asked in this way: {error}") from None
+
+    def prepare(self, task: Task, stored: dict[str, Any] | None, call: Call) -> dict[str, Any]:
+        reading, stored_frame = task.state(Reading), (stored or {}).get("frame")
+        if stored_frame:
+            reading.frame = Frame(**stored_frame)
+        elif stored is not None:  # Folders without a frame were asked with the generation prompt.
+            reading.frame = self.frame(task, in_answer=False)
+        devices = [*(stored or {}).get("device", "").split(), str(self._device)]
+        dtype = self.model.dtype if self._dtype == "auto" else self._dtype
+        return {
+            "frame": asdict(reading.frame),
+            "dtype": str(dtype).removeprefix("torch."),
+            "device": " ".join(dict.fromkeys(devices)),
+        }
 
     @cached_property
     def _control_tokens(self) -> list[str]:
-        return [
-            token.content for token in self.tokenizer.added_tokens_decoder.values() if token.special
-        ]
+        added = self.tokenizer.added_tokens_decoder.values()
+        return [token.content for token in added if token.special]
 
-    def frame(self, prompt: str, query: Query) -> str:
-        parts = query.parts(prompt)
-        if not self.chat:
-            return "".join(
-                p if isinstance(p, str) else str(getattr(self.processor, f"{p.kind}_token"))
-                for p in parts
-            )
-        for token in self._control_tokens:
-            if token in prompt:
+    def text(self, prompt: str, query: Query) -> str:
+        framing, prefill = query.task.framing, self.prefill(query)
+        given = "\n".join([framing.system or "", prompt, prefill])
+        for token in self._control_tokens if self.chat else ():
+            if token in given:
                 raise LlmError(
                     f"the prompt holds {token!r}, which {self.name} would obey, not read"
                 )
-        content = [
-            {"type": "text", "text": p} if isinstance(p, str) else {"type": p.kind} for p in parts
+        parts = query.parts(prompt)
+        if parts == [prompt]:
+            return super().text(prompt, query)
+        if not self.chat:
+            marked = [p if isinstance(p, str) else self._media_token(p) for p in parts]
+            return super().text("".join(marked), query)
+        # Where a medium goes in a message, and what stands for it, is the template's business.
+        messages = [
+            message | {"content": [_content_part(p) for p in query.parts(message["content"])]}
+            for message in framing.messages(prompt)
         ]
-        return self._in_template(prompt if parts == [prompt] else content)
+        return up_to_answer(self._template.render, messages) + spaced(prefill)
+
+    def _media_token(self, medium: Medium) -> str:
+        return str(getattr(self.processor, f"{medium.kind}_token"))
 
     def encode(self, texts: list[str], task: Task) -> list[Tokens]:
         encoded = self.tokenizer(
@@ -192,7 +216,14 @@ class HuggingFaceModel(Network):
     def decode(self, tokens: Tokens, task: Task) -> str:
         return str(self.tokenizer.decode(tokens, skip_special_tokens=True))
 
-    def add_media(self, job: Job, n_merged: int, query: Query) -> None:
+    def stop_tokens(self, module: Any) -> set[int]:
+        found = {self.tokenizer.eos_token_id}
+        for config in (self.config.get_text_config(), getattr(module, "generation_config", None)):
+            ends = getattr(config, "eos_token_id", None)
+            found.update(ends if isinstance(ends, list) else [ends])
+        return found
+
+    def add_media(self, job: Job, text: str, query: Query) -> None:
         media = [part for part in query.parts(query.prompt) if isinstance(part, Medium)]
         if not media:
             return
@@ -202,12 +233,11 @@ class HuggingFaceModel(Network):
         if sounds := [medium for medium in media if medium.kind == "audio"]:
             rate_hz = given["sampling_rate"] = self.processor.feature_extractor.sampling_rate
             given["audio"] = [sound.waveform(rate_hz) for sound in sounds]
-        text = [self.frame(query.prompt, query)]
         options = {"add_special_tokens": False, "return_tensors": "pt", **self.processor_options}
-        job.inputs = dict(self.processor(text=text, **given, **options))
+        job.inputs = dict(self.processor(text=[text], **given, **options))
         tokens = job.inputs.pop("input_ids")[0].tolist()
         job.inputs.pop("attention_mask", None)
-        job.prompt = self._start + tokens[: len(tokens) - n_merged]
+        job.prompt = self._start + tokens[: len(tokens) - job.n_merged]
 
     def module(self, query: Query, fresh: bool = False) -> torch.nn.Module:
         module: torch.nn.Module = copy.deepcopy(self.model).float() if fresh else self.model
@@ -232,33 +262,49 @@ class HuggingFaceModel(Network):
 
     def batch_logits(self, module: Any, tokens: torch.Tensor) -> torch.Tensor:
         tokens = tokens.to(module.device)
-        logits: torch.Tensor = module(
-            input_ids=tokens, attention_mask=torch.ones_like(tokens)
-        ).logits
+        output = module(input_ids=tokens, attention_mask=torch.ones_like(tokens))
+        logits: torch.Tensor = output.logits
         return logits
 
     @cached_property
     def reuses_prefixes(self) -> bool:
-        """Whether shared prefixes are read once; settled by comparing with a plain pass."""
+        """Whether shared prefixes are read once. A run's longest prompt may yet turn it off."""
         tokens = self.tokenizer("Trial 12: pressed 1, points 0", add_special_tokens=False).input_ids
+        forward = partial(self.forward, self.model)
         with torch.inference_mode():
-            return self._reuse_prefixes and reads_trees(
-                self.model, partial(self.forward, self.model), tokens
-            )
+            return self._reuse_prefixes and reads_trees(self.model, forward, tokens)
 
-    def read(self, module: Any, jobs: Sequence[Job]) -> None:
+    def _check_reuse(self, job: Job, task: Task) -> None:
+        n_tokens = max(job.length, task.state(Reading).n_tokens_longest)
+        if n_tokens > self._n_tokens_checked and self.reuses_prefixes:
+            # With some to spare, since real responses may take more tokens than stand-ins.
+            n_tokens = min(n_tokens + n_tokens // 8, self.context_length or 2 * n_tokens)
+            tokens = list(islice(cycle(job.prompt), n_tokens))
+            forward, layers = partial(self.forward, self.model), self._layer_list(self.model)
+            self.reuses_prefixes = reads_long_trees(self.model, forward, layers, tokens)
+            self._n_tokens_checked = n_tokens
+
+    def read(self, module: Any, jobs: Sequence[Job], task: Task) -> None:
         # Positions and attention around media tokens are each model's own.
-        whole = [job for job in jobs if job.inputs or not self.reuses_prefixes]
-        super().read(module, whole)
-        if len(whole) < len(jobs):
-            read_as_trees(module, [job for job in jobs if not job.inputs])
+        texts = [job for job in jobs if not job.inputs]
+        if texts:
+            self._check_reuse(max(texts, key=lambda job: job.length), task)
+        if texts and self.reuses_prefixes:
+            read_as_trees(module, texts)
+            jobs = [job for job in jobs if job.inputs]
+        super().read(module, jobs, task)
 
-    def layers(self, module: Any) -> list[torch.nn.Module]:
+    def _layer_list(self, module: Any) -> torch.nn.ModuleList:
         n_layers = self.config.get_text_config().num_hidden_layers
         for part in module.get_decoder().modules():
             if isinstance(part, torch.nn.ModuleList) and len(part) == n_layers:
-                return list(part)
-        raise LlmError(f"cannot find the layers of {self.name}")
+                return part
+        return torch.nn.ModuleList()
+
+    def layers(self, module: Any) -> list[torch.nn.Module]:
+        if not (layers := list(self._layer_list(module))):
+            raise LlmError(f"cannot find the layers of {self.name}")
+        return layers
 
     def readout(self, module: Any, states: torch.Tensor) -> torch.Tensor:
         decoder = module.get_decoder()
@@ -266,3 +312,7 @@ class HuggingFaceModel(Network):
         logits: torch.Tensor = module.get_output_embeddings()(norm(states) if norm else states)
         cap = getattr(self.config.get_text_config(), "final_logit_softcapping", None)
         return torch.tanh(logits / cap) * cap if cap else logits
+
+
+def _content_part(part: str | Medium) -> dict[str, str]:
+    return {"type": "text", "text": part} if isinstance(part, str) else {"type": part.kind}

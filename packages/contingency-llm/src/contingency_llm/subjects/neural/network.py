@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import hashlib
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from itertools import groupby, pairwise
+from itertools import groupby
 from typing import Any
 
 import torch
 
+from ...core.framing import Frame
 from ...core.query import Query, Task
-from ...core.records import shared_length
 from ...core.shaping import sample
 from ...core.subject import Answer, Reply, Scores, Subject
 from ...errors import LlmError, check_count
 from . import recordings
-from .reading import Job, Tokens, read_plainly
+from .options import OptionTokens, Spellings
+from .reading import Cache, Job, Tokens, read_plainly
 
 _GENERATION_BATCH = 16
 _RATE_UNTRAINED, _RATE_PRETRAINED = 0.01, 1e-4  # The first would wreck a pretrained model.
@@ -40,12 +41,24 @@ def seeded(query: Query) -> Iterator[None]:
         yield
 
 
-class _Loaded:
-    """The network that a run is using now, and its caches by how their prompts begin."""
+class Reading:
+    """What a network keeps for one run.
 
-    key: object = "nothing yet"
+    Attributes:
+        frame: The text around each prompt.
+        options: Tokenises the options.
+        n_tokens_longest: The length of the longest prompt in the rehearsal.
+        weights_key: Says which trials `module` may answer.
+        module: The network in use.
+        caches: By how their prompts begin.
+    """
+
+    frame: Frame
+    options: OptionTokens
+    n_tokens_longest = 0
+    weights_key: object = "nothing yet"
     module: torch.nn.Module
-    caches: dict[object, dict[str, Any]]
+    caches: dict[object, Cache]
 
 
 class Network(Subject):
@@ -53,9 +66,7 @@ class Network(Subject):
 
     abilities = frozenset({"text", "generate"})
     batch_size, lookahead = 20, 256
-    separator = " "  # Between a prompt and its option.
     context_length: int | None = None
-    stop_tokens: frozenset[int] = frozenset()
     unknown_token: int | None = None
 
     def __init__(self, name: str, pretrained: bool, learning_rate: float | None, train_steps: int):
@@ -74,9 +85,22 @@ class Network(Subject):
             "train_steps": self.train_steps,
         }
 
-    def frame(self, prompt: str, query: Query) -> str:
-        """The text that the network reads for a prompt."""
-        return prompt
+    def frame(self, task: Task) -> Frame:
+        """The text that the network reads around each prompt."""
+        return Frame.of_completion(task.framing)
+
+    def prefill(self, query: Query) -> str:
+        """The start of the answer, for a network that knows words beyond the trials' own."""
+        return query.prefill if "prefill" in self.abilities else ""
+
+    def text(self, prompt: str, query: Query) -> str:
+        """All that the network reads before an option."""
+        task = query.task
+        return task.state(Reading).frame.fill(task.framing.contents(prompt), self.prefill(query))
+
+    def stop_tokens(self, module: Any) -> Collection[int]:
+        """The tokens that end a generated answer."""
+        return ()
 
     def encode(self, texts: list[str], task: Task) -> list[Tokens]:
         raise NotImplementedError
@@ -84,7 +108,7 @@ class Network(Subject):
     def decode(self, tokens: Tokens, task: Task) -> str:
         raise NotImplementedError
 
-    def add_media(self, job: Job, n_merged: int, query: Query) -> None:
+    def add_media(self, job: Job, text: str, query: Query) -> None:
         """Put the prompt's images and audio into the job."""
 
     def module(self, query: Query, fresh: bool = False) -> torch.nn.Module:
@@ -102,7 +126,8 @@ class Network(Subject):
     def readout(self, module: Any, states: torch.Tensor) -> torch.Tensor:
         raise NotImplementedError
 
-    def read(self, module: Any, jobs: Sequence[Job]) -> None:
+    def read(self, module: Any, jobs: Sequence[Job], task: Task) -> None:
+        """Fill in the jobs' scores."""
         read_plainly(partial(self.forward, module), jobs)
 
     def check(self, task: Task) -> None:
@@ -116,8 +141,14 @@ class Network(Subject):
 
     def check_tokens(self, task: Task) -> None:
         """Tokenise the longest prompts and each set of options, which raises what is wrong."""
+        reading = task.state(Reading)
+        reading.frame = self.frame(task)
+        reading.options = OptionTokens(
+            self.name, partial(self.encode, task=task), self.unknown_token
+        )
         for query in task.longest_queries():
             job = self._jobs([query])[0]
+            reading.n_tokens_longest = 0 if job.inputs else job.length
         seen = set()
         for other in task.queries():
             if other.trial.options not in seen:
@@ -130,24 +161,17 @@ class Network(Subject):
     def _jobs(self, queries: Sequence[Query]) -> list[Job]:
         task = queries[0].task
         generate = task.response_mode == "generate"
-        frames = [self.frame(query.prompt, query) for query in queries]
-        options = [() if generate else query.trial.options for query in queries]
-        closing = "\n" if task.closed_options else ""
-        texts = [self._texts(f, o, closing) for f, o in zip(frames, options, strict=True)]
-        encoded = iter(self.encode([text for each in texts for text in each], task))
+        texts = [self.text(query.prompt, query) for query in queries]
+        # A tokenizer puts a space with the word after it, so it belongs to the option.
+        stems = [text.rstrip(" ") for text in texts]
         jobs = []
-        for query, frame, offered in zip(queries, frames, options, strict=True):
-            prompt, *wholes = (next(encoded) for _ in range(1 + len(offered)))
-            if _one_begins_another(wholes):  # Else "1" could never lose to "10".
-                prompt, *wholes = self.encode(self._texts(frame, offered, "\n"), task)
-            # An option may merge with the prompt's end; all are scored from before the merge.
-            start = min((shared_length(prompt, whole) for whole in wholes), default=len(prompt))
-            job = Job(prompt[:start], [whole[start:] for whole in wholes])
-            if not start or not all(job.continuations) or _one_begins_another(wholes):
-                raise LlmError(f"{self.name} cannot tell the options {offered} apart in tokens")
-            if any(self.unknown_token in tokens for tokens in job.continuations):
-                raise LlmError(f"{self.name} has no token for part of the options {offered}")
-            self.add_media(job, len(prompt) - start, query)
+        for query, text, stem, tokens in zip(
+            queries, texts, stems, self.encode(stems, task), strict=True
+        ):
+            job = Job(tokens)
+            if not generate:
+                job = task.state(Reading).options.job(stem, tokens, self._spellings(query, text))
+            self.add_media(job, stem, query)
             length = job.length + generate * task.max_new_tokens
             if self.context_length and length > self.context_length:
                 raise LlmError(
@@ -157,19 +181,25 @@ class Network(Subject):
             jobs.append(job)
         return jobs
 
-    def _texts(self, frame: str, options: Sequence[str], closing: str) -> list[str]:
-        return [frame, *(frame + self.separator + option + closing for option in options)]
+    def _spellings(self, query: Query, text: str) -> Spellings:
+        task = query.task
+        spellings = task.framing.spellings(query.trial.options, text)
+        if task.closed_options:  # It is the very string whose probability is measured.
+            return tuple((plain + "\n",) for plain, *_ in spellings)
+        n_kept = None if "prefill" in self.abilities else 1
+        return tuple(tuple(each[:n_kept]) for each in spellings)
 
     def respond(self, queries: Sequence[Query]) -> list[Answer]:
         task, answers = queries[0].task, list[Answer]()
         # Trials that share a network: all of them, unless weights differ by chain or by context.
         for key, group in groupby(queries, self._weights_key):
             batch = list(group)
-            loaded = task.state(_Loaded)
-            if loaded.key != key:
-                loaded.key, loaded.module, loaded.caches = key, self._trained(batch[0]), {}
+            reading = task.state(Reading)
+            if reading.weights_key != key:
+                reading.module = self._trained(batch[0])
+                reading.weights_key, reading.caches = key, {}
             with torch.inference_mode():
-                answers += self._answer(loaded.module, batch)
+                answers += self._answer(reading.module, batch)
         return answers
 
     def _weights_key(self, query: Query) -> object:
@@ -182,8 +212,9 @@ class Network(Subject):
         if task.learning != "weights" or not query.observations:
             return self.module(query)
         texts = [
-            self.frame(task.question(seen.trial, frozenset()), query)
-            + (self.separator + seen.label if seen.label else "")
+            (self.text(task.question(seen.trial, frozenset()), query) + (seen.label or "")).rstrip(
+                " "
+            )
             + "\n"
             for seen in query.observations
         ]
@@ -217,47 +248,44 @@ class Network(Subject):
         # A growing history is its chain's own. Other prompts share a cache with all that begin
         # alike, and only caches in use are kept.
         growing = task.context.name == "cumulative" and task.learning == "in_context"
-        earlier, caches = task.state(_Loaded).caches, dict[object, dict[str, Any]]()
+        reading, caches = task.state(Reading), dict[object, Cache]()
         for query, job in zip(queries, jobs, strict=True):
             start = query.blocks[:-1][:1]
-            job.cache = (
-                query.state(dict) if growing else caches.setdefault(start, earlier.get(start, {}))
-            )
-        task.state(_Loaded).caches = caches
+            if growing:
+                job.cache = query.state(Cache)
+            else:
+                job.cache = caches.setdefault(start, reading.caches.get(start, Cache()))
+        reading.caches = caches
+        answers: list[Answer] = []
         if task.response_mode == "choice":
-            self.read(module, jobs)
-            return [Scores(job.scores, recordings=r) for job, r in zip(jobs, recorded, strict=True)]
-        texts = []
-        for first in range(0, len(jobs), _GENERATION_BATCH):
-            part = slice(first, first + _GENERATION_BATCH)
-            texts += self._generate(module, queries[part], jobs[part])
-        return [Reply(text, recordings=r) for text, r in zip(texts, recorded, strict=True)]
+            self.read(module, jobs, task)
+            answers += [Scores(job.option_scores()) for job in jobs]
+        else:
+            for first in range(0, len(jobs), _GENERATION_BATCH):
+                part = slice(first, first + _GENERATION_BATCH)
+                answers += map(Reply, self._generate(module, queries[part], jobs[part]))
+        for query, answer, arrays in zip(queries, answers, recorded, strict=True):
+            answer.recordings, answer.prefill = arrays, self.prefill(query) or None
+        return answers
 
     def _generate(self, module: Any, queries: Sequence[Query], jobs: Sequence[Job]) -> list[str]:
         task, starts = queries[0].task, [len(job.prompt) for job in jobs]
+        stop_tokens = self.stop_tokens(module)
         taken = set()
         for job in jobs:  # A cache follows one text.
-            job.cache = {} if id(job.cache) in taken else job.cache
+            job.cache = Cache() if id(job.cache) in taken else job.cache
             taken.add(id(job.cache))
         going = list(zip(queries, jobs, strict=True))
         for position in range(task.max_new_tokens):
-            self.read(module, [job for _, job in going])
+            self.read(module, [job for _, job in going], task)
             for query, job in going:
                 assert job.logits is not None
                 shaped = task.shaping.apply(job.logits.tolist())
                 job.prompt.append(
                     sample(shaped, query.draws.uniform(f"token {position}", query.number))
                 )
-            if not (
-                going := [each for each in going if each[1].prompt[-1] not in self.stop_tokens]
-            ):
+            going = [(query, job) for query, job in going if job.prompt[-1] not in stop_tokens]
+            if not going:
                 break
         written = [job.prompt[start:] for job, start in zip(jobs, starts, strict=True)]
-        return [
-            self.decode([t for t in each if t not in self.stop_tokens], task) for each in written
-        ]
-
-
-def _one_begins_another(sequences: Sequence[Tokens]) -> bool:
-    ordered = sorted(sequences)
-    return any(b[: len(a)] == a for a, b in pairwise(ordered))
+        return [self.decode([t for t in each if t not in stop_tokens], task) for each in written]

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from numpy.typing import NDArray
 
+from ...core.records import shared_length
 from ...errors import LlmError
 from .reading import Job
 
@@ -25,6 +26,10 @@ def record(
 ) -> dict[str, NDArray[Any]]:
     if not wanted:
         return {}
+    # Up to where the options part: " 1" and " 2" may both begin with a token for the space.
+    options = job.continuations[: len(set(job.owners))]
+    n_shared = min((shared_length(options[0], tokens) for tokens in options), default=0)
+    prompt = job.prompt + (options[0][:n_shared] if options else [])
     states: list[torch.Tensor] = []
 
     def keep(_layer: Any, _inputs: Any, output: Any) -> None:
@@ -33,7 +38,7 @@ def record(
     with ExitStack() as hooks:
         for layer in subject.layers(module) if set(wanted) != {"logits"} else ():
             hooks.enter_context(layer.register_forward_hook(keep))
-        logits = subject.forward(module, job.prompt, 1, job.inputs)[-1].float()
+        logits = subject.forward(module, prompt, 1, job.inputs)[-1].float()
     if len({state.shape for state in states}) > 1:
         raise LlmError(f"{subject.name}'s recorded layers must all have one width")
 
@@ -50,7 +55,7 @@ def record(
                 f"no logit lens for {subject.name}: its last layer does not give its logits"
             )
         lens = read.log_softmax(-1)
-        found["logit_lens"] = lens[:, [tokens[0] for tokens in job.continuations]]
+        found["logit_lens"] = lens[:, [tokens[n_shared] for tokens in options]]
         found["logit_lens_top_token"] = lens.argmax(-1)
         found["logit_lens_entropy_bits"] = torch.special.entr(lens.exp()).sum(-1) / math.log(2)
     return {

@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any
 
@@ -19,20 +19,12 @@ import torch
 from transformers import AttentionInterface
 
 from ...core.records import shared_length
-from .reading import Forward, Job, Tokens, read_plainly
+from .reading import Job, Tokens
 
 _ATTENTION = "contingency_tree"
-_TREE_TOKENS, _PACK_TOKENS = (
-    512,
-    1024,
-)  # A tree's attention is quadratic; a pack's logits are large.
+TREE_TOKENS = 512  # A tree's attention is quadratic.
+_PACK_TOKENS = 1024  # A pack's logits are large.
 _ROOT = -1
-
-
-@dataclass
-class _Cache:
-    tokens: Tokens = field(default_factory=list)
-    layers: dict[int, torch.Tensor] = field(default_factory=dict)  # (2, heads, capacity, width)
 
 
 class _Tree:
@@ -40,7 +32,7 @@ class _Tree:
 
     def __init__(self, jobs: Sequence[Job]) -> None:
         self.jobs = jobs
-        self.cache: _Cache = jobs[0].cache.setdefault("tree", _Cache())
+        self.cache = jobs[0].cache
         # A prompt's last token is always read, since its logits are needed.
         self.n_cached = min(shared_length(self.cache.tokens, job.prompt[:-1]) for job in jobs)
         self.tokens: Tokens = []
@@ -159,11 +151,11 @@ AttentionInterface.register(_ATTENTION, _attend)
 def _chunks(jobs: list[Job]) -> Iterator[list[Job]]:
     """Runs of jobs whose tree is small, in the order that puts like prompts together."""
     chunk: list[Job] = []
-    previous, size = jobs[0].cache.get("tree", _Cache()).tokens, 0
+    previous, size = jobs[0].cache.tokens, 0
     for job in sorted(jobs, key=lambda job: job.prompt):
         fresh = len(job.prompt) - shared_length(previous, job.prompt)
         fresh += sum(len(tokens) - 1 for tokens in job.continuations)
-        if chunk and size + fresh > _TREE_TOKENS:
+        if chunk and size + fresh > TREE_TOKENS:
             yield chunk
             chunk, size = [], 0
         chunk.append(job)
@@ -231,39 +223,3 @@ def read_as_trees(model: Any, jobs: Sequence[Job]) -> _Pack:
     finally:
         config._attn_implementation = usual
     return pack
-
-
-def reads_trees(model: Any, forward: Forward, tokens: Tokens) -> bool:
-    """Whether trees give this model's own scores. Recurrent layers and ALiBi, for two, do not."""
-    config = model.config.get_text_config()
-    rope = str(getattr(config, "rope_parameters", ""))
-    kinds = set(getattr(config, "layer_types", None) or ()) - {
-        "full_attention",
-        "sliding_attention",
-    }
-    if kinds or "dynamic" in rope or "longrope" in rope:  # These differ only on long prompts.
-        return False
-
-    def jobs() -> list[Job]:
-        cache: dict[str, Any] = {}
-        ends = [tokens[:2], tokens[-3:]]
-        return [Job(tokens[:4], ends, cache), Job(tokens[::-1], ends), Job(tokens, ends, cache)]
-
-    plain, shared = jobs(), jobs()
-    read_plainly(forward, plain)
-    try:
-        read_as_trees(model, shared[:1])
-        pack = read_as_trees(model, shared[1:])
-    except (NotImplementedError, RuntimeError, TypeError, ValueError, IndexError, AttributeError):
-        return False
-    windowed = getattr(config, "sliding_window", None) and "sliding_attention" in (
-        getattr(config, "layer_types", None) or ["sliding_attention"]
-    )
-    tolerance = 2e-3 if model.dtype == torch.float32 else 0.5
-    return (
-        pack.n_layers == config.num_hidden_layers
-        and (pack.windowed or not windowed)
-        and np.allclose(
-            [j.scores for j in plain], [j.scores for j in shared], rtol=0, atol=tolerance
-        )
-    )
