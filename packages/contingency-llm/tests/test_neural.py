@@ -140,9 +140,8 @@ def test_the_options_hold_the_probability_with_a_history_too(smol):
 
 
 def test_a_run_stored_before_there_was_framing_is_resumed_without_it(cli, smol):
-    paradigm = ConcurrentVI(steps=3, n_participants=1, conditions=[(0.3, 0.7)])
-    paradigm.prefill, paradigm.spellings = "", "exact"
-    whole = cg.run(paradigm, smol)
+    small = {"steps": 2, "n_participants": 1, "conditions": [(0.3, 0.7), (0.7, 0.3)]}
+    whole = cg.run(ConcurrentVI(prefill="", spellings="exact", **small), smol)
     manifest = json.loads((whole.folder / "run.json").read_text())
     for added in ("system_prompt", "prefill", "chat_turns", "spellings"):
         del manifest["paradigm"][added]

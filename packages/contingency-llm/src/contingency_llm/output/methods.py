@@ -45,7 +45,8 @@ def methods(summary: Summary) -> str:
         n_sampled = sum(not record.scores for record in results.stored)
         sentences.append(f"On {n_sampled:,} trials the choice was read from one sampled reply.")
     if "thinking" in subject:
-        sent = ", ".join(f"{k} {v}" for k, v in serving.items() if k != "thinks_by_default")
+        unsent = ("thinks_by_default", "prefill", "scoring", "frame")
+        sent = ", ".join(f"{k} {v}" for k, v in serving.items() if k not in unsent)
         sentences.append(
             f"Thinking was {subject['thinking'] or 'left at the default'}; the request's settings "
             f"were: {sent or 'none'}."
