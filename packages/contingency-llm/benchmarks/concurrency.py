@@ -8,13 +8,22 @@ from pathlib import Path
 import contingency_llm as cg
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from loopback import Server
+from loopback import Server, completion, fixed_answer, prompt_of
 
 DELAY_S = 0.1
 
 
+def counting_tokens(body):
+    """A fixed count would look like a server that cuts prompts."""
+    prompt = prompt_of(body)
+    if "claude" not in body["model"]:
+        return completion(fixed_answer(prompt), prompt_tokens=len(prompt) // 3)
+    return None
+
+
 def serve(pipe):
     with Server(delay_s=DELAY_S) as server:
+        server.script = counting_tokens
         pipe.send(server.url)
         while n_calls := pipe.recv():
             times_s = server.times_s[-n_calls:]
@@ -43,7 +52,7 @@ def main():
         spans_s = {
             "totals": span_s([model]),
             "full": span_s([model], context="full"),
-            # The two runs cost $0.60, so this budget is close but does not bind.
+            # The two runs cost about $0.60, so this budget is close but does not bind.
             "two models under a budget": span_s([model, f"{model}-b"], max_cost=0.7),
         }
         for name, many_s in spans_s.items():

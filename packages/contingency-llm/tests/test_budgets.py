@@ -17,6 +17,8 @@ from loopback import error, message
 import contingency_llm as cg
 from contingency_llm.core.answers import read_option
 from contingency_llm.core.usage import Price, Usage
+from contingency_llm.engine.gate import Limits
+from contingency_llm.engine.runs import Cell, run_cells
 from contingency_llm.paradigms import ConcurrentVI
 
 CLAUDE = "claude-haiku-4-5"
@@ -144,6 +146,24 @@ def test_another_model_answering_stops_the_run_unless_allowed(server, cli):
         assert "changed from 'a' to 'b'" in cli(line, exit_code=1).stderr
     assert cg.load_results("runs").answering_models == ["a"]
     assert "more than one model" in cli(line, "--allow-model-change").stderr
+
+
+@pytest.mark.parametrize("n_slots", [1, 4])
+def test_the_cells_of_one_subject_share_its_calls_in_flight(n_slots):
+    class Counting(cg.BaseLLMClient):
+        concurrency = n_slots
+
+        def reply(self, prompt):
+            inside.append(prompt)
+            levels.append(len(inside))
+            time.sleep(0.01)
+            inside.pop()
+            return "1"
+
+    inside, levels = [], []
+    paradigms = [ConcurrentVI(steps=1, n_participants=1, seed=seed) for seed in range(7)]
+    run_cells([Cell(paradigm, Counting(), False) for paradigm in paradigms], Limits())
+    assert (len(levels), max(levels)) == (35, n_slots)
 
 
 def test_a_client_that_asks_for_lookahead_loses_no_call():

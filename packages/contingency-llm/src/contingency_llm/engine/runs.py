@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import threading
 import warnings
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -20,6 +22,8 @@ from .gate import Gate, Limits
 from .identity import Out
 from .progress import Progress, tell
 from .subject_run import SubjectRun
+
+_MOST_FOLDERS_NAMED = 6
 
 
 class RunStopped(LlmError):
@@ -114,11 +118,15 @@ def run_cells(cells: Sequence[Cell], limits: Limits, progress: bool = False) -> 
     with ExitStack() as stack:
         bar = stack.enter_context(Progress(progress, sum(each.n_trials for each in designs)))
         runs = [SubjectRun(d, cell.out, gate, bar) for d, cell in zip(designs, cells, strict=True)]
+        _share_subjects(runs)
         for run in runs:
             stack.callback(run.close)
             run.open()
         for run in runs:
-            run.announce()
+            run.announce(name_new_folder=len(runs) <= _MOST_FOLDERS_NAMED)
+        folders = [run.folder.path.absolute() for run in runs if run.folder]
+        if folders and len(runs) > _MOST_FOLDERS_NAMED:
+            bar.say(f"Writing trials under {os.path.commonpath(folders)}")
         for run in runs:
             try:
                 run.prepare()
@@ -126,6 +134,17 @@ def run_cells(cells: Sequence[Cell], limits: Limits, progress: bool = False) -> 
                 run.stop(stop)
         _execute([run for run in runs if not run.error])
     return [run.results() for run in runs]
+
+
+def _share_subjects(runs: Sequence[SubjectRun]) -> None:
+    """A model has as many calls in flight over all its cells as it would have in one."""
+    by_name = defaultdict(list)
+    for run in runs:
+        by_name[run.subject.name].append(run)
+    for cells in by_name.values():
+        slots = threading.Semaphore(cells[0].n_workers)
+        for run in cells if len(cells) > 1 else ():
+            run.share_subject(slots, len(cells))
 
 
 def _execute(runs: Sequence[SubjectRun]) -> None:

@@ -8,7 +8,7 @@ import platform
 import sys
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -53,8 +53,13 @@ class SubjectRun:
         self.n_workers = 1
         if self.subject.concurrency:
             self.n_workers = gate.limits.concurrency or self.subject.concurrency
+        self._slots: AbstractContextManager[object] = nullcontext()
         self._is_prepared = False
         self._saving = threading.Lock()
+
+    def share_subject(self, slots: threading.Semaphore, n_cells: int) -> None:
+        """Take a part of the calls in flight of a subject that runs in several cells at once."""
+        self.n_workers, self._slots = math.ceil(self.n_workers / n_cells), slots
 
     def open(self) -> None:
         """Find the folder, and check the trials in it against the design. This spends nothing."""
@@ -140,7 +145,7 @@ class SubjectRun:
         account.n_trials, account.n_lost = self.n_resumed, manifest.n_lost
         self.gate.open(account)
 
-    def announce(self) -> None:
+    def announce(self, name_new_folder: bool) -> None:
         """Say what is reused, or what might have been. This comes before any spending."""
         self.progress.skip(self.n_resumed)
         if not self.folder:
@@ -157,7 +162,8 @@ class SubjectRun:
             return
         if self.subject.real and (near := self.identity.near_match(path)):
             tell(near)
-        self.progress.say(f"Writing trials to {path}")
+        if name_new_folder:
+            self.progress.say(f"Writing trials to {path}")
 
     def prepare(self) -> None:
         """Store the manifest, and let the subject settle how it will be asked."""
@@ -224,7 +230,10 @@ class SubjectRun:
     def _respond_through_gate(self, queries: Sequence[Query]) -> list[Answer]:
         def ask() -> Answer:
             self._save_if_due()  # A retry follows a lost reply, which a crash must not forget.
-            return self.subject.respond(queries)[0]
+            with self._slots:
+                if self.stopped.is_set():
+                    raise Stop("stopped")
+                return self.subject.respond(queries)[0]
 
         return [self.gate.call(self.account, ask, self.stopped)]
 
