@@ -73,7 +73,10 @@ def test_a_room_of_llm_imports_only_from_those_before_it():
 
 def test_only_its_own_command_knows_the_benchmark():
     importers = importers_of("contingency_llm.paradigms.concurrent")
-    outside = {module for module in importers if ".paradigms.concurrent." not in module}
+    on_buttons = tuple(
+        f"contingency_llm.paradigms.{name}." for name in ("concurrent", "procedures")
+    )
+    outside = {module for module in importers if not module.startswith(on_buttons)}
     assert outside == {"contingency_llm.cli.run"}
 
 

@@ -10,6 +10,7 @@ from .benchmark.lookup import estimate_beta_from_sensitivity as estimate_beta_fr
 from .benchmark.lookup import look_up_beta as look_up_beta
 from .benchmark.plan import Plan as Plan
 from .benchmark.plan import plan_experiment as plan_experiment
+from .benchmark.reward import chance_of_reward as chance_of_reward
 from .benchmark.reward import luck_test as luck_test
 from .benchmark.rule import RuleDescription as RuleDescription
 from .benchmark.verdict import ChoiceAnalysis as ChoiceAnalysis
@@ -60,6 +61,7 @@ from .output.plot import plot_matching as plot_matching
 from .raw.counting import EventCounts as EventCounts
 from .raw.counting import count_events as count_events
 from .result import spreadsheet_safe as spreadsheet_safe
+from .tables.cells import read_numbers as read_numbers
 from .tables.files import read_table as read_table
 from .tables.table import Table as Table
 

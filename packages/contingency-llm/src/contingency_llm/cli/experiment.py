@@ -6,6 +6,8 @@ from typing import Any
 
 import click
 
+from contingency_matching.cli.shared import repeatable, trial_options
+
 from ..errors import LlmError
 from . import options as flags
 from . import shared
@@ -33,6 +35,27 @@ from . import shared
 )
 @flags.design
 @flags.running
+@click.option(
+    "--like",
+    type=flags.FILE,
+    help="For foraging: run through the sessions in this file of an animal's trials, and compare "
+    "the two. The options after --follow say how to read it.",
+)
+@click.option("--follow", is_flag=True, help="Predict the animal's choices, instead of choosing.")
+@click.option(
+    "--probability",
+    metavar="COL",
+    multiple=True,
+    help="Its reward probability, once for each side.",
+)
+@trial_options
+@click.option("--trial", metavar="COL", help="Trial numbers or times, if the name does not say so.")
+@repeatable("--session", "COL", "The session's column, if its name does not say so.")
+@repeatable("--subject", "COL", "The animal's column, if its name does not say so.")
+@repeatable("--where", "TEST", 'Keep rows such as "mouse=M1" or "session>=20".')
+@repeatable("--ignore", "COL", "Leave this column unused.")
+@click.option("--sheet", metavar="NAME", help="The sheet of a workbook.")
+@click.option("--encoding", metavar="NAME", help="Such as cp1252.  [default: detected]")
 def experiment(
     paradigm: str,
     assignments: tuple[str, ...],
@@ -40,13 +63,20 @@ def experiment(
     record: tuple[str, ...],
     **options: Any,
 ) -> None:
-    """Run grammar, categories, rows, or your own FILE.py:CLASS, and score its effects."""
+    """Run foraging, amounts, melioration, grammar, categories, rows, or your FILE.py:CLASS."""
+    from ..paradigms.procedures.animal import READING_OPTIONS
     from ..paradigms.stored import paradigm_class
 
     if not options["models"]:
         raise LlmError("name a subject with --model, such as hf:gpt2, exemplar or bayesian")
     kind = paradigm_class(paradigm)
     settings = flags.paradigm_settings(options) | flags.given(options, ["stimuli"])
+    animal = {name: options[name] for name in ("like", "follow") if options[name]}
+    if reading := {name: options[name] for name in READING_OPTIONS if options[name]}:
+        animal["like_options"] = reading
+    if animal and "like" not in [setting.name for setting in kind.declared_settings()]:
+        raise LlmError("--like, --follow and the options that read an animal's file need foraging")
+    settings |= animal
     for assignment in assignments:
         name, equals, text = assignment.partition("=")
         setting = kind.setting(name.replace("-", "_"))

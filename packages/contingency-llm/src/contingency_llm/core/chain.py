@@ -26,6 +26,16 @@ class Chain:
         """Give the next trial, or None when the chain is over."""
         raise NotImplementedError
 
+    def enacted(self, response: str | None) -> str | None:
+        """Give the response that takes effect and that later trials see: the subject's own.
+
+        Override it to lead a subject through another's trials. Its own response is still recorded.
+
+        Args:
+            response: The option that the subject chose, or None for a missed trial.
+        """
+        return response
+
     def outcome(self, response: str | None) -> Outcome:
         """Give the outcome of the latest trial.
 

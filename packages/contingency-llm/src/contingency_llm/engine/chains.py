@@ -96,6 +96,7 @@ class ChainState:
 
     def advance(self, query: Query, response: str | None) -> Outcome:
         """Let a response have its outcome, and add both to the history."""
+        response = self.chain.enacted(response)
         outcome = self.chain.outcome(response)
         if not isinstance(outcome, Outcome):
             raise LlmError(f"outcome() must return an Outcome(...), not {outcome!r:.40}")

@@ -18,6 +18,9 @@ from .base import Paradigm
 # The names that the command line and a study file use.
 BUILT_IN = {
     "concurrent": "ConcurrentVI",
+    "foraging": "Foraging",
+    "amounts": "Amounts",
+    "melioration": "Melioration",
     "grammar": "ArtificialGrammar",
     "categories": "CategoryLearning",
     "rows": "Rows",

@@ -78,8 +78,17 @@ def _slope_test(leanings: Floats, richness: Floats, n_trials: int) -> list[float
     return [float(stdtr(df, -t)), float(stdtr(df, t))]
 
 
-def _chance_of_reward(choices: Ints, probabilities: Floats, baited: bool) -> Floats:
-    """What each choice could expect, from (..., trials) choices and (..., trials, 2) set-ups."""
+def chance_of_reward(choices: Ints, probabilities: Floats, *, baited: bool) -> Floats:
+    """The probability that each choice would be rewarded, given the choices before it.
+
+    Args:
+        choices: An array of 0, 1 or MISSED, as (..., trials) with a session in each row.
+        probabilities: Each option's probability of being set up, as (..., trials, 2).
+        baited: Whether a reward that is set up waits until it is collected.
+
+    Returns:
+        An array in the shape of `choices`, with 0 for a missed trial.
+    """
     chances = np.zeros(choices.shape)
     for button in (0, 1):
         pressed, chance = choices == button, probabilities[..., button]
@@ -141,7 +150,7 @@ def luck_test(
     if not ((set_ups >= 0) & (set_ups <= 1)).all():
         raise MatchingError("probabilities must be between 0 and 1")
     p_first = np.where(chosen == MISSED, np.nan, 1.0 - chosen)
-    return _luck_test(chosen, paid, _chance_of_reward(chosen, set_ups, baited), p_first)
+    return _luck_test(chosen, paid, chance_of_reward(chosen, set_ups, baited=baited), p_first)
 
 
 def reward_p_value(
@@ -165,7 +174,7 @@ def reward_p_value(
         tests += zip(_slope_test(leanings, richness, n_trials), (RICHER, POORER), strict=True)
     if conditions is not None:
         set_ups = np.broadcast_to(conditions[:, None], (*choices.shape, 2))
-        chances = _chance_of_reward(choices, set_ups, baited=True)
+        chances = chance_of_reward(choices, set_ups, baited=True)
         luck = _luck_test(choices, rewards, chances, p_first)
         tests.append((luck, LUCK if enough_orders else RICHER))
     total = sum(share for _, share in tests)

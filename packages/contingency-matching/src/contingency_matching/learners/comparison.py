@@ -13,7 +13,7 @@ from .catalog import LEARNER, MODELS, Rule, assemble
 from .fit import ModelFit
 from .model import Model
 from .reference import MAX_INVERSE_TEMPERATURE, NO_NOISE, NO_VALUES, LearnerFit, fit_reference
-from .terms import COIN, HABITS, SIDE
+from .terms import COIN, HABITS, ORDER, SIDE
 from .trials import Trials
 
 PERSEVERATING = "policy compression + perseveration"
@@ -138,6 +138,7 @@ def compare_learners(
     *,
     sessions: Iterable[object] | None = None,
     forced: ArrayLike | None = None,
+    named_first: ArrayLike | None = None,
     models: Sequence[Model | str] = (),
     fixed: Mapping[str, float] | None = None,
     bounds: Mapping[str, Interval] | None = None,
@@ -152,6 +153,8 @@ def compare_learners(
         rewards: The amount that each choice earned.
         sessions: A label for each trial of flat arrays, for unequal or interleaved sessions.
         forced: True for a trial that teaches the models but was no free choice.
+        named_first: The option, 0 or 1, that each trial named first. With it, every model in the
+            ranking gets the "order" term.
         models: `Model`s or names. The default is all of `MODELS`.
         fixed: Parameters to hold, in every model that has them.
         bounds: Parameters to keep within (low, high), in every model that has them.
@@ -166,7 +169,7 @@ def compare_learners(
         MatchingError: If a name or value is unknown or out of range, or the arrays are coded
             otherwise.
     """
-    trials = Trials(choices, rewards, sessions, forced=forced)
+    trials = Trials(choices, rewards, sessions, forced=forced, named_first=named_first)
     learner = fit_reference(trials, initial_value, bias)
     side = [SIDE] if bias else []
     asked = [models] if isinstance(models, str | Model) else list(models or MODELS.values())
@@ -181,6 +184,8 @@ def compare_learners(
     rules.append(replace(assemble(SIDE), name="fixed bias"))
     rules += [] if bias else [assemble(COIN)]
     rules += [replace(assemble(habit, side), name="choice history") for habit in HABITS]
+    if named_first is not None:
+        rules = [replace(rule.plus(ORDER), name=rule.name) for rule in rules]
     fixed, bounds = dict(fixed or {}), dict(bounds or {})
     constrained = any(name in rules[0].by_name for name in (*fixed, *bounds))
     if initial_value:
@@ -207,7 +212,7 @@ def compare_learners(
         )
         for fit in fits.values()
     )
-    if constrained:
+    if constrained or named_first is not None:
         learner = _as_learner(fits[LEARNER.name])
     lead = min(model.delta_bic for model in ranked if model.uses_reward)
     reward_blind = lead > CLEAR_LEAD

@@ -49,7 +49,19 @@ def _decimal_mark(texts: Iterable[str], separator: str) -> str | None:
 
 
 def read_numbers(table: Table, names: Sequence[str], decimal: str | None = None) -> Floats:
-    """These columns as (rows, columns), with NaN for a blank. Other text is an error."""
+    """Read some of a table's columns as numbers.
+
+    Args:
+        table: As `read_table` gives it.
+        names: The columns.
+        decimal: The decimal mark, "." or ",". By default it is found.
+
+    Returns:
+        An array of (rows, columns), with NaN for a blank.
+
+    Raises:
+        MatchingError: If a cell holds other text.
+    """
     if decimal not in (None, ".", ","):
         raise MatchingError(f"the decimal mark must be '.' or ',', not {decimal!r}")
     cells = dict.fromkeys(cell for name in names for cell in table.cells[name].levels)

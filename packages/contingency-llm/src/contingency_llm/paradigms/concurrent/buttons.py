@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 from contingency_matching import DEFAULT_PARTICIPANTS, DEFAULT_TRIALS
 
 from ...analysis.results import Results
+from ...analysis.summary import Summary
 from ...core.answers import fold
 from ...core.chain import Chain
 from ...core.context import totals
@@ -109,6 +110,7 @@ class Buttons(Paradigm):
     n_participants = DEFAULT_PARTICIPANTS
     context = totals
     template = ""
+    wordings: ClassVar[dict[str, Wording]] = WORDINGS
 
     def condition_names(self) -> list[str]:
         """A name for each condition, in order."""
@@ -140,7 +142,7 @@ class Buttons(Paradigm):
         is_built_in = "paradigm" not in results.manifest.own_code
         return replay if is_built_in or replay.gives_what_was_stored() else None
 
-    def summarize(self, results: Results) -> BenchmarkResult:
+    def summarize(self, results: Results) -> Summary:
         sessions = sessions_of(results)
         return BenchmarkResult(results, sessions, self.describe_schedule(results, sessions))
 
@@ -162,7 +164,7 @@ class Buttons(Paradigm):
             raise LlmError(f"language is {' or '.join(WORDINGS)}, not {self.language!r}")
         if self.policy.n_visible == 0:
             raise LlmError("the context is totals, full or window:K; isolated would hide rewards")
-        self._wording = wording = WORDINGS[self.language]
+        self._wording = wording = self.wordings[self.language]
         question = wording.totals_question if self.policy == totals else wording.history_question
         self._template = self.template or f"{wording.instructions}\n{question}"
         check_fields(self._template, FIELDS)

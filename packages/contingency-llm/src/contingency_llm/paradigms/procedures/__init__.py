@@ -1,0 +1,1 @@
+"""Three more procedures on two buttons: foraging, amounts and melioration."""
