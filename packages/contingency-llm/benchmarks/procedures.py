@@ -17,7 +17,7 @@ import contingency_matching as cm
 from contingency_llm.paradigms import Amounts, Foraging, Melioration
 from contingency_llm.paradigms.procedures.amounts import measure_amounts
 from contingency_llm.paradigms.procedures.melioration import maximizing_shares, strategy
-from contingency_llm.paradigms.procedures.tracking import Course, block_line, track
+from contingency_llm.paradigms.procedures.tracking import Course, block_slope, track
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "contingency-matching" / "benchmarks"))
 from _subjects import BLIND, SUBJECTS, Past, gap, greedy
@@ -114,7 +114,7 @@ def foraging():
         )
         known = {"rewarded_lag_1": 1.2, "unrewarded_lag_1": -0.8} if name == "lags" else {}
         truths = {
-            "sensitivity": block_line(large, large.free).sensitivity,
+            "sensitivity": block_slope(large, large.free),
             "rewarded_lag_1": lags.parameters["rewarded_lag_1"],
             "unrewarded_lag_1": lags.parameters["unrewarded_lag_1"],
             "richer_share": np.mean(large.choices == large.set_ups.argmax(axis=-1)),

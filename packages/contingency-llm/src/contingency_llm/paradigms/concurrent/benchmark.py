@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import secrets
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import contingency_matching as matching
 
@@ -126,7 +126,7 @@ def run_benchmark(
     )
     if all(results.stopped for results in runs):
         raise_if_stopped(runs[0])
-    return [paradigm.summarize(results) for results in runs]
+    return [cast(BenchmarkResult, paradigm.summarize(results)) for results in runs]
 
 
 def run_condition(

@@ -95,7 +95,7 @@ class Amounts(Buttons):
             lead=[*base.opening(results), *_verdict(estimates)],
             tables=[estimates_table(estimates), *verdict.tables(sessions, {})],
             figures=figures,
-            methods=self._methods(estimates),
+            methods=[*self._methods(estimates), *base.prompt_in_words(results)],
             exports={
                 "trials": partial(trial_rows, results),
                 "counts": partial(count_rows, results, sessions),

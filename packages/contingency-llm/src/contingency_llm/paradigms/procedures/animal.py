@@ -57,8 +57,9 @@ class Session:
         runs = groupby(map(tuple, probabilities.tolist()))
         return cls(
             "".join(_CODES[choice] for choice in choices.tolist()),
-            *("".join("01"[int(on)] for on in flags) for flags in (rewards > 0, forced)),
-            blocks=tuple(Block(len(list(trials)), *pair) for pair, trials in runs),
+            "".join(np.where(rewards > 0, "1", "0")),
+            "".join(np.where(forced, "1", "0")),
+            tuple(Block(len(list(trials)), *pair) for pair, trials in runs),
         )
 
     def arrays(self) -> tuple[Ints, Floats, Bools, Floats]:
@@ -91,7 +92,12 @@ class Animal:
 
     def up_to(self, n_trials: int) -> Animal:
         """The same animal with only the first trials of each session."""
-        cut = (Session.of(*(array[:n_trials] for array in s.arrays())) for s in self.sessions)
+        cut = [
+            Session.of(
+                choices[:n_trials], rewards[:n_trials], forced[:n_trials], set_ups[:n_trials]
+            )
+            for choices, rewards, forced, set_ups in map(Session.arrays, self.sessions)
+        ]
         return replace(self, sessions=tuple(cut))
 
     def to_json(self) -> dict[str, Any]:

@@ -64,6 +64,14 @@ def baiting_in_words(baited: bool) -> str:
     return "A reward that was not collected on its trial was lost (no baiting)."
 
 
+def prompt_in_words(results: Results) -> list[str]:
+    """What the methods must add about a prompt that shows no single trial."""
+    read_prompts = any(record.prompt_new is not None for record in results.stored)
+    if read_prompts and results.paradigm["context"] == "totals":
+        return ["Each prompt showed only each button's presses and points so far in the session."]
+    return []
+
+
 def quoted(estimate: Estimate, digits: int = 2) -> str:
     """An estimate and its interval, inside a sentence."""
     ends = f" [{interval(estimate.ci, digits)}]" if estimate.ci else ""

@@ -16,7 +16,7 @@ from ...analysis.results import Results
 from ...analysis.summary import Figure, Summary, estimates_table
 from ...analysis.tables import Table
 from .animal import Animal
-from .base import opening, quoted, quoted_share
+from .base import opening, prompt_in_words, quoted, quoted_share
 from .spread import Floats, jackknife, share_with_margin, with_margin
 from .tracking import Course, Tracking, track_animal
 
@@ -70,7 +70,8 @@ def summarize_following(results: Results, animal: Animal) -> Summary:
     design = f"following {animal.name}, {course.free.sum():,} choices"
     methods = [
         f"On each answered trial of {animal.name}, the subject was shown the animal's earlier "
-        "choices and rewards in that session as its own, and was asked for the next press."
+        "choices and rewards in that session as its own, and was asked for the next press.",
+        *prompt_in_words(results),
     ]
     if not results.finished or all(r.response is None for r in results.finished_only().stored):
         nothing = Estimate(None, reason="no finished participant answered a trial")

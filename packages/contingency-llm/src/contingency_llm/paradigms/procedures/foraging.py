@@ -18,7 +18,7 @@ from ...core.trials import Outcome, Stimulus, Trial
 from ...errors import LlmError, check_count, translating
 from ..concurrent.buttons import ButtonChain, Buttons
 from .animal import Animal, Block, Session, read_animal
-from .base import Feeder, baiting_in_words, reworded
+from .base import Feeder, baiting_in_words, prompt_in_words, reworded
 from .following import summarize_following
 from .foraging_summary import summarize_foraging
 from .tracking import MIN_SESSIONS
@@ -205,6 +205,7 @@ class Foraging(Buttons):
         if self._animal and self.follow:
             return summarize_following(results, self._animal)
         procedure = [self._schedule_in_words(), baiting_in_words(bool(self.baited))]
+        procedure += prompt_in_words(results)
         return summarize_foraging(results, procedure, self._animal)
 
     def _schedule_in_words(self) -> str:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...analysis.summary import Figure
-from .tracking import CORRECTION, N_LAGS, OFFSETS, Tracking, block_counts, block_line
+from .tracking import N_LAGS, OFFSETS, Tracking, block_ratios
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -36,7 +36,10 @@ def figures(subjects: Mapping[str, Tracking]) -> list[Figure]:
         )
         drawn.append(Figure(caption, partial(_draw_lags, subjects), (5.2, 3.8)))
     if any(each.sensitivity.estimate is not None for each in subjects.values()):
-        caption = "Matching, with a point for each block. The dotted line is strict matching."
+        caption = (
+            "Matching: a point for each block, less its session's mean. "
+            "The dotted line is strict matching."
+        )
         drawn.append(Figure(caption, partial(_draw_matching, subjects), (5.2, 4.4)))
     caption = f"The first session: the share of button 1 over {_SMOOTHING} trials."
     return [*drawn, Figure(caption, partial(_draw_session, subjects), (5.2, 3.8))]
@@ -85,15 +88,11 @@ def _draw_lags(subjects: Mapping[str, Tracking], axes: Axes) -> None:
 def _draw_matching(subjects: Mapping[str, Tracking], axes: Axes) -> None:
     for (name, tracking), style in zip(subjects.items(), _STYLES, strict=False):
         course, (color, marker) = tracking.course, style.values()
-        y, x = (
-            np.log10(np.divide(*(counts + CORRECTION).T))
-            for counts in block_counts(course, course.free)
-        )
+        y, x = block_ratios(course, course.free)
         axes.plot(x, y, marker, color=color, ms=3.5, alpha=0.5, label=name)
-        slope, height = tracking.sensitivity.estimate, block_line(course, course.free).log10_bias
-        if slope is not None and height is not None:
+        if (slope := tracking.sensitivity.estimate) is not None:
             ends = np.array([x.min(), x.max()])
-            axes.plot(ends, height + slope * ends, color=color)
+            axes.plot(ends, slope * ends, color=color)
     axes.axline((0, 0), slope=1, color="0.5", lw=0.8, ls=":")
     axes.set(xlabel="log10 ratio of rewards obtained", ylabel="log10 ratio of choices")
     _legend(axes)

@@ -200,7 +200,7 @@ def _methods(own: Tracking, animal: Animal | None) -> list[str]:
         sentences.append(
             "The generalized matching law (Baum, 1974) was fitted by least squares to the choices "
             f"and obtained rewards, plus {CORRECTION:g}, of each block with {MIN_BLOCK_PRESSES} "
-            "choices or more."
+            "choices or more, with a bias for each session."
         )
     sentences.append(
         "A chance level is the median that the same choices give when shifted against the schedule."

@@ -22,7 +22,16 @@ from ...errors import LlmError, check_count
 from ..concurrent.buttons import Buttons
 from ..concurrent.exports import trial_rows
 from ..concurrent.sessions import Press, sessions_of
-from .base import ALPHA, design_of, opening, quoted, quoted_p, quoted_share, reworded
+from .base import (
+    ALPHA,
+    design_of,
+    opening,
+    prompt_in_words,
+    quoted,
+    quoted_p,
+    quoted_share,
+    reworded,
+)
 from .spread import Ints, balanced_share, jackknife
 
 if TYPE_CHECKING:
@@ -90,10 +99,11 @@ class Melioration(Buttons):
             "points_per_trial": points or Estimate(None, reason="no participant finished")
         }
         pure = {"maximizing": self._pure_points(0), "meliorating": self._pure_points(1)}
+        late = estimates["late_maximizing_share"]
         lead, figures = opening(results), []
-        if estimates["late_maximizing_share"].estimate is not None:
+        if late.estimate is not None:
             lead += [
-                _verdict(estimates["late_maximizing_share"]),
+                _verdict(late),
                 f"Points per trial: {quoted(estimates['points_per_trial'])}. Always maximizing "
                 "earns {maximizing:.2f}, and always meliorating {meliorating:.2f}.".format(**pure),
             ]
@@ -108,11 +118,11 @@ class Melioration(Buttons):
             lead=lead,
             tables=[estimates_table(estimates)],
             figures=figures,
-            methods=self._methods(estimates["late_maximizing_share"]),
+            methods=[*self._methods(late), *prompt_in_words(results)],
             exports={"trials": partial(trial_rows, results)},
             design=f"melioration, {design_of(sessions, 'sessions')}",
             details={
-                "strategy": strategy(estimates["late_maximizing_share"]),
+                "strategy": strategy(late),
                 "pure_points_per_trial": pure,
             },
         )

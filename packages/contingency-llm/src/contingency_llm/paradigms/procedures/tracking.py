@@ -103,7 +103,7 @@ class Tracking:
     Attributes:
         course: The trials.
         reward_p: How often a subject that ignores reward would answer to luck this much.
-        sensitivity: The matching law's slope over blocks.
+        sensitivity: The matching law's slope over the blocks of a session.
         richer_share: The share of choices on the richer button, where the two differ.
         lags: The weights of `contingency_matching.Lags`, by name.
     """
@@ -159,8 +159,9 @@ def track(course: Course) -> Tracking:
     values, margins = jackknife(functools.partial(_slope_and_share, course), course.units[1])
     chance = _chance_levels(course)
     sensitivity = with_margin(values[0], margins[0], "sensitivity over blocks", chance=chance[0])
-    presses, _ = block_counts(course, course.free)
-    if sensitivity.estimate is None or 2 * (presses == 0).any(axis=1).sum() > len(presses):
+    presses, _, sessions = block_counts(course, course.free)
+    is_one_sided = 2 * (presses == 0).any(axis=1).sum() > len(presses)
+    if sensitivity.estimate is None or is_one_sided or len(sessions) < len(set(sessions)) + 2:
         reason = f"too few blocks had {MIN_BLOCK_PRESSES} choices, with some of each button"
         sensitivity = Estimate(None, reason=reason, label=sensitivity.label)
     label = "share on the richer button"
@@ -176,23 +177,40 @@ def track_animal(animal: Animal) -> Tracking:
     return track(Course.of_animal(animal))
 
 
-def block_counts(course: Course, kept: Bools) -> tuple[Floats, Floats]:
-    """Choices and rewards, each (blocks, 2), of the blocks with enough of the kept choices."""
+def block_counts(course: Course, kept: Bools) -> tuple[Floats, Floats, Ints]:
+    """Of each block with enough kept choices: its choices, its rewards and its session."""
     cells = 2 * course.blocks[kept] + course.choices[kept]
-    n_cells = 2 * (int(course.blocks.max()) + 1)
-    presses = np.bincount(cells, minlength=n_cells).reshape(-1, 2).astype(float)
-    rewards = np.bincount(cells, course.rewards[kept], n_cells).reshape(-1, 2).astype(float)
+    n_blocks = int(course.blocks.max()) + 1
+    presses = np.bincount(cells, minlength=2 * n_blocks).reshape(-1, 2).astype(float)
+    rewards = np.bincount(cells, course.rewards[kept], 2 * n_blocks).reshape(-1, 2).astype(float)
     is_long = presses.sum(axis=1) >= MIN_BLOCK_PRESSES
-    return presses[is_long], rewards[is_long]
+    sessions = np.searchsorted(course.blocks[:, -1], np.flatnonzero(is_long))
+    return presses[is_long], rewards[is_long], sessions
 
 
-def block_line(course: Course, kept: Bools) -> matching.MatchingFit:
-    """The matching law, with a point for each block."""
-    return matching.fit_matching(*block_counts(course, kept), correction=CORRECTION)
+def block_ratios(course: Course, kept: Bools) -> tuple[Floats, Floats]:
+    """Each block's log10 ratio of choices, and of rewards, less its session's mean.
+
+    A session's bias moves both ratios of all its blocks, which would pass for sensitivity.
+    """
+    presses, rewards, sessions = block_counts(course, kept)
+
+    def centered(counts: Floats) -> Floats:
+        ratios = np.log10((counts[:, 0] + CORRECTION) / (counts[:, 1] + CORRECTION))
+        means = np.bincount(sessions, ratios)[sessions] / np.bincount(sessions)[sessions]
+        return np.asarray(ratios - means)
+
+    return centered(presses), centered(rewards)
+
+
+def block_slope(course: Course, kept: Bools) -> float | None:
+    """The matching law's sensitivity, with a point for each block."""
+    choices, rewards = block_ratios(course, kept)
+    return matching.estimate_matching_parameters(10**choices, 10**rewards).sensitivity
 
 
 def _slope_and_share(course: Course, kept: Bools) -> list[float]:
-    slope = block_line(course, kept).sensitivity
+    slope = block_slope(course, kept)
     first, second = np.moveaxis(course.set_ups, -1, 0)
     unequal = kept & (first != second)
     on_richer = course.choices[unequal] == (second > first)[unequal]
@@ -200,14 +218,15 @@ def _slope_and_share(course: Course, kept: Bools) -> list[float]:
 
 
 def _chance_levels(course: Course) -> list[float | None]:
-    """The median of both measures, when the same choices are shifted against the schedule.
+    """The median of both measures, when each session's choices are shifted against its schedule.
 
     Choosing a button is what earns its rewards, so long runs of one choice give a slope above 0.
     """
     generator, held, shifted = np.random.default_rng(0), course.held, []
-    for shift in generator.integers(held.sum(), size=N_SHIFTS):
-        choices = np.full(held.shape, MISSED)
-        choices[held] = np.roll(course.choices[held], shift)
+    trials, lengths = np.arange(held.shape[1]), course.lengths[:, None]
+    for _ in range(N_SHIFTS):
+        moved = (trials + generator.integers(lengths)) % lengths
+        choices = np.where(held, np.take_along_axis(course.choices, moved, axis=1), MISSED)
         chances = matching.chance_of_reward(choices, course.set_ups, baited=course.baited)
         rewards = (generator.random(held.shape) < chances).astype(float)
         other = replace(course, choices=choices, rewards=rewards)
