@@ -125,6 +125,12 @@ INSIDE = {
     "learner with faint forgetting": learner(lambda s: s.value(forgetting=0.02) / 0.2, None),
     "learner, SD 0.3 in ln beta": learner(lambda s: s.value() / (0.2 * np.exp(0.3 * s.trait))),
     "learner, SD 0.5 in ln beta": learner(lambda s: s.value() / (0.2 * np.exp(0.5 * s.trait))),
+    "softmax, SD 0.7 in side bias": Subject(
+        lambda s: expit(s.payoff / 0.2 + 0.7 * s.trait),
+        "totals",
+        "softmax on payoff",
+        {"beta": 0.2},
+    ),
     "forgetting": learner(lambda s: s.value(forgetting=0.1) / 0.2, "forgetting"),
     "hattori2019": learner(lambda s: s.value(0.45, 0.1, 0.2) / 0.4 + 0.2, "hattori2019", beta=0.4),
     "bari2019": learner(

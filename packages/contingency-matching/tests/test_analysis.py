@@ -39,7 +39,7 @@ def test_a_coins_chance_level_is_its_own_slope_and_not_zero():
     found = analyzed(*learner(1e9, n_trials=1000))
     assert found.unreinforced.chance.level == pytest.approx(-1.69, abs=0.05)
     assert found.total.chance.level == pytest.approx(0, abs=0.02)
-    assert found.estimated_beta is None and "no sign" in found.beta_reason
+    assert found.estimated_beta is None and "not shown" in found.beta_reason
 
 
 def test_one_participant_has_estimates_but_no_interval_over_participants():

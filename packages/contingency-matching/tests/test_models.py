@@ -161,6 +161,36 @@ def test_a_users_model_is_simulated_fitted_and_ranked():
     assert 0 < low < 0.3 < high < 1
 
 
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"linear": True}, "does not follow update"),
+        ({"reach": 2}, "does not follow update"),
+        ({"parameters": (cm.Parameter("beta", 0, 50),)}, "always a temperature"),
+        ({"parameters": cm.Temperature()}, "a tuple of Parameter"),
+        ({"parameters": (cm.Temperature(),)}, "no parameter or memory named 'attention_rate'"),
+        ({"update": lambda *_: {"value_1": 0}}, "must return all"),
+        ({"predictors": lambda _, p, m: {"beta": np.log(m["value_1"])}}, "not a finite number"),
+        ({"predictors": lambda *_: {"bta": 1}}, "no parameter 'bta'"),
+    ],
+)
+def test_a_slip_in_a_users_model_is_refused(change, message):
+    with pytest.raises(cm.MatchingError, match=message):
+        cm.fit_model(type("Slipped", (PearceHall,), change)(), [0, 1], [1, 0])
+
+
+@pytest.mark.parametrize("name", cm.MODELS)
+def test_the_unit_of_reward_changes_no_fit(name):
+    run = cm.simulate_model(name, n_trials=60)
+    fits = [cm.fit_model(name, run.choices, run.rewards * u, n_starts=2) for u in (1, 0.003, 100)]
+    for fit, unit in zip(fits[1:], (0.003, 100), strict=True):
+        assert fit.log_likelihood == pytest.approx(fits[0].log_likelihood, abs=0.01)
+        if "beta" in fit.parameters:
+            assert fit.parameters["beta"] == pytest.approx(
+                unit * fits[0].parameters["beta"], rel=0.03
+            )
+
+
 def test_values_by_trial_and_held_out_scores_follow_the_fit():
     choices, rewards, forced = untidy_sessions("forgetting")
     fit = cm.fit_model("forgetting", choices, rewards, forced=forced)

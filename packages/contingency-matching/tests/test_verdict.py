@@ -62,8 +62,8 @@ def test_a_maximiser_is_no_learner_and_earns_most_of_the_points():
     )
 
 
-def test_a_subject_that_avoids_reward_uses_it_and_gains_nothing():
-    assert "gains little or nothing" in verdict("avoids reward").verdict()["Uses reward"]
+def test_a_subject_that_avoids_reward_is_said_to():
+    assert "favors the poorer" in verdict("avoids reward").verdict()["Uses reward"]
 
 
 @pytest.mark.parametrize(("name", "logit"), [("learner", 0), ("learner, order bias 2", 2)])
@@ -82,6 +82,34 @@ def test_intervals_cover_and_two_runs_seldom_differ(name):
 def test_blind_subjects_are_seldom_said_to_use_reward():
     found = analyses(BLIND["repeats its totals"], 40, n_trials=30)
     assert np.mean([each.uses_reward for each in found]) <= 0.1
+
+
+@pytest.mark.parametrize("scored", [False, True])
+def test_participants_that_differ_in_side_and_sharpness_get_no_habit(scored):
+    sides, betas = np.array([[1.2], [-1], [-1], [0.8]]), np.array([[0.1], [0.1], [0.4], [0.4]])
+    (found,) = analyses(Subject(lambda s: expit(s.payoff / betas + sides)), 1, scored=scored)
+    assert found.rule == "softmax on payoff" and found.description.participants_differ
+    assert set(found.description.terms) <= {"side", "order"}
+    assert found.estimated_beta == pytest.approx(0.2, rel=0.01 if scored else 0.15)
+
+
+def test_a_rule_that_fits_badly_does_not_shape_the_order_bias():
+    (found,) = analyses(Subject(lambda s: expit(s.named * (2 - 0.04 * s.trial))), 1, scored=True)
+    assert found.order_bias == pytest.approx(0, abs=0.1) and not found.uses_reward
+
+
+def test_a_certain_maximiser_that_takes_the_first_named_on_a_tie_is_greedy():
+    subject = Subject(lambda s: s.payoff + 1e-9 * s.named > 0)
+    (found,) = analyses(subject, 1, scored=True)
+    assert (found.rule, found.description.terms) == ("greedy on payoff", ())
+    assert (found.order_bias > 0) == (found.first_named_share > 0.5) and abs(found.order_bias) < 1
+
+
+def test_a_design_too_small_to_test_does_not_deny_reward_use():
+    pairs = [(0.8, 0.2), (0.2, 0.8)]
+    run = cm.simulate_model("greedy on payoff", {"lapse": 0.05}, pairs, n_participants=2)
+    found = cm.analyze_choices(run.choices, run.rewards, pairs, shown="totals")
+    assert found.uses_reward is not False and found.rule == "greedy on payoff"
 
 
 def test_two_conditions_are_enough_to_find_reward_use():

@@ -9,6 +9,7 @@ from ..arrays import Floats, Ints, Seed, as_floats, generator
 from ..errors import MatchingError, check_count
 from ..law.fitting import fit_matching
 from ..law.line import MatchingFit, lines
+from ..learners.catalog import LEARNER, find_model
 from ..learners.model import Model
 from ..learners.rules import DEFAULT_CONDITIONS, MISSED, check_conditions
 from ..learners.simulate import count_by_button
@@ -21,6 +22,7 @@ from .rule import RuleDescription, describe_rule
 from .verdict import ChoiceAnalysis
 
 EXCLUSIVE_SHARE = 0.95
+MAX_MISSED_SHARE = 0.1
 RATIOS_ALIKE = "no line: the obtained reinforcer ratios differ by no more than their own error"
 NO_SCHEDULE = "not computed for this schedule"
 
@@ -51,6 +53,7 @@ def _sensitivities(
     labels: Sequence[str],
     buttons: Sequence[str],
     exclusive: bool,
+    differ: bool,
     replay: Replay | None,
     n_shuffles: int,
     rng: np.random.Generator,
@@ -74,7 +77,9 @@ def _sensitivities(
                 swapped = np.where(choices == MISSED, MISSED, 1 - choices)
                 in_place = np.broadcast_to(np.arange(len(labels)), (8, *choices.shape[:2]))
                 mirrored = replay(swapped, in_place, rng).mean(axis=0)
-        fits.append(over_participants(line, responses, earned, unreinforced, chance, mirrored))
+        fits.append(
+            over_participants(line, responses, earned, unreinforced, chance, mirrored, differ)
+        )
     return fits
 
 
@@ -93,8 +98,8 @@ def _ratios_alike(line: MatchingFit, responses: Ints, reinforcers: Ints) -> bool
 
 
 def _no_beta(rule: RuleDescription, uses_reward: bool | None) -> str | None:
-    if rule.name and not rule.uses_reward:
-        return "no sign that it uses reward" if uses_reward is False else f"{rule.name} fits best"
+    if uses_reward is False:
+        return "reward use is not shown"
     if rule.reason:
         return rule.reason
     return None if "beta" in rule.parameters else f"{rule.name} has no temperature"
@@ -120,7 +125,8 @@ def analyze_choices(
 
     Args:
         choices: 0, 1 or MISSED, as (participants, conditions, trials).
-        rewards: What each choice earned.
+        rewards: What each choice earned. Any amount is one reinforcer, and the rules take
+            amounts in units of their mean.
         conditions: The pairs of set-up probabilities, or None for any other schedule.
         shown: What the subject knew on each trial: its whole "history", only the "totals", or
             this number of latest trials. It is ranked only on rules that need no more.
@@ -154,8 +160,9 @@ def analyze_choices(
         window = check_count('shown, unless "history" or "totals",', shown)
     if named_first is not None and np.ndim(named_first) == 1:
         named_first = np.reshape(named_first, (-1, 1, 1))
+    amounts = paid / paid[paid > 0].mean() if paid.any() else paid
     trials = Trials(
-        chosen, paid, named_first=named_first, probabilities=probabilities, window=window
+        chosen, amounts, named_first=named_first, probabilities=probabilities, window=window
     )
     rng = generator(seed)
     n_participants, n_conditions, n_trials = chosen.shape
@@ -167,9 +174,6 @@ def analyze_choices(
     exclusive = _exclusive_preference(responses, fit_matching(*summed), buttons)
     if replay is None and pairs is not None:
         replay = baited_replay(pairs)
-    unreinforced, total = _sensitivities(
-        chosen, responses, earned, labels, buttons, bool(exclusive), replay, n_shuffles, rng
-    )
 
     p_value = richer_share = richer_share_ci = None
     if replay is not None and trials.n:
@@ -184,11 +188,29 @@ def analyze_choices(
         if pairs is not None or np.ptp(richness):
             p_value = reward.reward_p_value(chosen, paid, p_first, richness, pairs, rng)
     uses_reward = None if p_value is None else p_value <= 0.05
-    rule = describe_rule(trials, n_conditions, shown != "totals", uses_reward, list(models))
+    rule = describe_rule(
+        trials, n_conditions, shown != "totals", uses_reward, [*map(find_model, models)]
+    )
     beta_reason = _no_beta(rule, uses_reward)
+    unreinforced, total = _sensitivities(
+        chosen,
+        responses,
+        earned,
+        labels,
+        buttons,
+        bool(exclusive),
+        rule.participants_differ,
+        replay,
+        n_shuffles,
+        generator(seed),
+    )
 
     if beta_reason:
         lookup = BetaLookup("unavailable", reason=beta_reason)
+    elif rule.name != LEARNER.name:
+        lookup = BetaLookup("unavailable", reason=f"it is for {LEARNER.name} alone")
+    elif trials.windowed or trials.n_missed > MAX_MISSED_SHARE * chosen.size:
+        lookup = BetaLookup("unavailable", reason="it assumes no window and few missed trials")
     elif unreinforced.sensitivity is None:
         lookup = BetaLookup("unavailable", reason="there is no unreinforced sensitivity")
     elif pairs is None and simulator is None:

@@ -14,7 +14,7 @@ from .chance import ChanceLevel
 
 # Participants count as alike only if they pass these tests, of their slopes and of their sides.
 # The first is lenient, as a wrong "alike" costs coverage and a wrong "different" only width.
-SLOPES_DIFFER_P, SIDES_DIFFER_P = 0.2, 0.02
+SLOPES_DIFFER_P, SIDES_DIFFER_P = 0.1, 0.02
 # Sessions lock if even the most evenly split condition leans this far, from 0 to 1, on average.
 LOCKED = 0.35
 # The sessions of each condition that are imagined to lock onto the other button.
@@ -104,10 +104,12 @@ def over_participants(
     unreinforced: bool,
     chance: ChanceLevel,
     mirrored_reinforcers: Floats | None = None,
+    known_to_differ: bool = False,
 ) -> Sensitivity:
     """Give `line`, fitted to the sums of (participants, conditions, 2) counts, its intervals.
 
     `mirrored_reinforcers` is what the sessions would have earned with the buttons swapped.
+    `known_to_differ` says that the participants' trials have shown them to differ.
     """
     known: dict[str, Any] = {"n": line.n, "excluded": line.excluded, "points": line.points}
     if line.sensitivity is None or line.log10_bias is None:
@@ -134,7 +136,7 @@ def over_participants(
     reach = z * by_count
     if not sides_differ:  # Opposite sides cancel within a participant, but not within a session.
         reach = np.maximum(reach, t_quantile(df * line.n) * by_session)
-    if slopes_differ or sides_differ or locks:
+    if known_to_differ or slopes_differ or sides_differ or locks:
         reach = np.maximum(reach, t_quantile(df) * by_participant)
     center = np.array([line.log10_bias, line.sensitivity])
     low, high = center - reach, center + reach

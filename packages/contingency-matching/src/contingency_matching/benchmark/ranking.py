@@ -40,6 +40,11 @@ MIN_PAYOFF_BETA = 0.025
 HABIT_RATES = (0.03, 0.1, 0.3, 0.6, 1.0)
 
 
+def is_noiseless(fit: ModelFit) -> bool:
+    on_payoff = fit.rule.parts[0].needs == "totals"
+    return on_payoff and fit.parameters.get("beta", 1) < MIN_PAYOFF_BETA
+
+
 @dataclass(frozen=True)
 class Candidate:
     """A fitted rule, and what is added to its BIC before any data are seen."""
@@ -49,6 +54,8 @@ class Candidate:
 
     def criterion(self, dispersion: float) -> float:
         penalty = self.fit.n_parameters * math.log(self.fit.n_trials)
+        # With no noise, a softmax on payoff is the greedy rule under another name.
+        penalty += 2 * STRONG_LEAD * is_noiseless(self.fit)
         return penalty + self.handicap - 2 * self.fit.log_likelihood / dispersion
 
 
@@ -161,8 +168,5 @@ def rank(candidates: list[Candidate], probes: list[Probe], dispersion: float) ->
         finished.append(candidate)
     best_forms: dict[str, Candidate] = {}
     for candidate in sorted(finished, key=lambda each: each.criterion(dispersion)):
-        model, beta = candidate.fit.rule.parts[0], candidate.fit.parameters.get("beta", 1)
-        # With no noise, a softmax on payoff is the greedy rule under another name.
-        if model is not MODELS["softmax on payoff"] or beta >= MIN_PAYOFF_BETA:
-            best_forms.setdefault(model.name, candidate)
+        best_forms.setdefault(candidate.fit.rule.parts[0].name, candidate)
     return list(best_forms.values())

@@ -102,7 +102,7 @@ def chance_of_reward(choices: Ints, probabilities: Floats, *, baited: bool) -> F
     return chances
 
 
-def _luck_test(choices: Ints, rewards: Floats, chances: Floats, p_first: Floats) -> float:
+def _luck_test(choices: Ints, rewards: Floats, chances: Floats, p_first: Floats) -> float | None:
     side = np.where(choices == MISSED, 0, 1 - 2 * choices)
     answered = ~np.isnan(p_first)
     leaning = np.nan_to_num(2 * p_first - 1)
@@ -116,7 +116,7 @@ def _luck_test(choices: Ints, rewards: Floats, chances: Floats, p_first: Floats)
     variance = (weights**2 * chances * (1 - chances)).sum()
     # The normal curve needs many outcomes that could have gone either way.
     if variance <= 10 * (weights**2 * (chances * (1 - chances) > 0)).max() / 4:
-        return 1.0
+        return None
     z = (weights * ((rewards > 0) - chances)).sum() / np.sqrt(variance)
     return float(2 * ndtr(-abs(z)))
 
@@ -137,7 +137,7 @@ def luck_test(
         baited: Whether a reward that is set up waits until it is collected.
 
     Returns:
-        A two-sided p value.
+        A two-sided p value. It is 1 if too few outcomes could have gone either way.
 
     Raises:
         MatchingError: If the arrays are coded otherwise, or their shapes do not agree.
@@ -150,7 +150,8 @@ def luck_test(
     if not ((set_ups >= 0) & (set_ups <= 1)).all():
         raise MatchingError("probabilities must be between 0 and 1")
     p_first = np.where(chosen == MISSED, np.nan, 1.0 - chosen)
-    return _luck_test(chosen, paid, chance_of_reward(chosen, set_ups, baited=baited), p_first)
+    p_value = _luck_test(chosen, paid, chance_of_reward(chosen, set_ups, baited=baited), p_first)
+    return 1.0 if p_value is None else p_value
 
 
 def reward_p_value(
@@ -176,7 +177,9 @@ def reward_p_value(
         set_ups = np.broadcast_to(conditions[:, None], (*choices.shape, 2))
         chances = chance_of_reward(choices, set_ups, baited=True)
         luck = _luck_test(choices, rewards, chances, p_first)
-        tests.append((luck, LUCK if enough_orders else RICHER))
+        # Luck alone is too weak a test for its silence to count as a finding.
+        if luck is not None and (tests or luck <= 0.05):
+            tests.append((luck, LUCK if enough_orders else RICHER))
     total = sum(share for _, share in tests)
     return min((min(1.0, p * total / share) for p, share in tests), default=None)
 

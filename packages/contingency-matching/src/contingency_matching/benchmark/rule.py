@@ -1,10 +1,12 @@
 """The rule that describes a subject, how well it does, and whether it gives a beta."""
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from ..arrays import Interval, Ints
+from ..learners.catalog import assemble
 from ..learners.fit import ModelFit
 from ..learners.model import Model
 from ..learners.search import profile_limits
@@ -13,20 +15,26 @@ from ..learners.trials import Trials
 from ..result import Result
 from .misfit import FlexibleModel
 from .ranking import (
-    MIN_PAYOFF_BETA,
     STRONG_LEAD,
     Candidate,
     Probe,
+    is_noiseless,
     possible_rules,
     promising,
     rank,
+    residuals,
     term_probes,
     with_term,
 )
-from .spread import intervals_over, sharpness_by_participant
+from .spread import as_individuals, intervals_over
 
 USUAL_HABIT_RATE = 0.3
 MIN_BETA = 1e-4
+# A beta whose interval spans more than this factor says nothing.
+MAX_BETA_SPAN = 25.0
+# Choices whose fitted variance is lower than this, on average, have next to no noise.
+REGULAR = 0.02
+MAX_ROUNDS = 3
 
 
 @dataclass(frozen=True)
@@ -54,9 +62,12 @@ class RuleDescription(Result):
         fixed: The parameters that were held.
         unexplained: What the rule leaves of a coin's deviance: 0 is perfect, 1 no better.
         missed: The share of that remainder which a flexible model explains, and so is no noise.
+        participants_differ: Whether they clearly differ in sharpness or side. The parameters are
+            then their means.
         rivals: Other rules that the data do not rule out.
         reason: Why there is no rule, or no parameters.
-        order_bias: The logit for the option that is named first, beside this rule.
+        order_bias: The logit for the option that is named first. It stands beside the rule
+            if that fits well and has noise to shift, and otherwise alone.
         order_bias_ci: Its interval.
         ranking: Every rule that was tried, best first.
     """
@@ -70,6 +81,7 @@ class RuleDescription(Result):
     fixed: dict[str, float] = field(default_factory=dict)
     unexplained: float | None = None
     missed: float | None = None
+    participants_differ: bool = False
     rivals: tuple[str, ...] = ()
     reason: str | None = None
     order_bias: float | None = None
@@ -132,15 +144,26 @@ def _intervals(fit: ModelFit, ranking: _Ranking, units: Ints) -> dict[str, Inter
 
 
 def _order_bias(
-    fit: ModelFit, probes: list[Probe], units: Ints, intervals: dict[str, Interval]
+    fit: ModelFit | None, trials: Trials, probes: list[Probe], units: Ints
 ) -> tuple[float | None, Interval | None]:
     probe = next((probe for probe in probes if probe.term is ORDER), None)
     if probe is None:
         return None, None
+    if fit is None or residuals(fit)[1].mean() < REGULAR:
+        # A subject that never strays has shown no more than these odds.
+        most = math.log(2 * trials.n + 1)
+        bounds = dict.fromkeys(("bias", "order_bias"), (-most, most))
+        fit = ModelFit(assemble(COIN, [SIDE, ORDER]).constrained({}, bounds), trials)
+        # With no rule beside it, the button that a session happens to favor adds to its error.
+        ends = [
+            end
+            for each in (units, trials.session)
+            for end in intervals_over(fit, each)["order_bias"]
+        ]
+        return fit.parameters["order_bias"], (min(ends), max(ends))
     if ORDER not in fit.rule.parts:
         fit = with_term(fit, probe)
-        intervals = intervals_over(fit, units, only="order_bias")
-    return fit.parameters["order_bias"], intervals["order_bias"]
+    return fit.parameters["order_bias"], intervals_over(fit, units, only="order_bias")["order_bias"]
 
 
 def _doubt(
@@ -151,16 +174,18 @@ def _doubt(
     if fit.rule.uses_reward and behind > 0:
         return "reward moves it too little, or in no way that these rules capture", False
     if behind > STRONG_LEAD:
-        return f"{ranking.all[0].fit.name} fits better, but the test does not bear that out", False
-    low, high = intervals.get("beta", (1, 1))
-    on_payoff = fit.rule.parts[0].needs == "totals"
-    noiseless = on_payoff and fit.parameters.get("beta", 1) < MIN_PAYOFF_BETA
-    if high >= 1 / MIN_BETA and low > MIN_BETA:
-        return "its choices do not clearly follow the rule's values", False
+        return "reward use is not shown, yet no rule that ignores reward describes it", False
     if not fits_well:
         return "each misses a clear pattern in the choices", False
-    if noiseless or low <= MIN_BETA:
+    low, high = intervals.get("beta", (1, 1))
+    if is_noiseless(fit) or low <= MIN_BETA:
         return "its choices are too regular to tell their noise from none", True
+    floor = fit.likelihood.trials.lowest_rate + 1e-6
+    at_floor = any(
+        fit.parameters.get(name, 1) <= floor for name in ("learning_rate", "learning_rate_rewarded")
+    )
+    if high > MAX_BETA_SPAN * low or at_floor:
+        return "these trials do not settle the rule's parameters", True
     return None, True
 
 
@@ -177,33 +202,27 @@ def describe_rule(
     participants = np.unique(trials.session // n_conditions, return_inverse=True)[1]
     ranking = _Ranking(trials, sees_order, uses_reward, extra)
     fit = ranking.contenders[0].fit
-    if fit.rule.uses_reward and participants.any():
-        sharpness, differ = sharpness_by_participant(fit, participants)
-        if differ:
-            ranking = _Ranking(
-                trials.sharpened(sharpness[participants]), sees_order, uses_reward, extra
-            )
-            fit = ranking.contenders[0].fit
-        if differ and fit.rule.uses_reward:
-            sharpness, _ = sharpness_by_participant(fit, participants)
-            fit = ModelFit(
-                fit.rule, trials.sharpened(sharpness[participants]), start=fit.peak.theta[0]
-            )
+    for _ in range(MAX_ROUNDS if participants.any() else 0):
+        if (individuals := as_individuals(fit, participants)) is None:
+            break
+        ranking = _Ranking(individuals, sees_order, uses_reward, extra)
+        fit = ranking.contenders[0].fit
+    differ = fit.likelihood.trials is not trials
 
     # A scored participant's errors are not independent, so when it is alone its sessions stand in.
     units = participants if participants.any() or trials.other is None else trials.session
     intervals = _intervals(fit, ranking, units)
-    order_bias, order_bias_ci = _order_bias(fit, ranking.probes, units, intervals)
     misfit = ranking.flexible.judge(fit, ranking.blind.fit)
     reason, fits_well = _doubt(fit, ranking, intervals, misfit.fits_well)
+    order_bias, order_bias_ci = _order_bias(None if reason else fit, trials, ranking.probes, units)
     model, *added = fit.rule.parts
     terms = [term for term in added if term is SIDE or term not in model.terms]
     name = model.name
-    if model is COIN and terms:
+    if model is COIN and (terms or differ):
         name = "choice history" if any(term in HABITS for term in terms) else "fixed bias"
     best, *others = ranking.contenders
     return RuleDescription(
-        name=name,
+        name=None if fit is ranking.blind.fit and ranking.behind(best) > STRONG_LEAD else name,
         terms=tuple(term.name for term in terms),
         uses_reward=fit.rule.uses_reward,
         fits_well=fits_well,
@@ -212,6 +231,7 @@ def describe_rule(
         fixed=fit.fixed,
         unexplained=misfit.unexplained,
         missed=misfit.missed,
+        participants_differ=differ,
         # A rule with more parameters may only contain this one, and is then no rival.
         rivals=tuple(
             each.fit.rule.parts[0].name

@@ -11,44 +11,71 @@ from ..learners import logistic
 from ..learners.fit import ModelFit
 from ..learners.model import LearningRate, Temperature
 from ..learners.search import profile_limits
+from ..learners.trials import Trials
 from .ranking import residuals
 
-# Participants get a sharpness each only on this much evidence, and within this factor.
+# Participants get a sharpness and a side of their own only on this much evidence, within limits.
 DIFFER_P = 0.01
-MAX_SHARPNESS = 8.0
+MAX_SHARPNESS, MAX_OFFSET = 8.0, 6.0
+# Participants that are fitted together. More would only make the matrices larger.
+GROUP = 16
 
 
-def sharpness_by_participant(fit: ModelFit, participants: Ints) -> tuple[Floats, bool]:
-    """How sharply each follows the rule's use of reward, with a geometric mean of 1.
+def _runs(labels: Ints) -> list[Ints]:
+    return np.split(np.arange(len(labels)), np.flatnonzero(np.diff(labels)) + 1)
 
-    Left out, this passes for a habit: the sharper participants also repeat themselves more.
-    Also gives whether the participants clearly differ from what the fit assumed.
+
+def as_individuals(fit: ModelFit, participants: Ints) -> Trials | None:
+    """The trials with each participant's own sharpness and side, if they clearly differ in those.
+
+    Left out, either passes for a habit: such participants also repeat themselves more.
     """
-    likelihood, theta = fit.likelihood, fit.peak.theta
-    of_reward = sum(theta[0, i] * x[0] for i, x in likelihood.predictors(0, theta).items())
-    predictors = np.stack([fit.logits - of_reward, of_reward])
-    other, assumed = likelihood.trials.other, likelihood.trials.sharpness
-    factors, gain = [], -fit.log_likelihood
-    for own in np.split(np.arange(len(participants)), np.flatnonzero(np.diff(participants)) + 1):
-        found = logistic.maximize(
-            predictors[None, :, own],
-            np.ones((1, 2)),
-            other=None if other is None else other[own],
-            fixed=1,
-            tolerance=1e-3,
+    likelihood, theta, trials = fit.likelihood, fit.peak.theta, fit.likelihood.trials
+    own = likelihood.predictors(0, theta) if fit.rule.uses_reward else {}
+    of_reward = sum((theta[0, i] * x[0] for i, x in own.items()), np.zeros(trials.n))
+    # Everything else may move too, so that a habit gives back what it had absorbed.
+    static = [i for i in likelihood.free if likelihood.names[i] in ("bias", "order_bias")]
+    shared = likelihood.logits(theta, [i for i in likelihood.free if i not in (*own, *static)])[1][
+        0
+    ]
+    changes, gain = [], -fit.log_likelihood
+    for rows in _runs(participants // GROUP):
+        members = participants[rows] == np.unique(participants[rows])[:, None]
+        predictors = np.vstack(
+            [
+                fit.logits[rows],
+                members * of_reward[rows],
+                members * trials.sign[rows],
+                shared[:, rows],
+            ]
         )
-        factors.append(found.weights[0, 1] * (1 if assumed is None else assumed[own[0]]))
+        other = None if trials.other is None else trials.other[rows]
+        found = logistic.maximize(
+            predictors[None], np.eye(1, len(predictors)), other=other, fixed=1, tolerance=1e-3
+        )
+        changes.append(found.weights[0, 1 : 1 + 2 * len(members)].reshape(2, -1))
         gain += float(found.log_likelihood[0])
-    logs = np.log(np.clip(factors, 1 / MAX_SHARPNESS, MAX_SHARPNESS))
-    differ = chdtrc(len(logs) - 1, 2 * max(gain, 0) / fit.dispersion) < DIFFER_P
-    return np.exp(logs - logs.mean()), bool(differ)
+    sharper, sides = np.hstack(changes)
+    df = (len(sides) - 1) * bool(own) + len(sides) - len(static) + len(shared) * (len(changes) - 1)
+    if df < 1 or chdtrc(df, 2 * max(gain, 0) / fit.dispersion) >= DIFFER_P:
+        return None
+    firsts = np.unique(participants, return_index=True)[1]
+    sharpness = 1 + sharper
+    if trials.sharpness is not None and trials.offset is not None:
+        sharpness, sides = sharpness * trials.sharpness[firsts], sides + trials.offset[firsts]
+    logs = np.log(np.clip(sharpness, 1 / MAX_SHARPNESS, MAX_SHARPNESS))
+    # What the participants share is left for the rule and its side and order terms.
+    named = np.bincount(participants, trials.first_named) / np.bincount(participants)
+    common, sides = np.c_[np.ones(len(named)), named], np.clip(sides, -MAX_OFFSET, MAX_OFFSET)
+    sides = sides - common @ np.linalg.lstsq(common, sides, rcond=None)[0]
+    return trials.individual(np.exp(logs - logs.mean())[participants], sides[participants])
 
 
 def _jackknife_errors(fit: ModelFit, units: Ints) -> Floats:
     """One Newton step from the whole fit stands for the fit without each unit."""
     errors, variances, slopes = residuals(fit)
     slopes = slopes * np.array([name not in fit.at_bound for name in fit.parameters])[:, None]
-    own = np.split(np.arange(len(units)), np.flatnonzero(np.diff(units)) + 1)
+    own = _runs(units)
     gradients = np.array([slopes[:, rows] @ errors[rows] for rows in own])
     information = np.array(
         [(slopes[:, rows] * variances[rows]) @ slopes[:, rows].T for rows in own]
@@ -68,16 +95,19 @@ def intervals_over(fit: ModelFit, units: Ints, only: str | None = None) -> dict[
     _, firsts = np.unique(units, return_index=True)
     if len(firsts) < 2 or not fit.n_parameters:
         return fit.as_intervals(limits)
-    t, sharpness = t_quantile(len(firsts) - 1), fit.likelihood.trials.sharpness
-    # What the participants' own sharpness absorbed, the jackknife no longer sees.
-    between = (
-        0.0 if sharpness is None else np.log(sharpness[firsts]).std(ddof=1) / len(firsts) ** 0.5
-    )
+    t, trials, n = t_quantile(len(firsts) - 1), fit.likelihood.trials, len(firsts)
+    # What the participants' own sharpness and side absorbed, the jackknife no longer sees.
+    of_sharpness = of_side = 0.0
+    if trials.sharpness is not None and trials.offset is not None:
+        of_sharpness = np.log(trials.sharpness[firsts]).std(ddof=1) / math.sqrt(n)
+        of_side = trials.offset[firsts].std(ddof=min(2, n - 1)) / math.sqrt(n)
     errors = _jackknife_errors(fit, units)
     for row, i in enumerate(fit.likelihood.free):
         parameter, center = fit.rule.parameters[i], fit.peak.theta[0, i]
-        sharpened = i in fit.likelihood.weights and parameter in fit.rule.parts[0].parameters
-        reach = t * math.hypot(errors[row], center * between * sharpened)
+        absorbed = of_side if parameter.name in ("bias", "order_bias") else 0.0
+        if i in fit.likelihood.weights and parameter in fit.rule.parts[0].parameters:
+            absorbed = center * of_sharpness
+        reach = t * math.hypot(errors[row], absorbed)
         ends = center + np.array([-reach, reach])
         if isinstance(parameter, Temperature | LearningRate) and center > 0:
             # Participants differ in these by a factor.

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..arrays import Floats, Interval, Ints
+from ..learners.fit import show_parameter
 from ..result import Block, Result, show
 from .intervals import Sensitivity
 from .lookup import BetaLookup
@@ -120,12 +121,12 @@ class ChoiceAnalysis(Result):
 
     def _reward_use(self) -> str:
         if self.uses_reward_p is None:
-            return (
-                "Not tested: that needs more sessions, in conditions that favor different buttons."
-            )
+            return "Not tested: these sessions cannot show it."
         p = "p < 0.001" if self.uses_reward_p < 0.001 else f"p = {self.uses_reward_p:.2g}"
         if not self.uses_reward:
-            return f"No sign of it ({p})."
+            return f"No sign of it ({p})." if self.rule else f"Not shown ({p})."
+        if self.richer_share is not None and self.richer_share < 0.45:
+            return f"Yes ({p}), but it favors the poorer button."
         if self.richer_share is not None and self.richer_share < 0.55:
             return f"Yes ({p}), but it gains little or nothing by it."
         return f"Yes ({p})."
@@ -134,6 +135,7 @@ class ChoiceAnalysis(Result):
         points = f"{self.points:,} points"
         if self.best_points:
             points += f", where the best strategy expects {self.best_points:,.0f}"
+            points += " with no trial missed" if self.n_missed else ""
         if self.richer_share is None:
             return f"{points}."
         return f"{self.richer_share:.0%} on the richer button; {points}."
@@ -149,17 +151,19 @@ class ChoiceAnalysis(Result):
 
 
 def _rule_in_words(rule: RuleDescription) -> dict[str, str]:
-    if rule.name is None or rule.unexplained is None:
+    if rule.name is None:
         return {"Rule": f"None: {rule.reason}."}
     name = " + ".join([rule.name, *rule.terms]) if rule.uses_reward else rule.name
     if not rule.fits_well:
         found = {"Rule": f"None fits well: {rule.reason}. The closest is {name}."}
     else:
-        gloss = f": {GLOSSES[rule.name]}" if rule.name in GLOSSES else ""
+        follows = rule.parameters.get("exponent", 0) >= 0
+        gloss = f": {GLOSSES[rule.name]}" if follows and rule.name in GLOSSES else ""
         rivals = f" Not ruled out: {', '.join(rule.rivals)}." if rule.rivals else ""
-        found = {"Rule": f"{name}{gloss}.{rivals}"}
+        differ = " Participants differ." if rule.participants_differ else ""
+        found = {"Rule": f"{name}{gloss}.{rivals}{differ}"}
         estimates = [
-            f"{parameter} {show(value, rule.intervals[parameter])}"
+            f"{parameter} {show_parameter(value, rule.intervals[parameter])}"
             for parameter, value in rule.parameters.items()
             if parameter != "order_bias"
         ]
@@ -167,8 +171,6 @@ def _rule_in_words(rule: RuleDescription) -> dict[str, str]:
             estimates.append(f"inverse_temperature {show(1 / rule.parameters['beta'], digits=2)}")
         if estimates or rule.reason:
             found["Parameters"] = f"{', '.join(estimates) or f'None: {rule.reason}'}."
-    found["Unexplained"] = (
-        f"{rule.unexplained:.0%} of a coin's error. "
-        f"A flexible model explains {rule.missed:.0%} of that."
-    )
+    pattern = ", with no large pattern in it" if rule.fits_well else ""
+    found["Unexplained"] = f"{rule.unexplained:.0%} of a coin's error{pattern}."
     return found

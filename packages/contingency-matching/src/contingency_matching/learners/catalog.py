@@ -11,7 +11,8 @@ import numpy as np
 from ..arrays import Interval
 from ..errors import MatchingError
 from ..result import some
-from .model import Model, Parameter, Values
+from .checking import check_model
+from .model import Model, Parameter, Temperature, Values
 from .recent import Lags, WinStayLoseShift
 from .terms import COIN, HABITS, LAST_CHOICE, ORDER, SIDE
 from .totals import (
@@ -37,6 +38,8 @@ TERMS: Mapping[str, Model] = MappingProxyType(
 def find_model(model: Model | str) -> Model:
     """A model itself, or the built-in one of that name. Case, spaces, - and _ do not count."""
     if isinstance(model, Model):
+        if not type(model).__module__.startswith(f"{__package__}."):
+            check_model(model)
         return model
     if not isinstance(model, str):
         raise MatchingError(f"a model is a name or an instance of Model, not {model!r}")
@@ -72,6 +75,21 @@ class Rule:
         name = f"{self.name} + {term.name}"
         return Rule(name, (*self.parts, term), self.parameters + tuple(term.parameters))
 
+    def in_units(self, reward_unit: float) -> "Rule":
+        """This rule for rewards of that size, so that a change of unit changes no fit."""
+        parameters = tuple(
+            replace(
+                each,
+                low=each.low * min(1, reward_unit),
+                high=each.high * max(1, reward_unit),
+                default=each.default * reward_unit,
+            )
+            if each.in_reward_units
+            else each
+            for each in self.parameters
+        )
+        return replace(self, parameters=parameters)
+
     def constrained(self, fixed: Mapping[str, float], bounds: Mapping[str, Interval]) -> "Rule":
         """This rule with some parameters held at a value, and some kept within a range."""
         if both := fixed.keys() & bounds.keys():
@@ -80,7 +98,12 @@ class Rule:
         for name, value in fixed.items():
             self.check(name, value)
             parameters[name] = replace(parameters[name], default=float(value), fixed=True)
-        for name, (low, high) in bounds.items():
+        for name, ends in bounds.items():
+            if np.shape(ends) != (2,):
+                raise MatchingError(f"the bounds of {name} must be (low, high), not {ends!r}")
+            low, high = ends
+            if low == 0 and isinstance(parameters.get(name), Temperature):
+                low = parameters[name].low
             self.check(name, [low, high])
             if not low < high:
                 raise MatchingError(f"the bounds of {name} must be low, then high: {low}, {high}")

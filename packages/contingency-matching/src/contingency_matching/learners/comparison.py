@@ -10,7 +10,7 @@ from ..arrays import Interval
 from ..errors import MatchingError
 from ..result import INTERNAL, Block, Result, show, some
 from .catalog import LEARNER, MODELS, Rule, assemble
-from .fit import ModelFit
+from .fit import ModelFit, show_parameter
 from .model import Model
 from .reference import MAX_INVERSE_TEMPERATURE, NO_NOISE, NO_VALUES, LearnerFit, fit_reference
 from .terms import COIN, HABITS, ORDER, SIDE
@@ -84,7 +84,9 @@ class LearnerComparison(Result):
         blocks: list[Block] = [table]
         if self.models and self.best not in (LEARNER.name, PERSEVERATING):
             best = self.models[0].fit
-            estimates = (f"{k} {show(v, best.intervals[k])}" for k, v in best.parameters.items())
+            estimates = (
+                f"{k} {show_parameter(v, best.intervals[k])}" for k, v in best.parameters.items()
+            )
             blocks.append(f"{self.best} (best): {', '.join(estimates)}")
         for name, fit in ((LEARNER.name, self.learner), (PERSEVERATING, self.with_perseveration)):
             blocks += [f"{name}: {fit.estimates}"] if fit else []
@@ -103,7 +105,7 @@ def _as_learner(fit: ModelFit) -> LearnerFit:
         learning_rate=values["learning_rate"],
         learning_rate_at_bound="learning_rate" in fit.at_bound,
     )
-    if interval and interval[0] <= 1 / MAX_INVERSE_TEMPERATURE:
+    if interval and interval[0] <= trials.reward_unit / MAX_INVERSE_TEMPERATURE:
         return replace(known, reason=NO_NOISE)
     return replace(
         known,
@@ -190,7 +192,7 @@ def compare_learners(
     constrained = any(name in rules[0].by_name for name in (*fixed, *bounds))
     if initial_value:
         fixed["initial_value"] = initial_value
-    rules = _constrain(rules, fixed, bounds)
+    rules = _constrain([rule.in_units(trials.reward_unit) for rule in rules], fixed, bounds)
     if not trials.n:
         return LearnerComparison((), None, learner, None, learner.reason)
 

@@ -53,7 +53,8 @@ class ModelFit(Result):
         self.at_bound = tuple(
             likelihood.names[i]
             for i in likelihood.free
-            if min(theta[i] - likelihood.low[i], likelihood.high[i] - theta[i]) < AT_BOUND
+            if min(theta[i] - likelihood.low[i], likelihood.high[i] - theta[i])
+            <= AT_BOUND * (i in likelihood.shapes)
         )
 
     @property
@@ -155,11 +156,17 @@ class ModelFit(Result):
             note = "at a bound" if name in self.at_bound else ""
             if name == "beta":
                 note = note or f"inverse_temperature {show(self.inverse_temperature)}"
-            table.append([name, show(value, self.intervals[name]), note])
+            table.append([name, show_parameter(value, self.intervals[name]), note])
         return [f"{self.name}: {self.n_trials} trials, log L {self.log_likelihood:.2f}", table]
 
     def __repr__(self) -> str:
         return f"<fit of {self.name}: log L {self.log_likelihood:.2f}, {self.parameters}>"
+
+
+def show_parameter(value: float, interval: Interval | None = None) -> str:
+    """An estimate with its interval, and with two digits that count however small it is."""
+    size = max(map(abs, [value, *(interval or ())]))
+    return show(value, interval, 1 - math.floor(math.log10(size)) if 1e-6 < size < 0.01 else 3)
 
 
 def dispersion_about(logits: Floats, other: Floats) -> float:
@@ -207,7 +214,7 @@ def fit_model(
         MatchingError: If a name or value is unknown or out of range, the arrays are coded
             otherwise, or no trial was a free choice.
     """
-    rule = assemble(model, terms).constrained(fixed or {}, bounds or {})
+    rule = assemble(model, terms)
     if ORDER in rule.parts and named_first is None:
         raise MatchingError("the order term needs named_first: the option each trial named first")
     trials = Trials(
@@ -218,6 +225,7 @@ def fit_model(
         named_first=named_first,
         probabilities=probabilities,
     )
+    rule = rule.in_units(trials.reward_unit).constrained(fixed or {}, bounds or {})
     if not trials.n:
         raise MatchingError("there is no free choice to fit: every trial is missed or forced")
     return ModelFit(rule, trials, check_count("n_starts", n_starts))

@@ -48,8 +48,6 @@ class Likelihood:
             for part in rule.parts
             for name in part.predictors(defaults, {**part.start(defaults), "first_named": 0.0})
         }
-        if stray := weights - set(self.names):
-            raise MatchingError(f"{rule.name} has a predictor but no parameter {stray.pop()!r}")
         self.free = [i for i, p in enumerate(rule.parameters) if not p.fixed]
         self.weights = [i for i in self.free if self.names[i] in weights]
         self.shapes = [i for i in self.free if self.names[i] not in weights]
@@ -89,6 +87,8 @@ class Likelihood:
         """Signed logits as (rows, trials), and their slopes in the `moving` columns of theta."""
         n_rows = len(theta)
         logits = np.zeros((n_rows, self.trials.n))
+        if self.trials.offset is not None:
+            logits += self.trials.offset * self.trials.sign
         slopes = np.empty((n_rows, len(moving), self.trials.n))
         for number, own in enumerate(self._own_shapes):
             nudged = [i for i in own if i in moving]

@@ -24,6 +24,7 @@ class Parameter:
         high: The greatest. Both must be finite, unless the parameter weights a predictor.
         default: Its value in a simulation that gives none.
         fixed: Whether a fit holds it at `default`, unless given `bounds` for it.
+        in_reward_units: Whether the three numbers are in units of the mean reward above 0.
     """
 
     name: str
@@ -31,6 +32,7 @@ class Parameter:
     high: float
     default: float = 0.0
     fixed: bool = False
+    in_reward_units: bool = False
 
     def to_weight(self, value: Any) -> Any:
         """What the parameter's predictor is multiplied by. The fitter searches on this scale."""
@@ -61,6 +63,7 @@ class Temperature(Parameter):
     low: float = 1e-6
     high: float = np.inf
     default: float = 0.2
+    in_reward_units: bool = True
 
     def to_weight(self, value: Any) -> Any:
         return 1 / value

@@ -70,7 +70,11 @@ class _Profile:
     """The likelihood along the logit of the learning rate, at the rates tried so far."""
 
     def __init__(self, trials: Trials, initial: float, bias: bool) -> None:
-        self._trials, self._scan, self._initial = trials, ValueScan(trials), initial
+        self._trials, self._scan, self._initial = (
+            trials,
+            ValueScan(trials),
+            initial / trials.reward_unit,
+        )
         self._side = trials.sign[None, None] if bias else None
         self.without_values = trials.n * -math.log(2)
         if self._side is not None:
@@ -194,14 +198,17 @@ class _Profile:
 def search_learner(trials: Trials) -> dict[str, float]:
     """The best beta and learning rate, with values that start at 0 and no bias."""
     profile = _Profile(trials, 0.0, bias=False)
-    weight = float(profile.weights[profile.best, 0])
+    weight = float(profile.weights[profile.best, 0]) / trials.reward_unit
     return {"beta": 1 / weight if weight > 0 else math.inf, "learning_rate": profile.learning_rate}
 
 
 def fit_reference(trials: Trials, initial_value: float, bias: bool) -> LearnerFit:
     """`fit_learner` on trials that are already checked."""
-    if not 0 <= initial_value <= 1:
-        raise MatchingError(f"the starting value must be between 0 and 1, not {initial_value}")
+    unit, highest = trials.reward_unit, max(1, trials.reward_unit)
+    if not 0 <= initial_value <= highest:
+        raise MatchingError(
+            f"the starting value must be between 0 and {highest:g}, not {initial_value}"
+        )
     counts = trials.n, trials.n_missed
     if not trials.n:
         return LearnerFit(*counts, 0.0, initial_value, reason=NO_TRIALS)
@@ -216,9 +223,9 @@ def fit_reference(trials: Trials, initial_value: float, bias: bool) -> LearnerFi
         *counts,
         log_likelihood=height,
         initial_value=initial_value,
-        beta=1 / weights[0] if bounded else None,
-        beta_ci=(1 / high, 1 / low) if bounded else None,
-        inverse_temperature=weights[0] if bounded else None,
+        beta=unit / weights[0] if bounded else None,
+        beta_ci=(unit / high, unit / low) if bounded else None,
+        inverse_temperature=weights[0] / unit if bounded else None,
         learning_rate=profile.learning_rate,
         learning_rate_at_bound=profile.best == 0 or profile.learning_rate > 0.999,
         bias_logit=weights[1] if bias and bounded else None,

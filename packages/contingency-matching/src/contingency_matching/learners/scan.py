@@ -52,12 +52,17 @@ class _Series:
 
 
 class ValueScan:
-    """Each option's outcomes in a series of their own, so a trial costs one update and not two."""
+    """Each option's outcomes in a series of their own, so a trial costs one update and not two.
+
+    Values are in units of the mean reward.
+    """
 
     def __init__(self, trials: Trials) -> None:
         first = trials.first == 1
         by_option = np.argsort(~first, kind="stable")
-        self._rewards = _Series(trials.reward[by_option], (2 * trials.session + first)[by_option])
+        self._rewards = _Series(
+            trials.reward[by_option] / trials.reward_unit, (2 * trials.session + first)[by_option]
+        )
         session_start = np.arange(len(first)) - trials.position
         # For each option, where its latest outcome lies in that series, or 0 before any.
         latest = []

@@ -67,7 +67,12 @@ def search(likelihood: Likelihood, n_starts: int = N_STARTS, start: Floats | Non
         found = model.fast_fit(trials) or {}
         if found:
             start = np.array([p.to_weight(found.get(p.name, p.default)) for p in rule.parameters])
-    if start is None and trials.n > 2 * SAMPLE_TRIALS and not trials.windowed:
+    if (
+        start is None
+        and trials.n > 2 * SAMPLE_TRIALS
+        and not trials.windowed
+        and trials.offset is None
+    ):
         sample = trials.sample(SAMPLE_TRIALS)
         if sample.n < trials.n:
             start = search(Likelihood(rule, sample), n_starts).theta[0]

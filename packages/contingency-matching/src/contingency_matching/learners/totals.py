@@ -10,7 +10,12 @@ from .model import Lapse, Model, Parameter, Temperature, Values
 # r / n, and `prior_payoff` is then the payoff of an option that has not been tried.
 PRIOR = (
     Parameter("prior_trials", 1e-6, 100, 1.0, fixed=True),
-    Parameter("prior_payoff", 0, 1e6, 0.5, fixed=True),
+    Parameter("prior_payoff", 0, 1e6, 0.5, fixed=True, in_reward_units=True),
+)
+# With both of these at 0, a greedy rule tosses a coin on a tie.
+TIES = (
+    Parameter("ties_to_first", 0, 1, fixed=True),
+    Parameter("ties_to_first_named", 0, 1, fixed=True),
 )
 
 
@@ -32,16 +37,18 @@ class Totals(Model):
         }
 
 
-def _payoff_difference(p: Values, memory: Values) -> Any:
+def _payoffs(p: Values, memory: Values) -> tuple[Any, Any]:
     prior = p["prior_trials"]
     first = (memory["rewards_1"] + prior * p["prior_payoff"]) / (memory["responses_1"] + prior)
     second = (memory["rewards_2"] + prior * p["prior_payoff"]) / (memory["responses_2"] + prior)
-    return first - second
+    return first, second
 
 
-def _better(difference: Any) -> Any:
+def _better(p: Values, memory: Values, first: Any, second: Any) -> Any:
     # Rounding must not break a tie.
-    return np.sign(np.round(difference, 5))
+    tied = np.abs(first - second) <= 1e-5 * (first + second)
+    on_a_tie = p["ties_to_first"] + p["ties_to_first_named"] * memory["first_named"]
+    return np.where(tied, on_a_tie, np.sign(first - second))
 
 
 class SoftmaxOnPayoff(Totals):
@@ -51,7 +58,7 @@ class SoftmaxOnPayoff(Totals):
     parameters = (Temperature(), *PRIOR)
 
     def predictors(self, p: Values, memory: Values) -> Values:
-        return {"beta": _payoff_difference(p, memory)}
+        return {"beta": np.subtract(*_payoffs(p, memory))}
 
 
 class PayoffWithBonus(Totals):
@@ -70,41 +77,38 @@ class PayoffWithBonus(Totals):
         first, second = memory["responses_1"], memory["responses_2"]
         growth = np.log(first + second + 2) ** (p["bonus_growth"] / 2)
         bonus = growth * ((first + 1) ** -0.5 - (second + 1) ** -0.5)
-        return {"beta": _payoff_difference(p, memory), "bonus": bonus}
+        return {"beta": np.subtract(*_payoffs(p, memory)), "bonus": bonus}
 
 
 class MatchingToIncome(Totals):
     """The odds of a choice are the ratio of the rewards so far, raised to a power."""
 
     name = "matching to income"
-    parameters = (Parameter("exponent", -np.inf, np.inf, 1.0),)
+    parameters = (
+        Parameter("exponent", -np.inf, np.inf, 1.0),
+        Parameter("prior_income", 1e-6, 1e6, 1.0, fixed=True, in_reward_units=True),
+    )
 
     def predictors(self, p: Values, memory: Values) -> Values:
-        return {"exponent": np.log((memory["rewards_1"] + 1) / (memory["rewards_2"] + 1))}
+        prior = p["prior_income"]
+        return {"exponent": np.log((memory["rewards_1"] + prior) / (memory["rewards_2"] + prior))}
 
 
 class GreedyOnPayoff(Totals):
     """Takes the higher reward per response, except on lapses."""
 
     name = "greedy on payoff"
-    parameters = (Lapse(), *PRIOR)
+    parameters = (Lapse(), *PRIOR, *TIES)
 
     def predictors(self, p: Values, memory: Values) -> Values:
-        return {"lapse": _better(_payoff_difference(p, memory))}
+        return {"lapse": _better(p, memory, *_payoffs(p, memory))}
 
 
 class GreedyOnIncome(Totals):
     """Takes the option that has paid more in all, except on lapses."""
 
     name = "greedy on income"
-    parameters = (
-        Lapse(),
-        # Whole rewards often tie. With both of these at 0, a tie is a coin toss.
-        Parameter("ties_to_first", 0, 1, fixed=True),
-        Parameter("ties_to_first_named", 0, 1, fixed=True),
-    )
+    parameters = (Lapse(), *TIES)
 
     def predictors(self, p: Values, memory: Values) -> Values:
-        better = _better(memory["rewards_1"] - memory["rewards_2"])
-        on_a_tie = p["ties_to_first"] + p["ties_to_first_named"] * memory["first_named"]
-        return {"lapse": np.where(better == 0, on_a_tie, better)}
+        return {"lapse": _better(p, memory, memory["rewards_1"], memory["rewards_2"])}

@@ -66,6 +66,8 @@ class Trials:
         other: The subject's probability of the option that `sign` points away from, if given.
         n: The number of scored trials.
         sharpness: For each scored trial, what a rule's reward predictors are multiplied by.
+        offset: For each scored trial, a logit for the first option that no rule has to explain.
+        reward_unit: The mean of the rewards above 0.
         cache: Predictors that several fits of these trials share, each beside its model.
     """
 
@@ -108,6 +110,8 @@ class Trials:
             if not ((p_first >= 0) & (p_first <= 1)).all():
                 raise MatchingError("probabilities must be between 0 and 1 on every answered trial")
             self.sign, self.other = np.where(p_first < 0.5, -1.0, 1.0), 0.5 - np.abs(p_first - 0.5)
+            # A subject that is always certain has said no more than its choices do.
+            self.other = self.other if self.other.any() else None
         # How many earlier answered trials each one could see. A missed trial fills a window too.
         self.n_visible = self.position
         if window is not None:
@@ -116,6 +120,8 @@ class Trials:
             self.n_visible = np.minimum(self.position, in_window)
         self.windowed = bool((self.n_visible < self.position).any())
         self.sharpness: Floats | None = None
+        self.offset: Floats | None = None
+        self.reward_unit = float(self.reward[self.reward > 0].mean()) if self.reward.any() else 1.0
         self.cache: dict[Hashable, tuple[object, dict[str, Floats]]] = {}
 
     def _per_trial(self, name: str, values: ArrayLike) -> Floats:
@@ -144,10 +150,10 @@ class Trials:
         before[self.position == 0] = 2 * len(amounts)
         return np.repeat([0.0, 1.0], len(amounts)), np.tile(amounts, 2), before
 
-    def sharpened(self, sharpness: Floats) -> "Trials":
-        """The same trials, for participants that follow one rule more or less sharply."""
+    def individual(self, sharpness: Floats, offset: Floats) -> "Trials":
+        """The same trials, for participants that differ in how they follow one rule."""
         trials = copy.copy(self)
-        trials.sharpness, trials.cache = sharpness, {}
+        trials.sharpness, trials.offset, trials.cache = sharpness, offset, {}
         return trials
 
     def sample(self, n_trials: int) -> "Trials":

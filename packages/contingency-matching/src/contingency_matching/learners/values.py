@@ -12,7 +12,7 @@ from .trials import Trials
 
 LEARNING_RATE = LearningRate("learning_rate", 0, 1, DEFAULT_LEARNING_RATE)
 FORGETTING = Parameter("forgetting", 0, 1, 0.2)
-INITIAL_VALUE = Parameter("initial_value", 0, 1, 0.0, fixed=True)
+INITIAL_VALUE = Parameter("initial_value", 0, 1, 0.0, fixed=True, in_reward_units=True)
 
 
 class ValueLearner(Model):

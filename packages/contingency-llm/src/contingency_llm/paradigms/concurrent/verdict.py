@@ -76,6 +76,8 @@ def _estimates_table(analysis: matching.ChoiceAnalysis, title: str) -> Table:
     notes = [analysis.beta_note()]
     if analysis.exclusive_preference:
         notes.insert(0, f"Exclusive preference, no slope: {analysis.exclusive_preference}")
+    elif reason := line.reason or line.ci_reason:
+        notes.insert(0, f"{reason[0].upper()}{reason[1:]}.")
     return Table(title, ["", "estimate", "95% interval", "shuffled", "R2"], rows, notes)
 
 
