@@ -1,9 +1,9 @@
 """`fit` on a million trials against pandas reading them, and `count` against MED-PC readers."""
 
+import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -28,15 +28,15 @@ for path in Path(sys.argv[1]).glob("p*_raw"):
 
 
 def measure(*jobs, repeats=3):
-    """The least seconds and megabytes of each job. They take turns, to share any load."""
+    """The least CPU seconds and megabytes of each job. They take turns, to share any load."""
     results = np.empty((repeats, len(jobs), 2))
     for repeat, at in np.ndindex(repeats, len(jobs)):
         code, *arguments = map(str, jobs[at])
-        start = time.perf_counter()
+        start = sum(os.times()[2:4])
         done = subprocess.run(
             [sys.executable, "-c", PEAK + code, *arguments], capture_output=True, check=True
         )
-        results[repeat, at] = time.perf_counter() - start, int(done.stderr.split()[-1]) / 1024
+        results[repeat, at] = sum(os.times()[2:4]) - start, int(done.stderr.split()[-1]) / 1024
     return results.min(axis=0)
 
 
@@ -64,8 +64,8 @@ def trials(folder):
 
 
 def medpc(folder):
-    if not PIGEONS.is_dir():
-        print("no MED-PC files to count")
+    if not PIGEONS.is_dir() or sys.version_info < (3, 12):
+        print("count is not timed: it needs the pigeons' files, and Python 3.12 for medpc2excel")
         return
     texts = [path.read_bytes() for path in sorted(PIGEONS.glob("p*_japede"))]
     for number in range(1000):
@@ -74,7 +74,7 @@ def medpc(folder):
     # medpc2excel learns from the MED-PC program which arrays to read.
     (folder / "japede_L_90_90_90_R_30_30_30.MPC").write_text("DIM A = 9999 \\ events\n")
     count = OURS, "count", folder, *CODES.split()
-    ours, peer = measure(count, (MEDPC2EXCEL, folder), repeats=2)
+    ours, peer = measure(count, (MEDPC2EXCEL, folder), repeats=1)
     print(
         f"count, 1,000 MED-PC files: {ours[0]:.2f} s; medpc2excel {peer[0]:.2f} s: "
         f"{peer[0] / ours[0]:.1f}x (target 5x)"

@@ -19,7 +19,7 @@ PROBABILITIES = np.array([0.002, 0.02, *np.arange(0.05, 0.96, 0.05), 0.995])
 ROUNDS = 25
 MIN_REPLAYS, MAX_REPLAYS = 20, 400
 # Blocks drawn in all. With many blocks the slopes are close to normal, and few replays suffice.
-BUDGET = 200_000
+BUDGET = 100_000
 # Trials since a side was last chosen, in classes that each have one chance of pay.
 WAIT_EDGES = np.array([2, 4])
 

@@ -179,8 +179,8 @@ def fit_table(
             encoding=encoding,
         )
         table, warnings, keep_summaries = counted.to_table(), list(counted.warnings), True
-        # An event table's own columns for these were dealt with in counting.
-        subject, ignore = (subject, ignore) if is_medpc else ((), ())
+        if not is_medpc:  # An event table's own columns were dealt with in counting.
+            subject, ignore = (), [name for name in as_list(ignore) if name in table.cells]
     else:
         table = without_notes(as_table(data, sheet, encoding, warnings), warnings)
     if per_trial:

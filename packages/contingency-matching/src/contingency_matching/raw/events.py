@@ -13,7 +13,7 @@ from ..tables.column import Column, changes
 from ..tables.dates import DAY_S, as_iso, date_readings, read_all, seconds_of_day
 from ..tables.names import SESSIONS, named, words_in
 from ..tables.selection import combined, is_counter, label_rows, split, subject_columns
-from ..tables.table import Table, flag
+from ..tables.table import FILE, Table, flag, fold
 from .session import BOTH_FLAGS, EventCodes, Occurrences, SessionCounts, tally
 
 UNITS_S = {"s": 1.0, "sec": 1.0, "secs": 1.0, "seconds": 1.0, "ms": 0.001, "min": 60.0}
@@ -159,20 +159,37 @@ def _refuse_interleaved(table: Table, names: Sequence[str], events: Ints, sessio
             )
 
 
-def _start(
-    labels: dict[str, str], clock: _Clock | None, rows: Ints, warnings: list[str]
-) -> str | None:
+def _starts(
+    table: Table,
+    constant: Sequence[str],
+    clock: _Clock | None,
+    parts: list[Ints],
+    warnings: list[str],
+) -> list[str | None]:
+    """When each session began, from the clock or from the columns that are constant within it."""
+    firsts = np.array([rows[0] for rows in parts])
+    columns = {name: table.cells[name].take(firsts) for name in constant}
     if clock and clock.is_date:
-        return as_iso(float(np.nanmin(clock.times[rows])) / DAY_S)
-    for name, cell in labels.items():
-        if len(readings := date_readings(Column([cell]))) > 0 and not cell.isdecimal():
-            clocks = (seconds_of_day(other) for other in labels.values() if other[2:3] == ":")
-            seconds = min((s for s in clocks if s is not None), default=0)
-            if len({float(days[0]) for days in readings}) > 1:
-                warnings.append(f"{name} may have the day or the month first; it gives no start")
-                return None
-            return as_iso(readings[0][0] + (seconds / DAY_S if readings[0][0] % 1 == 0 else 0))
-    return None
+        columns = {clock.name: table.cells[clock.name].take(firsts)}
+    for name, column in columns.items():
+        readings = [] if column[0].isdecimal() else date_readings(column)
+        if not readings:
+            continue
+        # FED3's header spells out that the month comes first.
+        if len({days.tobytes() for days in readings}) > 1 and not fold(name).startswith("mmdd"):
+            warnings.append(
+                f"{name} may have the day or the month first, so sessions have no start and are "
+                "in the order of the files and their rows"
+            )
+            break
+        days = readings[0]
+        clocks = [
+            read_all(other, seconds_of_day) for other in columns.values() if ":" in other[0][:3]
+        ]
+        if (days % 1 == 0).all() and (known := [times for times in clocks if times is not None]):
+            days = days + np.min(known, axis=0) / DAY_S
+        return [as_iso(day) if np.isfinite(day) else None for day in days.tolist()]
+    return [None] * len(parts)
 
 
 def count_table(
@@ -181,6 +198,10 @@ def count_table(
     """The table's sessions, the codes that it has, and a list of its events for a message."""
     if set(table.cells) == PYCONTROL:
         table = _from_pycontrol(table)
+    if FILE not in table.cells:
+        table = table.with_column(
+            FILE, Column([table.source]).take(np.zeros(len(table), dtype=int))
+        )
     if not codes.all:
         raise MatchingError(f"a table of events needs {BOTH_FLAGS}; {contents(table)}")
     codes.check_distinct({text: code(text) for text in codes.all})
@@ -223,15 +244,14 @@ def count_table(
         needed = "--time-unit SECONDS" if clock else "--event-time COL"
         warnings.append(f"no time is given, and rows are taken to be in order; give {needed}")
     sessions = []
-    for rows in parts:
+    for rows, start in zip(parts, _starts(table, constant, clock, parts, warnings), strict=True):
         each = {}
         for at, text in enumerate(codes.all):
             ranks = np.flatnonzero(events[rows] == at)
             each[text] = Occurrences(len(ranks), ranks, clock.times[rows[ranks]] if clock else None)
         labels = {name: table.cells[name][rows[0]] for name in constant}
         subject = labels.pop(subjects[-1], None) if subjects else None
-        start = _start(labels, clock, rows, warnings)
-        labels.pop("start", None)
+        labels = {name: cell for name, cell in labels.items() if name not in ("start", FILE)}
         counts = tally(each, codes, unit_s)
         sessions.append(SessionCounts(table.source, subject, start, *counts, labels))
     seen = {codes.all[at] for at in np.unique(events[events >= 0]).tolist()}

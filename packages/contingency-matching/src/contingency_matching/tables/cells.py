@@ -105,6 +105,8 @@ def as_number(cell: str) -> float | None:
 def code(value: object) -> str:
     """One spelling for 1, 1.0, 1,0, TRUE and yes, or for Left and left; "" for a blank."""
     text = caseless(str(value)).strip()
+    if text.isascii() and text.isdecimal() and text[0] != "0":
+        return text
     number = as_number(text)
     if number is not None and len(text) < 16:  # Longer digit strings are identifiers.
         return repr(number + 0.0).removesuffix(".0")

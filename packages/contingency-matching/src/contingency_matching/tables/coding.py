@@ -71,7 +71,7 @@ def flag_pairs(table: Table, names: Sequence[str]) -> list[tuple[str, str]]:
     flags = [
         name
         for name, column in columns.items()
-        if not column.is_continuous and set(map(code, column.levels)) <= {"", "0", "1"}
+        if not column.is_continuous and all(code(cell) in ("", "0", "1") for cell in column.levels)
     ]
     marks = [*SIDE_PAIRS, *(side_marks(*pair) for pair in neighboring_pairs(flags))]
     return pairs_among(flags, marks)

@@ -34,10 +34,12 @@ def renumber(values: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
         present = np.zeros(int(values.max()) + 1, dtype=bool)
         present[values] = True
         places = np.cumsum(present, dtype=np.int32) - 1
-        return np.flatnonzero(present).astype(values.dtype), places[values]
+        return np.flatnonzero(present).astype(values.dtype), places.take(values)
     starts = changes(values)
-    distinct = np.unique(values[starts])
-    places = np.searchsorted(distinct, values[starts]).astype(np.int32)
+    heads = values[starts]
+    distinct = np.sort(heads)
+    distinct = distinct[changes(distinct)]
+    places = np.searchsorted(distinct, heads).astype(np.int32)
     return distinct, np.repeat(places, np.diff(np.flatnonzero(starts), append=len(values)))
 
 
@@ -103,7 +105,7 @@ class Column:
 
     def mapped(self, read: Callable[[str], object], dtype: Any) -> NDArray[Any]:
         """`read` of every cell, called once for each distinct one."""
-        return np.array(list(map(read, self.levels)), dtype=dtype)[self.codes]
+        return np.array(list(map(read, self.levels)), dtype=dtype).take(self.codes)
 
     @functools.cached_property
     def n_runs(self) -> int:

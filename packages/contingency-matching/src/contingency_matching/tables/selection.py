@@ -103,7 +103,7 @@ def label_rows(table: Table, names: Iterable[str], needed: Bools | None = None) 
             raise MatchingError(
                 f"{table.place(blank.argmax())}: {name} is blank; fill it in on every row"
             )
-        labels = combined(labels, column)
+        labels = combined(labels, column) if labels.any() else renumber(column)[1]
     return labels
 
 

@@ -104,7 +104,7 @@ def _parse_regular(data: bytes, name: str, separator: str) -> Table | None:
     if len(data) < 2 * HEAD_BYTES or separator not in ",;\t|":
         return None
     start = data.find(b"\n") + 1
-    lines = data[: data.rfind(b"\n", 0, HEAD_BYTES) + 1]
+    lines = b"\n".join(data[:HEAD_BYTES].split(b"\n", 2 * SAMPLE_ROWS)[:-1])
     if b"\r" in data and data.count(b"\r") != data.count(b"\r\n"):
         return None
     try:
