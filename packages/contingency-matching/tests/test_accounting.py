@@ -112,6 +112,13 @@ def test_a_group_mean_posing_as_a_subject_and_a_total_on_top():
     assert slopes(on_top) == pytest.approx([line(BIRDS[0])])
 
 
+def test_a_summary_of_a_column_with_a_blank_or_edited_cell():
+    data = BIRDS[0].assign(B1=[np.nan, *BIRDS[0].B1[1:]])
+    for source in (data, BIRDS[0]):
+        rows = pd.concat([data, source.agg(["mean", "std"]).round(1)])
+        assert slopes(rows.assign(n=[*range(6), "x̄", "s"])) == pytest.approx([line(data)])
+
+
 def test_a_word_alone_drops_no_row():
     data = BIRDS[0].assign(effort=["easy", "easy", "mean", "mean", "hard", "hard"])
     assert slopes(data) == pytest.approx([line(data)])

@@ -92,7 +92,8 @@ def check_splits(
     table: Table, names: Sequence[str], rows: Ints, terms: Floats, groups: Ints
 ) -> None:
     """For a table of counts. `terms` and `groups` have a row for each row of the table."""
-    for name in names:
+    # The finest comes first, so that the animal is named before its sex or its room.
+    for name in sorted(names, key=lambda name: -len(table.cells[name].levels)):
         levels = labels_of(table.cells[name])[rows]
         if not 1 < n_distinct(levels) <= len(rows) * 0.65:
             continue

@@ -90,12 +90,14 @@ def _read_clock(name: str, column: Column, given_unit_s: float | None) -> _Clock
     numbers = numbers_in(column)
     if np.isfinite(numbers).mean() > 0.9:
         return _Clock(name, numbers, given_unit_s or UNITS_S.get((words_in(name) or [""])[-1]))
+    # A row of units or a total has no time.
+    column = Column(column.mapped(lambda cell: cell if ":" in cell else "", object))
     if dates := date_readings(column):
         # The wrong order of day and month makes a month of every midnight.
         days = min(dates, key=lambda days: np.nanmax(days) - np.nanmin(days))
         return _Clock(name, (days * DAY_S).round(3), 1.0, is_date=True)
     seconds = read_all(column, seconds_of_day)
-    if seconds is None:
+    if seconds is None or np.isnan(seconds).all():
         return None
     midnights = np.cumsum(np.diff(seconds, prepend=seconds[0]) < -DAY_S * 0.9)
     return _Clock(name, seconds + DAY_S * midnights, 1.0)
@@ -222,11 +224,11 @@ def count_table(
     others = [name for name in table.cells if name not in used]
     unasked = [name for name in others if name not in map(table.find, layout.by)]
     _refuse_interleaved(table, unasked, events, groups)
-    if clock and np.isnan(clock.times[events >= 0]).any():
-        row = (np.isnan(clock.times) & (events >= 0)).argmax()
-        raise MatchingError(f"{table.place(row)}: the event has no time in {clock.name}")
+    timed = np.isfinite(clock.times) if clock else np.ones(len(table), dtype=bool)
+    if (untimed := ~timed & (events >= 0)).any():
+        raise MatchingError(f"{table.place(untimed.argmax())}: the event has no time")
     parts = []
-    for rows in split(groups):
+    for rows in (rows[timed[rows]] for rows in split(groups) if timed[rows].any()):
         for session in _sessions(rows, clock, events):
             starts = np.flatnonzero(changes(blocks[session]))
             is_interleaved = 4 * len(starts) > len(session) / 5

@@ -93,13 +93,13 @@ def _half_units(terms: Floats) -> Floats:
 
 
 def _chance_of_match(terms: Floats, window: Floats, groups: Ints, skipped: Bools) -> Floats:
-    """For the sum, and for any other statistic of the earlier rows in a row's group: (2, rows).
+    """For the sum, the mean and the spread of the earlier rows in a row's group: (3, rows).
 
     Infinite where the row does not match.
     """
     order = np.argsort(groups, kind="stable")
     own, window = terms[order], window[order]
-    counted = (np.isfinite(own).all(axis=1) & ~skipped[order])[:, None]
+    counted = np.isfinite(own) & ~skipped[order, None]
     starts = np.maximum.accumulate(np.where(changes(groups[order]), np.arange(len(own)), 0))
 
     def earlier(values: Floats) -> Floats:
@@ -108,21 +108,21 @@ def _chance_of_match(terms: Floats, window: Floats, groups: Ints, skipped: Bools
 
     values = np.where(counted, own, 0)
     n, total = earlier(counted.astype(float)), earlier(values)
-    chances = np.full((2, len(own)), np.inf)
+    chances = np.full((3, len(own)), np.inf)
     with np.errstate(divide="ignore", invalid="ignore"):
         mean = total / n
         deviation = np.sqrt(np.maximum(earlier(values**2) - total * mean, 0) / (n - 1))
-        spread = np.minimum(1, window / deviation)
-        # The two sides of a pair often add up to a constant, so each pair counts once.
-        chance = spread[:, :2].min(axis=1) * spread[:, 2:].min(axis=1)
         population = deviation * np.sqrt((n - 1) / n)
-        statistics = total, mean, deviation, population, deviation / np.sqrt(n), deviation**2
-        for statistic in statistics:
-            matches = (np.abs(own - statistic) <= window).all(axis=1) & (n[:, 0] > 1)
-            if statistic is total:
-                chances[0, order[matches]] = chance[matches]
-            else:
-                chances[1, order[matches]] = chance[matches]
+        spreads = deviation, population, deviation / np.sqrt(n), deviation**2
+        for kind, statistic in [(0, total), (1, mean), *((2, spread) for spread in spreads)]:
+            close = (np.abs(own - statistic) <= window) & (n > 1)
+            rows = np.flatnonzero(close.sum(axis=1) >= 3)
+            each = np.where(close[rows], np.minimum(1, window[rows] / deviation[rows]), 1)
+            # The two sides of a pair often add up to a constant, so each pair counts once.
+            chance = each[:, :2].min(axis=1) * each[:, 2:].min(axis=1)
+            # One cell may have been edited since, which only an odd label makes up for.
+            chance = np.where(close[rows].all(axis=1), chance, np.where(chance < 0.01, 1, np.inf))
+            chances[kind, order[rows]] = np.minimum(chances[kind, order[rows]], chance)
     return chances
 
 
@@ -155,18 +155,19 @@ def _find_summaries(columns: Sequence[Column], terms: Floats, worded: Bools) -> 
         all_usual &= is_number | (np.bincount(own)[own] > 1)
     # Indifference in a balanced design is the mean of the other conditions.
     balanced = (terms[:, ::2] == terms[:, 1::2]).all(axis=1)
-    may_be_mean = ~(balanced | (all_usual & numbered & (terms % 1 == 0).all(axis=1)))
+    is_plain = all_usual & numbered & (terms % 1 == 0).all(axis=1)
     window, found = _half_units(terms), np.zeros(len(terms), dtype=bool)
     for _ in range(MAX_PASSES):
         before = found.sum()
         for way in (slice(None), slice(None, None, -1)):
             for groups in _groupings([own[way] for own in labels], found[way]):
                 chances = _chance_of_match(terms[way], window[way], groups, found[way])
-                as_sum, as_other = chances[:, way]
-                found |= odd & (np.minimum(as_sum, as_other) <= 1) & terms.any(axis=1)
+                as_sum, as_mean, as_spread = chances[:, way]
+                found |= odd & (chances[:, way].min(axis=0) <= 1) & terms.any(axis=1)
                 # The more rows there are, the more of them match by chance.
                 limit = COINCIDENCE / max(1, len(terms) / 20)
-                found |= (as_sum < limit) | (may_be_mean & (as_other < limit))
+                is_other = (as_spread < limit) | ((as_mean < limit) & ~balanced)
+                found |= (as_sum < limit) | (is_other & ~is_plain)
         if found.sum() == before:
             break
         # A "subject" most of whose rows are means is the group's mean in all of them.
