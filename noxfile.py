@@ -105,7 +105,10 @@ def demo(session: nox.Session) -> None:
 
 @nox.session(venv_backend="virtualenv")
 def local(session: nox.Session) -> None:
-    """What needs torch: real models, a real server, and the manual's examples that use them."""
+    """What needs torch: real models, real servers, and the manual's examples that use them.
+
+    The tests of Ollama and llama.cpp are skipped unless those are on the PATH, as in .ci/run.
+    """
     extras = {"llm": "[openai,local]"}
     session.install(
         TORCH,

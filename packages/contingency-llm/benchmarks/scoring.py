@@ -37,6 +37,7 @@ def peer_scores(pairs, batch_size):
 
 
 for name, (paradigm, target) in CASES.items():
+    paradigm.spellings = "exact"  # As minicons scores them.
     runs = [timed(cg.run, paradigm, subject, out=False) for _ in range(2)]
     results, ours_s = min(runs, key=lambda run: run[1])
     closing = "\n" if paradigm.closed_options else ""

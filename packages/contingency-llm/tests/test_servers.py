@@ -1,7 +1,9 @@
 """What different servers do with a prefill, a long prompt, a thought and a failure."""
 
+import itertools
 import math
 import random
+import re
 
 import numpy as np
 import pytest
@@ -239,3 +241,34 @@ def test_claudes_list_price_holds_only_where_claude_is_served(server):
     with Server() as other:
         assert run(cg.load(CLAUDE, base_url=other.url)).usage.cost_usd is None
         assert run(cg.load(CLAUDE, base_url=other.url, price=(1, 1)), seed=1).usage.cost_usd
+
+
+def test_a_server_that_counts_no_tokens_is_warned_of(server):
+    server.script = lambda _: completion("1", prompt_tokens=None)
+    with pytest.warns(cg.LlmWarning, match="no token counts"):
+        run(OPENAI, context="full", steps=20)
+
+
+@pytest.mark.parametrize("settings", [{"steps": 5}, {"steps": 120, "context": "full"}])
+def test_the_dry_run_is_near_the_bill_and_its_upper_figure_is_above_it(server, settings):
+    cached = set()
+
+    def bill(body):
+        """Words, digits and marks are a token each; a marked prefix of 512 or more is cached."""
+        blocks = body["messages"][0]["content"]
+        texts = list(itertools.accumulate(block["text"] for block in blocks))
+        sizes = [190 + len(re.findall(r"[A-Za-z]+|[^ ]", text)) for text in texts]
+        read = max((n for text, n in zip(texts, sizes, strict=True) if text in cached), default=0)
+        written = 0
+        if "cache_control" in str(blocks) and sizes[-2] >= 512:
+            cached.add(texts[-2])
+            written = sizes[-2] - read
+        counts = {"cache_read_input_tokens": read, "cache_creation_input_tokens": written}
+        return message("1", input_tokens=sizes[-1] - read - written, **counts)
+
+    server.script = bill
+    subject = cg.load("claude-haiku-5-5")
+    paradigm = ConcurrentVI(n_participants=1, conditions=[(0.5, 0.5)], **settings)
+    plan, billed = cg.plan_run(paradigm, subject), cg.run(paradigm, subject).usage
+    assert plan.usage.cost_usd == pytest.approx(billed.cost_usd, rel=0.2)
+    assert plan.most_cost_usd > billed.cost_usd

@@ -164,7 +164,10 @@ class Results:
         if len(self.answering_models) > 1:
             found.append(f"more than one model answered: {', '.join(self.answering_models)}")
         if (mass := self.option_mass) is not None and mass < _LOW_OPTION_MASS:
-            found.append(f"the options held only {mass:.2%} of the model's probability on average")
+            found.append(
+                f"the options held only {mass:.2%} of the model's probability on average, so it "
+                "was not answering the question; a cue or --prefill can lead up to them"
+            )
         return found
 
     def to_dict(self) -> dict[str, Any]:

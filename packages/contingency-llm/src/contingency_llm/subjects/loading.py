@@ -120,7 +120,20 @@ def _hugging_face(model: Any, options: dict[str, Any]) -> Subject:
 
 
 def load(model: Any, **options: Any) -> Subject:
-    """A subject from a Hugging Face name or folder, a model ID, or a model in memory."""
+    """Make a subject.
+
+    Args:
+        model: A model ID such as "claude-haiku-4-5" or "openai:NAME", a Hugging Face name or
+            folder, or a model in memory.
+        **options: Those of the subject's class: `APILLMClient`, `OpenAIClient`,
+            `subjects.HuggingFaceModel` or `subjects.TorchModule`.
+
+    Returns:
+        The subject. No call is made, and no weights are read, until it is run.
+
+    Raises:
+        LlmError: If the model cannot be found, or an extra is not installed.
+    """
     if isinstance(model, str) and kind_of(model):
         return from_id(model, **options)
     if isinstance(model, str | os.PathLike) or hasattr(model, "config"):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from string import Formatter
 from typing import Annotated, Any, ClassVar, NamedTuple
 
 from contingency_matching import DEFAULT_PARTICIPANTS, DEFAULT_TRIALS
@@ -82,9 +83,9 @@ class ButtonChain(Chain):
     def __init__(self, trial: Trial, labels: Sequence[str], steps: int, press: Press) -> None:
         self._trial, self._n_left, self._press = trial, steps, press
         self._positions = {label: position for position, label in enumerate(labels)}
-        self.totals: dict[str, list[float]] = {
-            label: [0, 0] for label in labels
-        }  # Presses, points.
+        # For each button, its presses and points.
+        self.totals: dict[str, list[float]] = {label: [0, 0] for label in labels}
+        self.turns: list[str] = []  # For each earlier trial: its question, answer and points.
 
     def next_trial(self) -> Trial | None:
         self._n_left -= 1
@@ -216,11 +217,12 @@ class Buttons(Paradigm):
         blocks.append(before.removesuffix("\n"))
         if self.chat_framing.turns:
             question = self._template.partition("{history}")[2].removeprefix("\n")
-            start = query.prefill
-            for seen in query.history:
-                blocks.append(question.format_map(values | {"trial": seen.number + 1}))
-                blocks.append(answer_block(start, seen.response))
-                blocks.append(wording.points_line.format(_plain(seen.outcome.amount or 0)))
+            turns = query.chain.turns
+            for seen in query.past[len(turns) // 3 : query.number]:
+                turns.append(question.format_map(values | {"trial": seen.number + 1}))
+                turns.append(answer_block(query.prefill, seen.response))
+                turns.append(wording.points_line.format(_plain(seen.outcome.amount or 0)))
+            blocks += turns[3 * query.first_visible : 3 * query.number]
         elif placed:
             blocks += [seen.shown or self._line(seen) for seen in query.history]
         blocks.append(after.removeprefix("\n"))
@@ -231,7 +233,8 @@ class Buttons(Paradigm):
         wording = self._wording
         if self.policy != totals and not self.chat_framing.turns and query.history:
             return wording.history_line.partition("{1}")[0].format(query.number + 1).rstrip()
-        names_buttons = "{totals}" in self._template or fold(wording.button) in fold(self._template)
+        own_words = "".join(text for text, *_ in Formatter().parse(self._template))
+        names_buttons = "{totals}" in self._template or fold(wording.button) in fold(own_words)
         return wording.button if names_buttons else ""
 
     def _line(self, seen: Observation) -> str:

@@ -40,7 +40,21 @@ class Request:
 
 
 class ApiClient(BaseLLMClient):
-    """A model behind an SDK, whose own retries are off: the gate is the one layer that retries."""
+    """A model behind an SDK, whose own retries are off: the gate is the one layer that retries.
+
+    Args:
+        model: Its name at the provider.
+        base_url: Another server than the provider's. It gets no key from the environment.
+        api_key: The key to send.
+        max_tokens: Room for a reply, thinking included.
+        thinking: "on" or "off". The default is the model's own.
+        effort: How hard to think, such as "low" or "high".
+        price: US dollars per million tokens, in and out.
+        timeout_s: The limit on one call.
+
+    Raises:
+        LlmError: If one of these is unusable.
+    """
 
     concurrency: ClassVar[int | None] = 20
     provider: ClassVar[str]  # The prefix of its environment variables.

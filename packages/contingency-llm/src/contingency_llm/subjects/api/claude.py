@@ -178,16 +178,16 @@ class APILLMClient(ApiClient):
         limit = {"max_tokens": self.max_tokens or ROOM_TO_THINK}
         return with_retries(lambda: self._send(chat | limit)).text
 
-    def measure(self, query: Query, padding: str) -> Reply:
-        return self._send(_chat(query, marked=False, padding=padding) | {"max_tokens": 1})
-
     def ask(self, query: Query) -> Reply:
+        return self.measure(query, "")
+
+    def measure(self, query: Query, padding: str) -> Reply:
         task, request = query.task, dict(query.task.state(Request).fields)
         choice, prefill = task.response_mode == "choice", task.framing.prefill
         if choice and not prefill:
             forced = {"type": "json_schema", "schema": answer_schema(query.trial.options)}
             request["output_config"] = {**request.get("output_config", {}), "format": forced}
-        reply = self._send(_chat(query, marked=_cache_pays(task)) | request)
+        reply = self._send(_chat(query, _cache_pays(task), padding) | request)
         reply.prefill = prefill or None
         return reply
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
+import warnings
 from collections.abc import Callable
 
 from ...core.query import Query
 from ...core.subject import Answer
 from ...core.usage import Usage
-from ...errors import LlmError
+from ...errors import LlmError, LlmWarning
 from .failures import Rejected
 
 _PADDING_WORD = "padding "  # At least one token in any tokenizer.
@@ -46,14 +48,13 @@ class ReadWhole:
         try:
             padded = measure(_PADDING_WORD * n_words).usage or Usage()
         except Rejected:
-            self.n_bytes = self.n_tokens = float("inf")  # It refuses, and so does not cut.
+            self.n_bytes = self.n_tokens = math.inf  # It refuses, and so does not cut.
             return plain
         if not plain.input_tokens:
-            raise LlmError(
-                f"{name} reports no token counts, so it may be cutting long prompts unnoticed; use "
-                "a server that reports usage, or a shorter context"
-            )
-        if padded.input_tokens - plain.input_tokens < 0.75 * n_words:
+            message = f"{name} reports no token counts, so a cut prompt would go unnoticed"
+            warnings.warn(message, LlmWarning, stacklevel=2)
+            self.n_bytes = self.n_tokens = math.inf
+        elif padded.input_tokens - plain.input_tokens < 0.75 * n_words:
             raise LlmError(
                 f"{name}'s server cuts prompts at about {padded.input_tokens:,} tokens, and trial "
                 f"{query.number + 1}'s has {n_bytes:,} bytes. Raise its context length (in Ollama, "

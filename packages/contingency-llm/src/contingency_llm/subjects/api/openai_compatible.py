@@ -21,7 +21,6 @@ from .failures import Denied, NotFound, Rejected
 from .logprobs import Position, can_be_told_apart, scores_after_prefill, scores_in_reply
 from .negotiation import (
     CONTINUING,
-    LIMIT_NAMES,
     LOGPROBS,
     OLLAMA,
     Fields,
@@ -145,28 +144,26 @@ class OpenAIClient(ApiClient):
         return with_retries(lambda: self._send(messages, {}, ())).reply.text
 
     def measure(self, query: Query, padding: str) -> Reply:
-        serving = query.task.state(Request).fields
-        limit = {name: 1 for name in LIMIT_NAMES if name in serving}
-        return self._send(_messages(query, padding=padding), limit, ()).reply
+        # With a trial's own room for the reply, which some servers count against the context.
+        prefill, fields = _request(query)
+        return self._send(_messages(query, prefill, padding), fields, query.trial.options).reply
 
     def ask(self, query: Query) -> Answer:
-        serving, options = query.task.state(Request).fields, query.trial.options
-        fields = {name: value for name, value in serving.items() if name not in _NOT_SENT}
-        if serving.get("prefill") and query.prefill:
-            return self._ask_after_prefill(query, fields, serving["scoring"])
-        fields = {name: value for name, value in fields.items() if name not in CONTINUING}
+        prefill, fields = _request(query)
+        if prefill:
+            return self._ask_after_prefill(query, fields)
+        options = query.trial.options
         reply, positions = self._send(_messages(query), fields, options)
         scores = None if reply.miss else scores_in_reply(reply.text, positions, options)
         return _scored(reply, scores) if scores else reply
 
-    def _ask_after_prefill(self, query: Query, fields: Fields, scoring: Fields | None) -> Answer:
-        task, prefill, options = query.task, query.prefill, query.trial.options
+    def _ask_after_prefill(self, query: Query, fields: Fields) -> Answer:
+        task, prefill = query.task, query.prefill
+        scoring = task.state(Request).fields["scoring"]
         replies: list[Reply] = []
         scores = None
-        if task.response_mode == "choice":
-            if scoring and can_be_told_apart(options):
-                scores = self._score(query, fields, scoring, replies)
-            fields = with_limit(fields, max(len(option.encode()) for option in options) + 4)
+        if scoring and task.response_mode == "choice" and can_be_told_apart(query.trial.options):
+            scores = self._score(query, fields, scoring, replies)
         if not scores:
             replies.append(self._send(_messages(query, prefill), fields, ()).reply)
             if self.server_kind == "llamacpp":  # It repeats the prefill.
@@ -234,6 +231,17 @@ class OpenAIClient(ApiClient):
         reply.reasoning = reply.reasoning and self.redact(reply.reasoning)
         reply.usage = reply.usage and self.priced(reply.usage)
         return completion
+
+
+def _request(query: Query) -> tuple[str, Fields]:
+    """A trial's prefill, if the server goes on from one, and the fields of a sampled reply."""
+    serving = query.task.state(Request).fields
+    prefill = query.prefill if serving.get("prefill") else ""
+    unsent = (*_NOT_SENT, *(() if prefill else CONTINUING))
+    fields = {name: value for name, value in serving.items() if name not in unsent}
+    if prefill and query.task.response_mode == "choice":  # Room for the option alone.
+        fields = with_limit(fields, max(len(each.encode()) for each in query.trial.options) + 4)
+    return prefill, fields
 
 
 def _scored(reply: Reply, scores: Sequence[float]) -> Scores:

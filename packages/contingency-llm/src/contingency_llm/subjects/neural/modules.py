@@ -49,9 +49,15 @@ class _Words:
 class TorchModule(Network):
     """A causal module from token IDs (batch, positions) to logits (batch, positions, vocabulary).
 
-    Give a trained module with its `tokenizer` (`encode`, `decode`), or a function that builds an
-    untrained one from the vocabulary's size. `layers` names the submodules to record, and
-    `readout` the one that turns their output into logits.
+    Args:
+        module: A trained module, or a function that builds an untrained one from the size of the
+            vocabulary.
+        tokenizer: With `encode` and `decode`. A trained module needs it.
+        layers: The names of the submodules to record.
+        readout: The name of the submodule that turns their output into logits.
+        learning_rate: Adam's. The default is 0.01, or 0.0001 for a trained module.
+        train_steps: Steps of training on each context.
+        name: In results and folder names.
     """
 
     def __init__(
@@ -158,7 +164,15 @@ class _Lstm(torch.nn.Module):
 
 
 class LSTM(TorchModule):
-    """A one-layer LSTM over the paradigm's own words, trained afresh on each context."""
+    """A one-layer LSTM over the paradigm's own words, trained afresh on each context.
+
+    Args:
+        embedding: The width of a word's vector.
+        hidden: The width of the state.
+        learning_rate: Adam's. The default is 0.01.
+        train_steps: Steps of training on each context.
+        name: In results and folder names.
+    """
 
     def __init__(
         self,
