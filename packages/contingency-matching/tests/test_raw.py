@@ -123,6 +123,13 @@ def test_a_folder_goes_through_count_or_straight_to_fit(run, tmp_path):
     assert first.keys() >= {"file", "subject", "start", "responses", "time_s", "changeovers"}
 
 
+def test_sides_keep_the_users_spelling_and_order():
+    frame = pd.concat([event_frame(events(share, 3)) for share in (0.2, 0.5, 0.7)])
+    codes = {"response": ["Right=R", "Left=L"], "reinforcer": ["left=pay L", "right=pay R"]}
+    assert list(cm.count_events(frame, **codes).sessions[0].reinforcers) == ["Right", "Left"]
+    assert "Behavior: responses_Right / responses_Left" in cm.fit_table(frame, **codes).notes
+
+
 def event_frame(made):
     names = {"l": "pay L", "r": "pay R"}
     return pd.DataFrame(

@@ -44,7 +44,7 @@ class EventCounts(Result):
             for stem in ("responses", "reinforcers", "time_s"):
                 row |= {f"{stem}_{side}": n for side, n in (getattr(one, stem) or {}).items()}
             rows.append(row | {"changeovers": one.changeovers, "file": one.file})
-        names = dict.fromkeys(name for row in rows for name in row if row[name] is not None)
+        names = dict.fromkeys(name for row in rows for name in row if row[name] not in (None, ""))
         if any(fold(name) == "session" != name for name in names):
             del names["session"]
         names.setdefault("changeovers")

@@ -14,7 +14,7 @@ SideCodes = Mapping[str, str | float] | Sequence[str]
 BOTH_FLAGS = "--response SIDE=CODE and --reinforcer SIDE=CODE, each once for each side"
 
 
-def _by_side(given: SideCodes, option: str) -> dict[str, list[str]]:
+def _by_side(given: SideCodes, option: str, spellings: dict[str, str]) -> dict[str, list[str]]:
     if isinstance(given, Mapping):
         given = [f"{side}={code}" for side, code in given.items()]
     codes: dict[str, list[str]] = {}
@@ -22,7 +22,7 @@ def _by_side(given: SideCodes, option: str) -> dict[str, list[str]]:
         side, _, code = (part.strip() for part in text.partition("="))
         if not side or not code:
             raise MatchingError(f"write --{option} as SIDE=CODE, such as left=.12, not {text!r}")
-        codes.setdefault(side.casefold(), []).append(code)
+        codes.setdefault(spellings.setdefault(side.casefold(), side), []).append(code)
     return codes
 
 
@@ -35,7 +35,9 @@ class EventCodes:
 
     @classmethod
     def of(cls, response: SideCodes, reinforcer: SideCodes) -> "EventCodes":
-        responses, earned = _by_side(response, "response"), _by_side(reinforcer, "reinforcer")
+        spellings: dict[str, str] = {}
+        responses = _by_side(response, "response", spellings)
+        earned = _by_side(reinforcer, "reinforcer", spellings)
         if responses.keys() != earned.keys() or len(responses) == 1:
             raise MatchingError(
                 f"give {BOTH_FLAGS}, with the same two or more sides; the responses have "

@@ -18,7 +18,7 @@ from .names import (
     read_name,
     side_marks,
 )
-from .table import Table, flag
+from .table import FILE, Table, flag
 
 BOTH = "--behavior COL COL --reinforcers COL COL"
 COUNTED = {"responses": "behavior", "reinforcers": "reinforcers", "time_s": "time"}
@@ -36,10 +36,16 @@ class Pairs:
     crossed: bool = False
 
 
+def _is_counted(table: Table) -> bool:
+    """Whether `count` wrote it. Its sides then have any names, and are in the user's order."""
+    names = list(table.cells)
+    return {"changeovers", FILE} <= set(names) and any(n.startswith("responses_") for n in names)
+
+
 def readings_of(table: Table) -> dict[str, Reading]:
     """What each name that mentions a side suggests."""
     readings = {name: reading for name in table.cells if (reading := read_name(name))}
-    if "changeovers" in table.cells:  # As `count` writes them, with any names for the sides.
+    if _is_counted(table):
         for name in table.cells:
             for stem, kind in COUNTED.items():
                 if name.startswith(f"{stem}_"):
@@ -109,7 +115,8 @@ def find_pairs(table: Table, given: Mapping[str, Sequence[str] | None]) -> Pairs
     if pairs:
         order = sides(next(iter(pairs.values())))
     else:
-        order = next((pair for pair in SIDE_PAIRS if set(pair) == set(present)), present)
+        usual = () if _is_counted(table) else SIDE_PAIRS
+        order = next((pair for pair in usual if set(pair) == set(present)), present)
         if len(order) > 2:
             raise _ask(table, "choose two of the alternatives")
         if len(order) < 2:
