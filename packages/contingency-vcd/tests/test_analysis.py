@@ -380,3 +380,24 @@ def test_a_silent_or_unknown_line_is_a_finding():
 def test_unusable_options(options):
     with pytest.raises(VcdError):
         analyze(rig(at(1), at(1.01)), **options)
+
+
+@pytest.mark.parametrize(("skipped", "is_stall"), [({20}, True), ({5, 11, 20, 33}, False)])
+def test_a_slow_pulse_is_a_stall_only_where_the_count_is_strict(skipped, is_stall):
+    """On a rich VI nearly every response earns, and the one after an unreinforced one is prompt."""
+    responses, pulses, _, _ = session(60)
+    pulses[21] += 40_000
+    result = analyze(rig(responses, [each for i, each in enumerate(pulses) if i not in skipped]))
+    assert (result.n_doubtful, bool(result.warnings)) == (1, is_stall)
+
+
+def test_a_fixed_ratio_shows_that_a_reinforced_marker_was_missed():
+    responses, pulses, _, _ = session(80, every=4)
+    assert analyze(rig(responses[:38] + responses[39:], pulses)).warnings == []
+    assert warned(analyze(rig(responses[:39] + responses[40:], pulses)), "marker was missed")
+
+
+def test_a_report_with_no_pattern_is_not_laid_over_latencies_that_have_one():
+    responses, pulses, _, _ = session(30)
+    result = analyze(rig(responses, pulses), device_report=[640, 641, 640])
+    assert result.device_diff_us is None and warned(result, "could not be aligned")

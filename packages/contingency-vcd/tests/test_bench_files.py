@@ -41,10 +41,18 @@ OWN_TIMES = (
     " Time [s],Volts, Time [s],hopper, Time [ms],lever\n0.0, 4.7, 0.0, 0, 0, 0\n"
     "0.1, 4.7, 0.4025, 1, 400, 1\n0.2, 4.7, 0.4325, 0, 401, 0\n"
 )
+APART = "{},hopper,{},lever\n0,0,0,0\n0.4025,1,0.4,1\n0.4325,0,0.401,0\n"
+RIGOL = "X,hopper,lever,Start,Increment,\nSequence,Volt,Volt,-2.500000e-01,5.000000e-04"
 WAVEFORMS = "#Digilent WaveForms Logic Analyzer Acquisition\n#Date Time: 2031-03-05 15:48:44.807\n"
 FILES = {
     "a time for each channel": (OWN_TIMES, {}),
     "ragged": (OWN_TIMES + "0.3, 4.7, , , , \n0.4, 4.7\n", {}),
+    "labels that pandas has numbered": (APART.format("Time [s]", "Time [s].1"), {}),
+    "a count between the channels": (
+        table("time_us,hopper,serial,lever", int, "{0},{1},{0},{2}"),
+        {"time_column": "time_us"},
+    ),
+    "a spare clock at the end": (table("time_us,hopper,lever,millis", int, "{},{},{},7"), {}),
     "iso across midnight": (table("Time [s],hopper,lever", iso), {}),
     "iso with a space": (
         table("timestamp,hopper,lever", lambda us: iso(us, zone="").replace("T", " ")),
@@ -92,6 +100,11 @@ FILES = {
     "closed by X": (table("Time [s],hopper,lever") + "2,X,X\n", {}),
     "picoscope": (trace("Time,hopper,lever\n(ms),(V),(V)\n"), {"threshold": 1.5}),
     "millivolts": (trace("Time,hopper,lever\n(ms),(mV),(mV)\n", 3300, 20), {"threshold": 1.5}),
+    "millivolts by name": (
+        trace("t_ms,hopper,lever", 3300, 20).replace("\n", "\nms,in_mV,in_mV\n", 1),
+        {"threshold": 1.5},
+    ),
+    "rigol": (trace(RIGOL, time=lambda us: us // 500, row="{},{},{},"), {"threshold": 1.5}),
     "over range": (trace("Time,hopper,lever\n(ms),(V),(V)\n", "\N{INFINITY}"), {"threshold": 1.5}),
     "a german scope": (
         trace("Zeit;hopper;lever\n(ms);(V);(V)\n", row="{};{};{}").replace(".", ","),
@@ -135,6 +148,26 @@ def test_each_gives_the_same_latency_and_width(name, chunk):
 def test_a_sample_rate_never_stands_in_for_a_time_column(text, advice):
     with pytest.raises(VcdError, match=advice):
         read(text, sample_rate="2MHz")
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "cause"),
+    [
+        (APART.format("Time [s]", "Time2 [s]"), {}, "column 3 .* rises"),
+        (APART.format("Time [s]", "Time"), {}, "column 3 .* rises"),
+        (APART.format("Time [s]", ""), {}, "column 3 .* rises"),
+        (APART.format("Time [s]", "Zeit"), {"threshold": 0.5}, "column 3 .* rises"),
+        (APART.format("a (s)", "b (s)"), {"time_column": "a (s)"}, "column 3 .* rises"),
+        (table("Sample,Zeit,hopper,lever", int, "{0},{0},{1},{2}"), {}, "column 2 .* rises"),
+        (table("micros,millis,hopper,lever", int, "{0},{0},{1},{2}"), {}, "unclear which"),
+        (table("hopper,time_s,lever,time_s", row="{1},{0},{2},{0}"), {}, "unclear which"),
+        (APART.format("time_s", "time_s").replace("0.4,", ","), {}, "line 3: a level has no time"),
+        ("Time [ms];hopper;lever\n0;0;0\n2.400;0;1\n2.402;1;0\n", {}, "thousands"),
+    ],
+)
+def test_a_channel_is_never_timed_by_a_guess(text, options, cause):
+    with pytest.raises(VcdError, match=cause):
+        read(text, **options)
 
 
 def test_a_cut_period_never_gives_the_rate():

@@ -119,8 +119,9 @@ def _by_pattern(
     Each of `lists` holds the markers that the device may have logged.
     """
     timed = np.flatnonzero(~np.isnan(analyzer_us))
-    if np.ptp(device_us) <= 2 * resolution_us:
-        # There is no pattern, but then every alignment gives the same differences.
+    jitter_us = median(np.abs(analyzer_us - median(analyzer_us)))
+    if np.ptp(device_us) <= 2 * resolution_us and jitter_us <= 20 + 2 * resolution_us:
+        # Neither has a pattern, but then every alignment gives the same differences.
         n = min(len(timed), len(device_us))
         return timed[:n], np.arange(n)
     # A steady offset shows at an end of the lists where they are still in step.

@@ -44,6 +44,12 @@ def judge_pairing(
         "timed only as a lower bound: so far from the usual latency, the pulse may answer an"
         " earlier one. A summary that lists `reinforced` would tell",
     )
+    findings.warn_of(
+        responses[pairing.marker_missed & ~outcomes.known],
+        "response",
+        "with a slow pulse one short of the ratio; if the next marker was missed, that latency is"
+        " too long",
+    )
     extra = np.ones(len(pulses), np.bool_)
     extra[pairing.pulse[paired]] = False
     unearned = paired & outcomes.known & ~outcomes.owed
@@ -71,7 +77,8 @@ def judge_pairing(
     if not outcomes.known.any() and _look_unrelated(events):
         findings.note(
             "the pulses are spread across the gaps between responses, so they may not answer the"
-            " latest ones. If reinforcers are delayed, give a summary that lists `reinforced`"
+            " latest ones. If another lever shares the feeder, give --response-signal for each; if"
+            " reinforcers are delayed, give a summary that lists `reinforced`"
         )
 
 

@@ -11,6 +11,8 @@ import numpy as np
 
 from ..capture import Flags, Ints
 from .events import Counts, Events
+from .lines import scaled
+from .stats import median
 from .summary import Outcomes
 
 NONE = -1
@@ -25,13 +27,14 @@ class Pairing:
     pulse: Counts  # the index of its pulse, or NONE
     lower_bound: Flags  # that pulse may belong to an earlier response
     only_slow: Flags  # the sole evidence for that is a latency far from the usual one
+    marker_missed: Flags  # that pulse seems to answer a later response that was not recorded
 
 
 def pair(events: Events, outcomes: Outcomes) -> Pairing:
     """Give each response its pulse. No pulse that follows a response first goes untimed."""
     has_pulse = events.has_pulse
     pulse = np.where(has_pulse, events.first_pulse, np.int32(NONE))
-    pairing = Pairing(pulse, np.zeros_like(has_pulse), np.zeros_like(has_pulse))
+    pairing = Pairing(pulse, *np.zeros((3, len(pulse)), np.bool_))
     if has_pulse.any() and not has_pulse.all():
         timed = np.flatnonzero(has_pulse)
         # A response made while the feeder is on gets no pulse of its own, unless that is late.
@@ -79,12 +82,19 @@ def _mark_by_the_recording(
     else:
         # On a fixed ratio the count says whether a pulse is on time, however slow it is. A late
         # one ends a long run, and if the host went on counting, a short one follows.
-        only_slow = np.zeros_like(stalled)
         is_made_up = np.append(surplus[:-1] + surplus[1:] == 0, False)
         is_late = (surplus > 0) & (unusual | is_made_up)
+        # A rich VI, or a ratio with pauses in extinction, ends long runs with prompt pulses too.
+        is_strict = ((surplus > 0) & ~is_late).sum() < max(is_late.sum(), 2)
         for at in np.flatnonzero(unusual[1:] & ~is_late[1:]) + 1:
             is_late[at] = is_late[at - 1] and surplus[at - 1] + surplus[at] != 0
-        stalled |= is_late
+        stalled |= is_late & is_strict
+        only_slow = has_rival & is_late & unusual & ~stalled
+        is_short = (surplus == -1) & unusual & ~is_late & ~np.append(True, is_late[:-1])
+        if is_strict and is_short.any():
+            # Without its own marker, a pulse is timed across a whole gap between responses.
+            gap_us = median(scaled(np.diff(events.responses), events.tick_us))
+            pairing.marker_missed[timed] = is_short & (events.next_edge_us[timed] > gap_us / 2)
     pairing.lower_bound[timed] = has_rival & (stalled | only_slow)
     pairing.only_slow[timed] = only_slow
     # A host that is catching up gives its pulses back to back, each of them late.

@@ -77,8 +77,8 @@ def _float_or_nan(text: bytes) -> float:
 class Block:
     """Whole lines of the table, the first of them the file's line `first_line`."""
 
-    def __init__(self, text: bytes, first_line: int, separator: str, layout: Layout) -> None:
-        self.skipped_analog = False
+    def __init__(self, text: bytes, first_line: int, layout: Layout) -> None:
+        self.skipped_analog, separator = False, layout.separator
         if separator == "," and b'"' in text:
             text = _QUOTED_DECIMAL_COMMA.sub(rb"\1.\2", text)
         # Beside another separator, a comma is the decimal mark.

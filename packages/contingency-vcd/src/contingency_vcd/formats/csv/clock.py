@@ -16,7 +16,8 @@ from ..digits import MARGIN, MAX_DIGITS, decimals
 from ..options import Options
 from .cells import Column
 from .header import NUMBER, WALL_CLOCK, counts_samples
-from .layout import Layout, TimeColumn
+from .layout import Layout
+from .times import TimeColumn
 from .wall_clock import PLACES, picoseconds, wall_clock_ticks
 
 _POWERS = 10 ** np.arange(MAX_DIGITS + 1, dtype=np.int64)
@@ -79,12 +80,15 @@ def _unit(
             f"line {line}: the column {time.label!r} does not name the time's unit, as `Time [s]`"
             " does; give --timescale 1s, 1ms or 1us"
         )
-    # In milliseconds or less, `1,500` may as well be a spreadsheet's way of writing 1500.
-    marked = [cell for cell in time.first_cells if "," in cell]
-    if unit_s < 1 and marked and all(re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", c) for c in marked):
+    # In milliseconds or less, `1,500` may as well be a spreadsheet's way of writing 1500. So may
+    # `1.500`, in the countries whose spreadsheets put no commas between cells.
+    marks = "[,]" if layout.separator == "," else "[,.]"
+    marked = [cell for cell in time.first_cells if re.search(marks, cell)]
+    grouped = re.compile(rf"-?[1-9]\d{{0,2}}{marks}\d{{3}}")
+    if unit_s < 1 and marked and all(map(grouped.fullmatch, marked)):
         raise VcdError(
-            f"line {line}: the comma in times such as {marked[0]!r} could mark decimals or"
-            " thousands; save them with a decimal point, and no thousands separator"
+            f"line {line}: the mark in times such as {marked[0]!r} could be for decimals or"
+            " thousands; save them with no thousands separator, or with a fourth decimal"
         )
     return unit_s
 

@@ -11,6 +11,7 @@ from ..source import ANALOG_LINE
 
 LEVELS = {"0", "1", "x", "X", "0.0", "1.0"}
 NUMBER = re.compile(r"[-+]?(\d{1,30}[.,]?\d{0,60}|[.,]\d{1,60})([eE][-+]?\d{1,3})?")
+ZERO_OR_ONE = re.compile(r"[01]([.,]0+)?([eE][-+]?0+)?")
 WALL_CLOCK = re.compile(r".{0,12}\d:\d\d.*|\d{4}-\d\d-\d\d.*")
 COMMENT = re.compile(rb'\s*"?(# |#[A-Z][a-z]|; ?[A-Za-z]+ [^;\[(]|; ?[A-Za-z]+:)')
 
@@ -49,9 +50,14 @@ def unit_of(text: str) -> Fraction | None:
     return _UNITS.get(text.casefold().replace("\N{GREEK SMALL LETTER MU}", "u").strip(" _/[]()"))
 
 
+def plain_label(label: str) -> str:
+    """A label without its case, or the number that pandas and R add to a repeated one."""
+    return re.sub(r"[._]+\d+$", "", label.casefold())
+
+
 def time_label(label: str) -> tuple[bool, Fraction | None]:
     """Whether a label names a time or a sample number, and the unit that it gives."""
-    label = label.casefold()
+    label = plain_label(label)
     if match := _TIME_LABEL.match(label):
         unit = unit_of(rest := label[match.end() :])
         # `t` alone, or `ts`, could as well be a channel.
@@ -121,6 +127,18 @@ def _names_a_time(filled: list[str], time_column: str | None) -> bool:
     return any(time_label(cell)[0] or cell.casefold() == named for cell in filled)
 
 
+def _read_rigol_step(header: Header, cells: list[str]) -> bool:
+    """Rigol numbers its rows, and puts the seconds between them under the label `Increment`."""
+    if cells[0] != "Sequence" or "Start" not in header.labels:
+        return False
+    step = dict(zip(header.labels, cells, strict=False)).get("Increment", "")
+    if not NUMBER.fullmatch(step) or (step_s := Fraction(step.replace(",", "."))) <= 0:
+        return False
+    header.sample_rate_hz = 1 / step_s
+    header.labels = ["Sample", *header.labels[1 : header.labels.index("Start")]]
+    return True
+
+
 def _is_data(cells: list[str], header: Header, follows_labels: bool) -> bool:
     filled = [cell for cell in cells if cell]
     if len(filled) < 2:
@@ -143,6 +161,9 @@ def read_header(lines: list[bytes], time_column: str | None) -> Header:
         separator = next((mark for mark in "\t;|" if mark in line), ",")
         cells = _cells(line, separator)
         filled = [cell for cell in cells if cell]
+        if _read_rigol_step(header, cells):
+            labels_are_sure = True
+            continue
         has_time = _names_a_time(filled, time_column)
         if _is_data(cells, header, labels_are_sure and not has_time):
             header.n_lines, header.separator = number, separator

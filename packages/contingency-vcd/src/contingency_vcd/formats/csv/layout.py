@@ -1,25 +1,15 @@
 """Which columns of a table are times and which are channels, judged by its first rows."""
 
-import itertools
 import re
 from dataclasses import dataclass
-from fractions import Fraction
 
 from ...capture import resolve
 from ...errors import VcdError
 from ..options import Options
-from .header import LEVELS, NUMBER, WALL_CLOCK, Header, counts_samples, time_label, unit_of
+from .header import LEVELS, NUMBER, ZERO_OR_ONE, Header, time_label
+from .times import TimeColumn, check_one_clock_each, may_be_time, time_columns
 
-_ZERO_OR_ONE = re.compile(r"[01]([.,]0+)?([eE][-+]?0+)?")
 _RAW_BITS = 32  # the widest of Digilent's analyzers
-
-
-@dataclass(frozen=True)
-class TimeColumn:
-    column: int
-    label: str
-    unit_s: Fraction | None
-    first_cells: list[str]
 
 
 @dataclass(frozen=True)
@@ -39,6 +29,7 @@ class Layout:
     not_logic: list[str]
     has_split_times: bool  # a decimal comma cuts the first cell in two
     from_sigrok: bool
+    separator: str
 
 
 def read_layout(header: Header, options: Options) -> Layout:
@@ -55,12 +46,13 @@ def read_layout(header: Header, options: Options) -> Layout:
         raise VcdError(f"{where}: {width} cells under {len(labels)} column labels")
     cells = {
         column: [row[column] for row in rows if column < len(row) and row[column]]
-        for column, label in enumerate(labels[:width])
-        if label
+        for column in range(min(width, len(labels)))
     }
-    times = _time_columns(header, labels, cells, options.time_column)
+    times = time_columns(header, labels, cells, options.time_column)
     columns = [
-        column for column in cells if column not in times and not time_label(labels[column])[0]
+        column
+        for column in cells
+        if labels[column] and column not in times and not time_label(labels[column])[0]
     ]
     names = {column: labels[column] for column in columns}
     if "logic" in labels:
@@ -71,7 +63,7 @@ def read_layout(header: Header, options: Options) -> Layout:
     for column in [] if times else columns:
         # Even a first column that does not rise may be a time: the gap since the row before.
         leads = column == columns[0] and not from_sigrok and column not in thresholds
-        if _may_be_time(cells[column], must_rise=not leads):
+        if may_be_time(cells[column], must_rise=not leads):
             raise VcdError(
                 f"{where}: no column is labelled as a time, but {labels[column]!r} may be one;"
                 f' give --time-column "{labels[column]}" and its unit, such as --timescale 1us'
@@ -84,7 +76,7 @@ def read_layout(header: Header, options: Options) -> Layout:
         values = cells[column]
         if column in thresholds:
             unit = header.units[column] if column < len(header.units) else labels[column]
-            scale = 1000 if re.search(r"\bmV\b", unit) else 1
+            scale = 1000 if re.search(r"(\b|_)mV\b", unit) else 1
             low, high = thresholds[column]
             channels.append(Channel(name, column, time, threshold=(low * scale, high * scale)))
         elif header.writer == "waveforms" and name == "Data":
@@ -98,7 +90,10 @@ def read_layout(header: Header, options: Options) -> Layout:
             f"{where}: no column holds 0 or 1 in the first rows, such as {rows[0][:4]}; for analog"
             " traces give the level between low and high, such as --threshold 1.65"
         )
-    return Layout(width, times, channels, not_logic, has_split_times, from_sigrok)
+    if times:
+        used = [channel.column for channel in channels]
+        check_one_clock_each(times, used, labels, cells, options.time_column is not None)
+    return Layout(width, times, channels, not_logic, has_split_times, from_sigrok, header.separator)
 
 
 def _has_split_times(header: Header) -> bool:
@@ -123,54 +118,12 @@ def _labels(header: Header, first_row: list[str]) -> list[str]:
     return ["Time"] * has_time + ["logic"] * (len(first_row) - has_time)
 
 
-def _time_columns(
-    header: Header, labels: list[str], cells: dict[int, list[str]], named: str | None
-) -> dict[int, TimeColumn]:
-    found = {}
-    if named is not None and named.casefold() not in (label.casefold() for label in labels):
-        raise VcdError(
-            f"no column is called {named!r}; there are {', '.join(map(repr, labels[:24]))}"
-        )
-    for column, values in cells.items():
-        label = labels[column]
-        is_time, unit = time_label(label)
-        if column < len(header.units) and (stated := unit_of(header.units[column])):
-            is_time, unit = True, stated
-        if named is not None:
-            is_time = label.casefold() == named.casefold()
-            suffix = re.search(r"[ _/\[(](\w+)[\])]?$", label)
-            unit = unit or (unit_of(suffix[1]) if suffix else None)
-        if header.writer == "waveforms" and label.casefold() == "time":
-            unit = Fraction(1)
-        if is_time and values:
-            if WALL_CLOCK.fullmatch(values[0]):
-                unit = Fraction(1)
-            found[column] = TimeColumn(column, label, unit, values)
-    # A sample number beside a time says nothing more.
-    return {column: each for column, each in found.items() if each.unit_s} or {
-        column: each
-        for column, each in found.items()
-        if not counts_samples(each.label) or len(found) == 1
-    }
-
-
 def _is_logic(values: list[str]) -> bool:
     """A single bad cell is left for the reader to report with its line."""
-    others = [cell for cell in values if cell not in LEVELS and not _ZERO_OR_ONE.fullmatch(cell)]
+    others = [cell for cell in values if cell not in LEVELS and not ZERO_OR_ONE.fullmatch(cell)]
     if len(others) == 1 and len(values) > 2:
         return others[0].isdigit() or not NUMBER.fullmatch(others[0])
     return bool(values) and not others
-
-
-def _may_be_time(values: list[str], must_rise: bool) -> bool:
-    if set(values) <= LEVELS or all(map(_ZERO_OR_ONE.fullmatch, values)):
-        return False
-    if not all(map(NUMBER.fullmatch, values)):
-        return bool(WALL_CLOCK.fullmatch(values[0]))
-    if not must_rise:
-        return True
-    numbers = [float(cell.replace(",", ".")) for cell in values]
-    return numbers[0] < numbers[-1] and all(a <= b for a, b in itertools.pairwise(numbers))
 
 
 def _thresholds(

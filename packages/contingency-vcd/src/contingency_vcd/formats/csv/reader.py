@@ -21,7 +21,7 @@ class _Rows:
     """Gathers the wanted channels, given by their places in the layout."""
 
     def __init__(self, header: Header, layout: Layout, clock: Clock, wanted: set[int]) -> None:
-        self.separator, self.layout, self.clock = header.separator, layout, clock
+        self.layout, self.clock = layout, clock
         self.by_time: dict[int | None, dict[int, Channel]] = {}
         for place in wanted:
             channel = layout.channels[place]
@@ -36,7 +36,7 @@ class _Rows:
 
     def add(self, text: bytes) -> None:
         """Take whole lines. Nothing is kept of a block that has a fault."""
-        block = Block(text, self.line, self.separator, self.layout)
+        block = Block(text, self.line, self.layout)
         found = [(time, *self._read(block, time)) for time in self.by_time if block.n_rows]
         for time, ticks, levels in found:
             if len(ticks):
@@ -61,7 +61,11 @@ class _Rows:
         else:
             times = block.column(time)
             if len(self.layout.times) > 1:
-                rows = np.flatnonzero(times.ends > times.starts)
+                has_time = times.ends > times.starts
+                for column in columns.values():
+                    if (untimed := (column.ends > column.starts) & ~has_time).any():
+                        raise column.fault(int(untimed.argmax(0)), "a level has no time")
+                rows = np.flatnonzero(has_time)
                 times = times.only(rows)
                 columns = {number: column.only(rows) for number, column in columns.items()}
             ticks = self.clock.readers[time](times)
