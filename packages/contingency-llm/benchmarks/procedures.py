@@ -1,7 +1,9 @@
 """How often the three procedures' intervals cover, and their verdicts are right.
 
 Subjects and schedules are simulated here as arrays, apart from the package's own code, at each
-procedure's default design. Arguments: the number of runs, then any procedures' names.
+procedure's default design.
+
+Arguments: the number of runs, then the names of any of the studies at the end of this file.
 
 A subject that is built from the estimated law is held to its own parameters (marked *). Any other
 is held to what the same estimator gives on 2,000 participants.
@@ -95,19 +97,12 @@ def forage(policy, n_runs, n_participants, baited):
     for choices, rewards, own in zip(*play(policy, shape, n_trials, pay), set_ups, strict=True):
         choices, forced = choices[:, 0], np.zeros((n_participants, n_trials), dtype=bool)
         lengths, order = np.full(n_participants, n_trials), everyone[:, None] % 2
+        order = order if n_participants > 1 else None
         yield Course(choices, rewards[:, 0], forced, own[:, 0], baited, lengths, everyone, order)
 
 
-def foraging():
-    learners = named(
-        *("lags", "learner", "hattori2019", "win-stay lose-shift", "learner, order bias 2"),
-        *("learner, SD 0.5 in ln beta", "leaves after two failures"),
-    )
-    cases = [(name, policy, True) for name, policy in learners.items()]
-    for name, policy, baited in [
-        *cases,
-        ("hattori2019, not baited", learners["hattori2019"], False),
-    ]:
+def forage_with(cases, n_participants):
+    for name, policy, baited in cases:
         (large,) = forage(policy, 1, N_LARGE, baited)
         lags = cm.fit_model(
             "lags", large.choices, large.rewards, terms=["order"], named_first=large.named_first
@@ -119,10 +114,34 @@ def foraging():
             "unrewarded_lag_1": lags.parameters["unrewarded_lag_1"],
             "richer_share": np.mean(large.choices == large.set_ups.argmax(axis=-1)),
         }
-        runs = [track(course) for course in forage(policy, N_RUNS, Foraging.n_participants, baited)]
+        runs = [track(course) for course in forage(policy, N_RUNS, n_participants, baited)]
         found = np.mean([run.reward_p <= 0.05 for run in runs])
         covers = covered([run.estimates for run in runs], truths | known, known)
         print(f"{name}: uses reward {found:.1%}; {covers}", flush=True)
+
+
+def one_session():
+    """As for an animal's file that holds a single session."""
+    forage_with([(name, policy, True) for name, policy in named("lags", "hattori2019").items()], 1)
+
+
+def slow_learners():
+    for name, policy in named(
+        "learner, beta 0.5", "softmax on payoff", "matching to income"
+    ).items():
+        courses = forage(policy, N_RUNS, Foraging.n_participants, True)
+        found = np.mean([cm.luck_test(c.choices, c.rewards, c.set_ups) <= 0.05 for c in courses])
+        print(f"{name}: uses reward {found:.1%}", flush=True)
+
+
+def foraging():
+    learners = named(
+        *("lags", "learner", "hattori2019", "win-stay lose-shift", "learner, order bias 2"),
+        *("learner, SD 0.5 in ln beta", "leaves after two failures"),
+    )
+    cases = [(name, policy, True) for name, policy in learners.items()]
+    cases.append(("hattori2019, not baited", learners["hattori2019"], False))
+    forage_with(cases, Foraging.n_participants)
     for name, policy in BLIND.items():
         alarms = [
             np.mean(
@@ -240,7 +259,7 @@ def melioration():
 
 
 if __name__ == "__main__":
-    for procedure in (melioration, amounts, foraging):
+    for procedure in (melioration, amounts, foraging, slow_learners, one_session):
         if procedure.__name__ in sys.argv[2:] or not sys.argv[2:]:
             print(f"\n{procedure.__name__}", flush=True)
             procedure()

@@ -68,7 +68,7 @@ def test_the_animal_is_measured_as_the_subject_is(cli):
     animal = second.details["animal"]["estimates"]
     for name in ("sensitivity", "richer_share"):
         assert animal[name] == first.estimates[name].to_dict()
-    assert re.search("is on the richer button less often", second.lead[-1])
+    assert second.lead[1].startswith("Beside the animal: it is less sensitive")
     assert len(list(map(drawn, second.figures))) == 4
 
 

@@ -33,6 +33,8 @@ if TYPE_CHECKING:
 
 Pairs = Sequence[Sequence[float]]
 CORRECTION = 0.5  # Added to every count, so that a condition with a zero is kept.
+# Small counts bias the slopes by up to half a standard error, which a jackknife does not show.
+WIDENING = 1.1
 _LABELS = {"rate_sensitivity": "sensitivity to rate", "amount_sensitivity": "sensitivity to amount"}
 
 
@@ -121,7 +123,11 @@ class Amounts(Buttons):
                 "The concatenated matching law (Baum & Rachlin, 1969) was fitted by least squares "
                 f"to presses and obtained rewards, summed over participants, plus {CORRECTION:g}."
             )
-            sentences += ["Its 95% intervals are a jackknife over participants."] * bool(rate.ci)
+            if rate.ci:
+                sentences.append(
+                    f"Its 95% intervals are {WIDENING:g} times those of a jackknife over "
+                    "participants, to allow for the bias of small counts."
+                )
         return sentences
 
 
@@ -167,7 +173,7 @@ def measure_amounts(responses: Ints, reinforcers: Ints, conditions: Floats) -> d
 
     values, margins = jackknife(sensitivities, np.arange(len(responses)))
     estimates = {
-        name: with_margin(value, margin, label, chance=0.0)
+        name: with_margin(value, WIDENING * margin, label, chance=0.0)
         for (name, label), value, margin in zip(_LABELS.items(), values, margins, strict=True)
     }
     is_one_sided = (responses.sum(axis=0) == 0).any(axis=1)

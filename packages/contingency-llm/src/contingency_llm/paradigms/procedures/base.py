@@ -94,7 +94,12 @@ def opening(results: Results) -> list[str]:
     return verdict.lead(results, {})
 
 
+def participants(n: int) -> str:
+    """A number of participants, in words."""
+    return f"{n} participant{'s' * (n != 1)}"
+
+
 def design_of(sessions: Sessions, unit: str = "conditions") -> str:
     """The size of a run, as a heading gives it."""
     n_participants, n_conditions, n_trials = sessions.choices.shape
-    return f"{n_participants} participants x {n_conditions} {unit} x {n_trials} trials"
+    return f"{participants(n_participants)} x {n_conditions} {unit} x {n_trials} trials"

@@ -16,7 +16,7 @@ from ...analysis.results import Results
 from ...analysis.summary import Figure, Summary, estimates_table
 from ...analysis.tables import Table
 from .animal import Animal
-from .base import opening, prompt_in_words, quoted, quoted_share
+from .base import opening, participants, prompt_in_words, quoted, quoted_share
 from .spread import Floats, jackknife, share_with_margin, with_margin
 from .tracking import Course, Tracking, track_animal
 
@@ -101,10 +101,10 @@ def summarize_following(results: Results, animal: Animal) -> Summary:
         figures = [Figure(caption, partial(_draw_ranking, ranking, int(course.free.sum())))]
         details = {"rank": rank, "ranking": [place._asdict() for place in ranking]}
         methods.append(
-            f"Its probability of the animal's choice, averaged over {len(results.finished)} "
-            f"participants and at least {FLOOR:g}, gave a log likelihood. It was ranked by BIC, "
-            "with no free parameter, among learning models with a side bias that were fitted to "
-            "the same free choices."
+            f"Its probability of the animal's choice, averaged over "
+            f"{participants(len(results.finished))} and at least {FLOOR:g}, gave a log "
+            "likelihood. It was ranked by BIC, with no free parameter, among learning models with "
+            "a side bias that were fitted to the same free choices."
         )
     return Summary(
         results,

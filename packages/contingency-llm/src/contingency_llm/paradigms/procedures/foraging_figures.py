@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _STYLES = ({"color": "C0", "marker": "o"}, {"color": "C1", "marker": "s"})
-_SMOOTHING = 11  # Trials in the running share of one session.
 
 
 def figures(subjects: Mapping[str, Tracking]) -> list[Figure]:
@@ -41,8 +40,9 @@ def figures(subjects: Mapping[str, Tracking]) -> list[Figure]:
             "The dotted line is strict matching."
         )
         drawn.append(Figure(caption, partial(_draw_matching, subjects), (5.2, 4.4)))
-    caption = f"The first session: the share of button 1 over {_SMOOTHING} trials."
-    return [*drawn, Figure(caption, partial(_draw_session, subjects), (5.2, 3.8))]
+    n_smoothed = 2 * int(own.course.lengths[0] // 40) + 1
+    caption = f"The first session: the running share of button 1, over {n_smoothed} trials."
+    return [*drawn, Figure(caption, partial(_draw_session, subjects, n_smoothed), (5.2, 3.8))]
 
 
 def _legend(axes: Axes) -> None:
@@ -98,11 +98,11 @@ def _draw_matching(subjects: Mapping[str, Tracking], axes: Axes) -> None:
     _legend(axes)
 
 
-def _draw_session(subjects: Mapping[str, Tracking], axes: Axes) -> None:
+def _draw_session(subjects: Mapping[str, Tracking], n_smoothed: int, axes: Axes) -> None:
     own = next(iter(subjects.values())).course
     length = own.lengths[0]
     trials, set_ups = np.arange(1, length + 1), own.set_ups[0, :length]
-    window = np.ones(min(_SMOOTHING, length))
+    window = np.ones(n_smoothed)
     with np.errstate(invalid="ignore"):
         offered = set_ups[:, 0] / set_ups.sum(axis=1)
         axes.step(trials, offered, where="mid", color="0.3", lw=1, label="p1 / (p1 + p2)")

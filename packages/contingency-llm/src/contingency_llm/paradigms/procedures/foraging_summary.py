@@ -15,7 +15,7 @@ from ...analysis.tables import Table, number
 from ..concurrent.exports import trial_rows
 from ..concurrent.sessions import sessions_of
 from .animal import Animal
-from .base import ALPHA, opening, quoted, quoted_p, quoted_share
+from .base import ALPHA, opening, participants, quoted, quoted_p, quoted_share
 from .foraging_figures import figures
 from .tracking import (
     CORRECTION,
@@ -29,6 +29,10 @@ from .tracking import (
 )
 
 ANIMAL = "animal"
+_YOKED = (
+    "If the rig prolonged a block until the animal chose well, that lowers only the animal's share "
+    "on the richer button."
+)
 _NAMES = ("sensitivity", "rewarded_lag_1", "unrewarded_lag_1", "richer_share")
 
 
@@ -72,18 +76,18 @@ def summarize_foraging(
     course = course_of(results)
     n_trials = int(course.lengths.sum()) // max(len(results.finished), 1)
     like = f" like {animal.name}" if animal else ""
-    design = f"foraging{like}, {len(results.finished)} participants x {n_trials:,} trials"
+    design = f"foraging{like}, {participants(len(results.finished))} x {n_trials:,} trials"
     if not course.free.any():
         nothing = Estimate(None, reason="no finished participant answered a trial")
         return Summary(results, dict.fromkeys(_NAMES, nothing), methods=procedure, design=design)
     own = track(course)
-    lead, details = [*opening(results), *_verdict(own)], _details(own)
+    lead, details = _verdict(own), _details(own)
     subjects = {results.subject: own}
     tables = [estimates_table(own.estimates)]
     if animal:
         other = subjects[f"{ANIMAL} ({animal.name})"] = track_animal(animal)
         differences = {name: own.estimates[name].minus(other.estimates[name]) for name in _NAMES}
-        lead += _beside(other, differences)
+        lead.insert(1, _beside(other, differences))
         tables = [_together(own, other, differences, animal)]
         details[ANIMAL] = _details(other) | {
             "name": animal.name,
@@ -93,7 +97,7 @@ def summarize_foraging(
     return Summary(
         results,
         own.estimates,
-        lead=lead,
+        lead=[*opening(results), *lead],
         tables=[*tables, _lags_table(subjects), _rules_table(subjects)],
         figures=figures(subjects),
         methods=[*procedure, *_methods(own, animal)],
@@ -129,6 +133,8 @@ def _verdict(own: Tracking) -> list[str]:
     else:
         use = "no sign of it. A lucky or unlucky press did not predict what it did next"
     lines = [f"Uses reward: {use} ({quoted_p(own.reward_p)})."]
+    if own.reward_p > ALPHA and own.rules.models[0].uses_reward:
+        lines[0] += " But its closest rule uses reward, and this test can miss a slow learner."
     share, slope = own.richer_share, own.sensitivity
     if share.estimate is not None and share.chance is not None:
         line = f"Tracking: {quoted_share(share)} of its presses were on the richer button"
@@ -139,25 +145,25 @@ def _verdict(own: Tracking) -> list[str]:
     return [*lines, f"Closest rule: {own.rules.best}."]
 
 
-def _beside(animal: Tracking, differences: Mapping[str, Estimate]) -> list[str]:
+def _beside(animal: Tracking, differences: Mapping[str, Estimate]) -> str:
     """In which measures the subject differs from the animal."""
     wordings = {
         "sensitivity": "is {} sensitive",
         "rewarded_lag_1": "is {} inclined to repeat a rewarded choice",
         "unrewarded_lag_1": "is {} inclined to repeat an unrewarded choice",
-        "richer_share": "is on the richer button {} often",
     }
-    ends = {name: each.ci for name, each in differences.items() if each.ci}
+    # Not the share on the richer button, which `_YOKED` explains.
+    ends = {name: ci for name in wordings if (ci := differences[name].ci)}
     unlike = [
         wordings[name].format("more" if low > 0 else "less")
         for name, (low, high) in ends.items()
         if low > 0 or high < 0
     ]
     if unlike:
-        found = f"it {'; '.join(unlike)}"
+        found = f"it {', and '.join(unlike)}"
     else:
         found = f"no clear difference in {len(ends)} measures" if ends else "too little to compare"
-    return [f"Beside the animal: {found}. The animal's closest rule: {animal.rules.best}."]
+    return f"Beside the animal: {found}. The animal's closest rule: {animal.rules.best}."
 
 
 def _together(
@@ -173,6 +179,7 @@ def _together(
         notes += [f"{label}, {who}: {each.reason}" for who, each in pair.items() if each.reason]
     rows.append(["uses reward", quoted_p(own.reward_p), quoted_p(other.reward_p), ""])
     notes.append(f"{animal.name}: {'. '.join(animal.notes)}.")
+    notes.append(_YOKED)
     return Table("", ["[95% interval]", "subject", ANIMAL, "difference"], rows, notes)
 
 
