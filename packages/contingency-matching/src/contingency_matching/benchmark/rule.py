@@ -219,7 +219,9 @@ def describe_rule(
     terms = [term for term in added if term is SIDE or term not in model.terms]
     name = model.name
     if model is COIN and (terms or differ):
-        name = "choice history" if any(term in HABITS for term in terms) else "fixed bias"
+        habits = [intervals[term.parameters[0].name] for term in terms if term in HABITS]
+        clear = any(not low <= 0 <= high for low, high in habits)
+        name = "choice history" if clear else "fixed bias"
     best, *others = ranking.contenders
     return RuleDescription(
         name=None if fit is ranking.blind.fit and ranking.behind(best) > STRONG_LEAD else name,
