@@ -21,7 +21,7 @@ PACKAGES = sorted(
 EXTRAS = {"matching": "[plot]", "vcd": "[plot]", "llm": "[openai]"}
 SIBLINGS = {"llm": ["matching"]}
 TORCH = "torch==2.13.0"
-LIGHT = "not local and not firmware"
+LIGHT = "not local and not firmware and not browser"
 each_package = nox.parametrize("package", [nox.param(name, id=name) for name in PACKAGES])
 
 
@@ -130,6 +130,13 @@ def firmware(session: nox.Session) -> None:
     session.run(
         "pytest", "firmware/tests", folder("hil") / "tests", "-m", "firmware", *session.posargs
     )
+
+
+@nox.session
+def browser(session: nox.Session) -> None:
+    """The report in Chromium, which must be on the PATH, with a CJK font and pdffonts."""
+    session.install("playwright", *wheels(session, "matching", "llm"), *group("llm", "test"))
+    session.run("pytest", folder("llm") / "tests", "-m", "browser", *session.posargs)
 
 
 @nox.session

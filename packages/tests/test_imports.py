@@ -53,7 +53,7 @@ def test_a_library_is_imported_only_where_it_belongs(library, allowed):
 
 LLM_ROOMS = (
     *("errors", "core", "store", "analysis", "engine", "subjects", "paradigms", "resuming"),
-    *("output", "cli", "__main__"),
+    *("studies", "output", "cli", "__main__"),
 )
 
 
@@ -71,13 +71,13 @@ def test_a_room_of_llm_imports_only_from_those_before_it():
     assert len(inside) > 100 and upward == []
 
 
-def test_only_its_own_command_knows_the_benchmark():
+def test_only_what_starts_the_benchmark_knows_it():
     importers = importers_of("contingency_llm.paradigms.concurrent")
     on_buttons = tuple(
         f"contingency_llm.paradigms.{name}." for name in ("concurrent", "procedures")
     )
     outside = {module for module in importers if not module.startswith(on_buttons)}
-    assert outside == {"contingency_llm.cli.run"}
+    assert outside == {"contingency_llm.cli.run", "contingency_llm.studies.crossing"}
 
 
 def test_only_commands_import_click():

@@ -228,7 +228,8 @@ def test_experiment_report_and_export(cli):
     line += " --set blocks=3"
     document = json.loads(cli(line, "--participants", 4, "--out", "out", "--json").stdout)
     assert document["results"][0]["effects"]["learning, type I"]["detected"]
-    cli("report out"), cli("export out")
-    assert Path("out/report.html").read_text(encoding="utf-8").count("learning, type VI") == 4
+    cli("report out --no-files"), cli("export out")
+    page = Path("out/report.html").read_text(encoding="utf-8")
+    assert page.count("<td>learning, type VI</td>") == page.count("<th>learning, type VI</th>") == 2
     assert len(pd.read_csv("out/trials.csv")) == 2 * 4 * 2 * 3 * 8
     assert "no setting 'block'" in cli(line, "--set", "block=2", exit_code=2).stderr

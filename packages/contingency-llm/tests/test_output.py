@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import contingency_llm as cg
-from contingency_llm.output.report import drawn
+from contingency_llm.output.drawing import drawn
 from contingency_llm.paradigms import ConcurrentVI
 
 CONDITIONS = [(0.2, 0.6), (0.4, 0.4), (0.6, 0.2)]
@@ -89,7 +89,7 @@ def test_each_sensitivity_in_the_report_stands_under_its_own_name(results):
         name: f"{np.polyfit(x, np.log(counts[:, 0] / counts[:, 1]), 1)[0]:.3f}"
         for name, counts in (("total", responses), ("unreinforced", responses - reinforcers))
     }
-    page = cg.write_report([results], "report.html").read_text(encoding="utf-8")
+    page = cg.write_report([results], "report.html", files=False).read_text(encoding="utf-8")
     rows = [
         [html.unescape(cell) for cell in re.findall(r"<t[dh][^>]*>(.*?)</t[dh]>", row, re.S)]
         for row in re.findall(r"<tr>(.*?)</tr>", page, re.S)
@@ -126,17 +126,6 @@ def test_the_figures_of_an_experiment():
     effects, learning = (drawn(figure).axes[0] for figure in cg.summarize(results).figures)
     assert list(learning.lines[0].get_ydata()) == pytest.approx(by_block)
     assert effects.lines[1].get_xdata()[0] == pytest.approx(by_block[2] - by_block[0])
-
-
-def test_only_a_subscript_is_typeset():
-    def draw(axes):
-        axes.set(xlabel="log$_{10}$ ratio", ylabel="$5 or $9")
-        axes.set_yticks([0], [r"$\nonsense$"])
-
-    canvas = drawn(cg.Figure("", draw))
-    canvas.savefig("figure.svg")
-    (axes,) = canvas.axes
-    assert axes.xaxis.label.get_parse_math() and not axes.yaxis.label.get_parse_math()
 
 
 def test_a_failed_export_leaves_the_old_tables_whole(results, monkeypatch):

@@ -43,7 +43,7 @@ def table(path):
 
 def test_personas_are_crossed_with_the_order_of_buttons_and_exported():
     results = cg.run(ConcurrentVI(steps=2, personas=["Ann", "Bo", "Cy"]), FirstNamed())
-    trials, counts = map(table, cg.export_tables([results], "out"))
+    trials, counts, _ = map(table, cg.export_tables([results], "out"))
     cells = Counter((row["persona"], row["named_first"]) for row in trials)
     assert cells == dict.fromkeys(itertools.product(["Ann", "Bo", "Cy"], "12"), 10)
     assert [row["persona"] for row in trials] == [p.split("\n")[0] for p in results.prompts()]

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import contingency_llm as cg
-from contingency_llm.output.report import drawn
+from contingency_llm.output.drawing import drawn
 from contingency_llm.paradigms import Amounts, Foraging, Melioration
 from contingency_llm.paradigms.procedures.spread import balanced_share, jackknife
 from contingency_llm.paradigms.procedures.tracking import OFFSETS, Course, track

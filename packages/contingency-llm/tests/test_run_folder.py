@@ -146,10 +146,12 @@ def test_a_models_text_stays_text_in_the_page_and_the_table(cli):
             )
 
     run(Hostile(), steps=30)
-    cli("report out")
+    cli("report out --no-files")
     page = Path("out/report.html").read_text(encoding="utf-8")
-    assert "&lt;script&gt;alert(1)" in page and "<script" not in page and "<img src=x" not in page
-    assert page.count('src="') == page.count('src="data:') == 2
+    assert (
+        "&lt;script&gt;alert(1)" in page and page.count("<script") == 1 and "<img src=x" not in page
+    )
+    assert page.count('src="') == page.count('src="data:') == 3
     cli("export out")
     with Path("out/trials.csv").open(encoding="utf-8-sig", newline="") as file:
         rows = list(csv.DictReader(file))
@@ -157,10 +159,10 @@ def test_a_models_text_stays_text_in_the_page_and_the_table(cli):
 
 
 def test_report_and_export_overwrite_nothing_of_the_users(cli):
-    cli("run --mock --steps 20 --out out")
+    cli("run --mock --mock-beta 1 --steps 20 --out out")
     Path("mine.html").write_text("mine")
     cli("report out -o mine.html", exit_code=2)
     assert Path("mine.html").read_text() == "mine"
-    cli("report out"), cli("report out"), cli("export out")
+    cli("report out --no-files"), cli("report out --no-files"), cli("export out")
     assert "--overwrite" in cli("export out", exit_code=2).stderr
     assert "no run folder" in cli("report nowhere", exit_code=2).stderr

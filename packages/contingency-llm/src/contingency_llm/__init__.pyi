@@ -42,6 +42,8 @@ from .paradigms.concurrent.benchmark import run_condition as run_condition
 from .paradigms.concurrent.result import BenchmarkResult as BenchmarkResult
 from .paradigms.stored import summarize as summarize
 from .resuming import resume as resume
+from .studies.result import StudyResult as StudyResult
+from .studies.study import Study as Study
 from .subjects.api.claude import APILLMClient as APILLMClient
 from .subjects.api.openai_compatible import OpenAIClient as OpenAIClient
 from .subjects.client import BaseLLMClient as BaseLLMClient

@@ -66,27 +66,45 @@ def summarize_effects(results: Results) -> Summary:
     if scored and results.paradigm["context"] != "isolated":
         figures.append(Figure("Learning", partial(_draw_learning, finished), (6.4, 4)))
     methods = [
-        f"The paradigm was {results.paradigm['name']}; learning was by {results.manifest.learning}."
+        _in_words(declared, effect)
+        for declared, effect in zip(results.manifest.effects, effects.values(), strict=False)
+        if isinstance(effect, Contrast)
     ]
-    if found:
-        methods.append("Effects are differences between means over units, with 95% t intervals.")
     return Summary(
         results,
         estimates,
-        tables=[_effects_table(effects)],
+        tables=[_effects_table(results, effects)],
         figures=figures,
         methods=methods,
         details={"effects": details},
     )
 
 
-def _effects_table(effects: Mapping[str, Contrast | str]) -> Table:
-    rows, notes = [], []
+def _in_words(declared: Mapping[str, Any], effect: Contrast) -> str:
+    measure = effect.measure.replace("_", " ")
+    measure += f" of {declared['option']!r}" if declared["option"] else ""
+    sides = [f"at {declared['by']} {level}" for level in effect.levels if declared["by"]]
+    first, *others = sides or ["over all trials"]
+    second = f"that {others[0]}" if others else f"{effect.against:g}"
+    has_interval = effect.ci_low is not None
+    return f"The effect {declared['name']!r} is the mean {measure} {first} minus {second}" + (
+        f", with a 95% t interval over {effect.ci_by}s." if has_interval else "."
+    )
+
+
+def _effects_table(results: Results, effects: Mapping[str, Contrast | str]) -> Table:
+    by_name = {effect["name"]: effect["by"] for effect in results.manifest.effects}
+    rows, notes, measures = [], [], defaultdict[str, list[str]](list)
     for name, effect in effects.items():
         if isinstance(effect, str):
             notes.append(f"{name}: no estimate: {effect}")
             continue
-        means = [number(m, 4) for m in (*effect.means, effect.against) if m is not None]
+        means = [number(mean, 4) for mean in effect.means]
+        if by := by_name[name]:
+            means = [f"{mean} ({by} {n})" for mean, n in zip(means, effect.levels, strict=True)]
+        if effect.against is not None:
+            means.append(f"{effect.against:g}")
+        measures[effect.measure.replace("_", " ")].append(name)
         rows.append(
             [
                 name,
@@ -100,8 +118,11 @@ def _effects_table(effects: Mapping[str, Contrast | str]) -> Table:
         )
         if effect.reason:
             notes.append(f"{name}: {effect.reason}")
+    if len(measures) > 1:
+        notes += [f"Means of {measure}: {'; '.join(names)}" for measure, names in measures.items()]
+    means_of = f"mean {next(iter(measures))}" if len(measures) == 1 else "means"
     return Table(
-        "", ["effect", "means", "difference", "95% interval", "p", "over", ""], rows, notes
+        "", ["effect", means_of, "difference", "95% interval", "p", "over", ""], rows, notes
     )
 
 

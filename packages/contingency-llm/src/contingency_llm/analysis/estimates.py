@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean, stdev
 from typing import Any
 
@@ -20,6 +20,8 @@ class Estimate:
         label: Its name in tables, if not its key in `Summary.estimates`.
         chance: The value that chance alone would give.
         p_value: Of the test against chance.
+        scale: What it is a parameter of, such as a rule's name. Only estimates on one scale are
+            compared, averaged or drawn on one axis.
     """
 
     estimate: float | None
@@ -28,6 +30,7 @@ class Estimate:
     label: str | None = None
     chance: float | None = None
     p_value: float | None = None
+    scale: str | None = None
 
     def __post_init__(self) -> None:
         value, ci = self.estimate, self.ci
@@ -62,12 +65,15 @@ class Estimate:
         """The difference from an independent estimate (Zou and Donner's interval, 2008)."""
         if self.estimate is None or other.estimate is None:
             return Estimate(None, reason="one of the two has no estimate", label=self.label)
+        if self.scale != other.scale:
+            return Estimate(None, reason="the two are on different scales", label=self.label)
         difference = self.estimate - other.estimate
+        bare = Estimate(difference, label=self.label, scale=self.scale)
         if self.ci is None or other.ci is None:
-            return Estimate(difference, reason="one of the two has no interval", label=self.label)
+            return replace(bare, reason="one of the two has no interval")
         below = math.hypot(self.estimate - self.ci[0], other.ci[1] - other.estimate)
         above = math.hypot(self.ci[1] - self.estimate, other.estimate - other.ci[0])
-        return Estimate(difference, (difference - below, difference + above), label=self.label)
+        return replace(bare, ci=(difference - below, difference + above))
 
     def to_dict(self) -> dict[str, Any]:
         """The estimate as JSON."""

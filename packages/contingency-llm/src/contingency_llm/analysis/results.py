@@ -24,6 +24,7 @@ from ..core.usage import Usage, total
 from ..errors import LlmError
 from ..store.folder import TRIALS, find_runs, read_run, recording_path
 from ..store.manifest import Manifest, differences
+from ..store.study_index import read_index
 from .contrast import Contrast, contrast
 from .measures import row_of
 
@@ -45,6 +46,7 @@ class Results:
         n_resumed: How many trials were reused from the folder, not asked in this call.
         error: What ended this call early.
         source: The paradigm object that was run; None in results loaded from a folder.
+        levels: In a study, its level of each factor.
         subject: The subject's name.
         paradigm: The paradigm's name and settings.
         finished: The participants, from 0, whose trials are all there.
@@ -60,6 +62,7 @@ class Results:
     n_resumed: int = 0
     error: BaseException | None = None
     source: BaseParadigm | None = None
+    levels: Mapping[str, str] | None = None
 
     def __post_init__(self) -> None:
         manifest = self.manifest
@@ -76,11 +79,17 @@ class Results:
             self.stopped = lacking if is_cut else manifest.stopped or "the run has not finished"
 
     @property
+    def label(self) -> str:
+        """The subject's name, and in a study its levels."""
+        return ", ".join([self.subject, *map(" ".join, (self.levels or {}).items())])
+
+    @property
     def heading(self) -> str:
-        """The subject's name, with its beta if it is the simulated learner."""
+        """The label, with the subject's beta if it is the simulated learner."""
         subject = self.manifest.subject
         is_simulated = subject.get("kind") == "simulated" and "beta" in subject
-        return self.subject + (f" (simulated, beta {subject['beta']:g})" if is_simulated else "")
+        is_unsaid = is_simulated and "beta=" not in self.subject
+        return self.label + (f" (simulated, beta {subject['beta']:g})" if is_unsaid else "")
 
     def finished_only(self) -> Results:
         """The same run with only the trials of participants who finished."""
@@ -340,12 +349,22 @@ def load_results(path: str | os.PathLike[str]) -> Results:
     return found[0]
 
 
+def add_levels(runs: Sequence[Results]) -> None:
+    """Give the runs that are a study's cells their levels."""
+    folders = {results.folder.resolve(): results for results in runs if results.folder}
+    for above in {parent for folder in folders for parent in folder.parents[:2]}:
+        for cell, levels in read_index(above).items():
+            if cell in folders:
+                folders[cell].levels = levels
+
+
 def load_all(paths: Iterable[str | os.PathLike[str]]) -> list[Results]:
     """Every run in or directly under the paths. Subjects that share a name get their folder's."""
     folders = {folder.resolve(): folder for path in paths for folder in find_runs(path)}
     found = [Results(*read_run(f), f) for f in folders.values()]
-    n_named = Counter(results.subject for results in found)
+    add_levels(found)
+    n_named = Counter(results.label for results in found)
     for results, folder in zip(found, folders, strict=True):
-        if n_named[results.subject] > 1:
+        if n_named[results.label] > 1:
             results.subject += f" ({folder.parent.name}/{folder.name})"
     return found

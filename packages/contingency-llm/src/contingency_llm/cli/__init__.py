@@ -9,9 +9,10 @@ from .report import report
 from .resume import resume
 from .run import run
 from .shared import HELP
+from .study import study
 
 
-@click.group(commands=[run, experiment, resume, report, export], context_settings=HELP)
+@click.group(commands=[run, experiment, study, resume, report, export], context_settings=HELP)
 @click.version_option(__version__, prog_name="contingency-llm")
 def main() -> None:
     """Test language models as animals are tested."""

@@ -18,7 +18,7 @@ from .shared import Command, stored_summaries
 def export(
     folders: tuple[Path, ...], out: Path | None, overwrite: bool, paradigm: str | None
 ) -> None:
-    """Write trials.csv, and the paradigm's other tables, such as counts.csv."""
+    """Write trials.csv, estimates.csv, and the paradigm's other tables, such as counts.csv."""
     from ..output.export import export_tables
 
     for path in export_tables(stored_summaries(folders, paradigm), out or folders[0], overwrite):

@@ -196,6 +196,14 @@ def server_of(options: Options) -> Options:
     return server
 
 
+def subject_options(options: Options) -> Options:
+    """What `resume` and a study need to reach their subjects."""
+    found = server_of(options) | given(options, ["timeout_s", "device"])
+    if options["prices"]:
+        found["prices"] = {model: price for model, *price in options["prices"]}
+    return found
+
+
 def subjects_of(options: Options) -> list[Subject]:
     """The subjects that --model names."""
     from ..subjects.loading import from_id, kind_of

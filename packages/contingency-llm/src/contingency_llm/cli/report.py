@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from .options import own_paradigm
-from .shared import Command, stored_summaries
+from .shared import Command, printed_warnings, stored_summaries
 
 
 @click.command(cls=Command)
@@ -16,15 +16,22 @@ from .shared import Command, stored_summaries
     "-o", "--out", type=Path, help="The page to write.  [default: report.html in the first DIR]"
 )
 @click.option("--overwrite", is_flag=True, help="Replace a file that is not an earlier report.")
+@click.option("--no-files", is_flag=True, help="Write no SVG, PDF, CSV or LaTeX beside the page.")
 @own_paradigm
 def report(
-    folders: tuple[Path, ...], out: Path | None, overwrite: bool, paradigm: str | None
+    folders: tuple[Path, ...],
+    out: Path | None,
+    overwrite: bool,
+    no_files: bool,
+    paradigm: str | None,
 ) -> None:
-    """Write one self-contained HTML page for one or several runs."""
-    from ..output.report import write_report
+    """Write one self-contained HTML page for a study or for runs, and its figures and tables."""
+    from ..output.report import check_report_path, write_report
 
-    click.echo(
-        write_report(
-            stored_summaries(folders, paradigm), out or folders[0] / "report.html", overwrite
+    if out:
+        check_report_path(out, overwrite, not no_files)
+    summaries = stored_summaries(folders, paradigm)
+    with printed_warnings():
+        click.echo(
+            write_report(summaries, out or folders[0] / "report.html", overwrite, not no_files)
         )
-    )

@@ -18,19 +18,23 @@ from . import shared
 @flags.running
 def resume(folder: Path, paradigm: str | None, stimuli: Path | None, **options: Any) -> None:
     """Finish a stored run, or each in a folder of them, with its stored settings."""
-    from ..paradigms.stored import paradigm_class
+    from ..analysis.results import add_levels
+    from ..paradigms.stored import paradigm_class, summarize
     from ..resuming import resume as resume_runs
+    from ..store.study_index import read_index
+    from ..studies.result import StudyResult
 
-    where = flags.server_of(options) | flags.given(options, ["timeout_s", "device"])
-    if options["prices"]:
-        where["prices"] = {model: price for model, *price in options["prices"]}
     with shared.collected_warnings() as caught:
         runs = resume_runs(
             folder,
             paradigm=paradigm_class(paradigm) if paradigm else None,
             stimuli=stimuli,
-            subject_options=where,
+            subject_options=flags.subject_options(options),
             progress=True,
             **flags.given(options, flags.LIMITS),
         )
+    if read_index(folder):
+        add_levels(runs)
+        shared.print_study(StudyResult(list(map(summarize, runs))), options["as_json"], caught)
+        shared.exit_after(runs)
     shared.show(runs, options["as_json"], caught)

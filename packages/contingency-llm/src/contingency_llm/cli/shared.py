@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from ..analysis.summary import Summary
     from ..core.subject import Subject
     from ..paradigms.base import Paradigm
+    from ..studies.result import StudyResult
 
 HELP = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 
@@ -84,6 +85,15 @@ def collected_warnings() -> Iterator[list[str]]:
             warnings.showwarning(each.message, each.category, each.filename, each.lineno)
 
 
+@contextmanager
+def printed_warnings() -> Iterator[None]:
+    """Prints the package's warnings afterwards, each once."""
+    with collected_warnings() as caught:
+        yield
+    for text in dict.fromkeys(caught):
+        say(f"Warning: {text}", err=True)
+
+
 def execute(paradigm: Paradigm, subjects: Sequence[Subject], options: Options, **how: Any) -> None:
     """Run and print the summaries, or with --dry-run print the plans."""
     from ..engine.dry_run import plan_run
@@ -92,7 +102,7 @@ def execute(paradigm: Paradigm, subjects: Sequence[Subject], options: Options, *
     if options["dry_run"]:
         plans = [plan_run(paradigm, subject, out=options["out"], **how) for subject in subjects]
         document = {"plans": [plan.to_dict() for plan in plans]}
-        _print(document if options["as_json"] else plans, paradigm.notes())
+        print_results(document if options["as_json"] else plans, paradigm.notes())
         return
     limits = given(options, LIMITS)
     with collected_warnings() as caught:
@@ -118,14 +128,27 @@ def show(runs: Sequence[Results], as_json: bool, caught: list[str]) -> None:
             "results": [summary.to_dict() for summary in summaries],
             "comparisons": [comparison.to_dict() for comparison in comparisons],
         }
-    _print(shown, [*dict.fromkeys(caught), *warnings_of(summaries)])
+    print_results(shown, [*dict.fromkeys(caught), *warnings_of(summaries)])
+    exit_after(runs)
+
+
+def print_study(result: StudyResult, as_json: bool, caught: list[str]) -> None:
+    """Print a study's estimates and effects."""
+    print_results(
+        result.to_dict() if as_json else [result], [*dict.fromkeys(caught), *result.warnings]
+    )
+
+
+def exit_after(runs: Sequence[Results]) -> None:
+    """Exit with 1 if a run is unfinished or has no answer, and else with 0."""
     if any(results.stopped and results.folder for results in runs):
         say("Every trial so far is stored; the same command resumes the run.", err=True)
     unanswered = any(results.misses.total() == len(results.stored) for results in runs)
     sys.exit(int(unanswered or any(results.stopped for results in runs)))
 
 
-def _print(shown: Options | Sequence[object], cautions: list[str]) -> None:
+def print_results(shown: Options | Sequence[object], cautions: list[str]) -> None:
+    """Print JSON or tables, then the warnings."""
     if isinstance(shown, dict):
         click.echo(json.dumps(shown | {"warnings": cautions}, indent=2, allow_nan=False))
     else:
@@ -148,7 +171,7 @@ def stored_summaries(folders: Sequence[Path], own_paradigm: str | None) -> list[
         if results.stopped:
             n_finished = f"{len(results.finished)} of {results.manifest.n_participants}"
             note = f"is unfinished ({results.stopped}); {n_finished} participants count"
-            say(f"Warning: {results.subject} {note}", err=True)
+            say(f"Warning: {results.label} {note}", err=True)
     own = {each.paradigm["name"] for each in runs if "summary" in each.manifest.own_code}
     for name in sorted(own - {kind and kind.__name__}):
         say(f"Warning: for {name}'s own summary add --paradigm FILE.py:{name}", err=True)

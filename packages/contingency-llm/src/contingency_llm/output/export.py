@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import csv
+import io
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
 
 from contingency_matching import spreadsheet_safe
 
+from ..analysis import factors
 from ..analysis.results import Results
 from ..analysis.summary import Row, Summary
 from ..errors import LlmError, printable
@@ -19,6 +22,9 @@ from ..paradigms.stored import as_summary
 from ..store.files import replacing
 from ..store.folder import folder_name
 
+Rows = Callable[[], Iterable[Row]]
+
+_ENCODING = "utf-8-sig"  # The byte-order mark is what makes Excel read UTF-8.
 _LONGEST_CELL = 32_000  # Excel's limit, and under that of Python's csv module.
 
 
@@ -34,30 +40,52 @@ def _cell(value: Any) -> Any:
 
 
 def _rows(summaries: Sequence[Summary], name: str) -> Iterator[Row]:
+    blank = dict.fromkeys(factors.factors_of(summaries))
     for summary in summaries:
-        rows = summary.exports.get(name, ())
+        who = blank | factors.levels_of(summary)
+        rows = summary.exports[name]
         for row in rows() if callable(rows) else rows:
-            if "model" in row:
-                row = {"condition_model" if key == "model" else key: v for key, v in row.items()}
-            yield {"model": summary.results.subject, **row}
+            if not who.keys().isdisjoint(row):
+                row = {f"condition_{key}" if key in who else key: v for key, v in row.items()}
+            yield {**who, **row}
 
 
-def _write(file: TextIO, summaries: Sequence[Summary], name: str) -> None:
-    columns = {"model": None} | {column: None for row in _rows(summaries, name) for column in row}
+def _write(file: TextIO, rows: Rows) -> None:
+    """The rows are made twice, first for their columns, and so are never all in memory."""
+    columns = {column: None for row in rows() for column in row} or {factors.MODEL: None}
     writer = csv.writer(file)
     writer.writerow(map(_cell, columns))
-    writer.writerows(
-        [_cell(row.get(column)) for column in columns] for row in _rows(summaries, name)
-    )
+    writer.writerows([_cell(row.get(column)) for column in columns] for row in rows())
+
+
+def as_csv(rows: Sequence[Row]) -> bytes:
+    """Rows as the contents of a CSV file."""
+    file = io.StringIO(newline="")
+    _write(file, lambda: rows)
+    return file.getvalue().encode(_ENCODING, errors="backslashreplace")
+
+
+def _tables(summaries: Sequence[Summary]) -> dict[str, Rows]:
+    if len({frozenset(summary.exports) for summary in summaries}) != 1:
+        raise LlmError("these runs' paradigms have different tables; export them apart")
+    tables: dict[str, Rows] = {
+        name: partial(_rows, summaries, name) for name in summaries[0].exports
+    }
+    if any(summary.estimates for summary in summaries):
+        tables.setdefault("estimates", partial(factors.estimate_rows, summaries))
+    is_study = any(summary.results.levels is not None for summary in summaries)
+    if is_study and (effects := factors.factor_effects(summaries)):
+        tables.setdefault("effects", lambda: (effect.to_dict() for effect in effects))
+    return tables
 
 
 def export_tables(
     runs: Sequence[Results | Summary], folder: str | os.PathLike[str], overwrite: bool = False
 ) -> list[Path]:
-    """Write trials.csv, and the other tables that the runs' paradigm exports.
+    """Write trials.csv, the paradigm's other tables, estimates.csv, and a study's effects.csv.
 
     Args:
-        runs: Runs, or their summaries, that export the same tables.
+        runs: A study's result; or runs, or their summaries, that export the same tables.
         folder: Where to write. It is made if need be.
         overwrite: Whether to replace tables that are there. A failure leaves them as they were.
 
@@ -67,10 +95,8 @@ def export_tables(
     Raises:
         LlmError: If a file exists or cannot be written.
     """
-    summaries = list(map(as_summary, runs))
-    if len({frozenset(summary.exports) for summary in summaries}) != 1:
-        raise LlmError("these runs' paradigms have different tables; export them apart")
-    paths = {name: Path(folder, f"{folder_name(name)}.csv") for name in summaries[0].exports}
+    tables = _tables(list(map(as_summary, runs)))
+    paths = {name: Path(folder, f"{folder_name(name)}.csv") for name in tables}
     for path in paths.values():
         if path.exists() and not overwrite:
             raise LlmError(f"{path} exists; add --overwrite, or name another folder with --out")
@@ -78,9 +104,8 @@ def export_tables(
         Path(folder).mkdir(parents=True, exist_ok=True)
         with ExitStack() as files:  # No table is replaced until all are written.
             for name, path in paths.items():
-                # The byte-order mark is what makes Excel read UTF-8.
-                file = files.enter_context(replacing(path, "utf-8-sig"))
-                _write(file, summaries, name)
+                file = files.enter_context(replacing(path, _ENCODING))
+                _write(file, tables[name])
                 file.flush()
     except OSError as error:
         raise LlmError(f"{folder}: cannot write the tables: {error.strerror}") from None

@@ -11,6 +11,8 @@ from typing import Annotated
 import numpy as np
 
 from ..analysis.effects import Effect
+from ..analysis.results import Results
+from ..analysis.summary import Summary
 from ..core.chain import Chain
 from ..core.context import cumulative
 from ..core.draws import Draws
@@ -109,6 +111,29 @@ class CategoryLearning(Paradigm):
                 for trial in objects
             ]
             yield ListChain(self, trials, draws.of_chain(index))
+
+    def summarize(self, results: Results) -> Summary:
+        summary, settings = super().summarize(results), results.paradigm
+        if "paradigm" in results.manifest.own_code:
+            return summary
+        task = (
+            "the categories of the authors' own objects"
+            if settings["stimuli"]
+            else f"types {', '.join(settings['types'])} of Shepard et al. (1961), each afresh: "
+            "eight objects that differ in size, color and shape, in two categories"
+        )
+        procedure = [
+            f"Each participant learned {task}.",
+            f"There were {settings['blocks']} blocks, each showing every object "
+            f"{settings['repeats']} time(s), in {'a fixed' if settings['ordered'] else 'random'} "
+            "order.",
+        ]
+        if settings["feedback"]:
+            procedure.append("The correct label followed each trial.")
+        if settings["rotate"] and not settings["stimuli"] and len(results.finished) > 1:
+            procedure.append("Which dimension and label played which role varied by participant.")
+        summary.methods = [*procedure, *summary.methods]
+        return summary
 
     def hypotheses(self) -> Hypotheses | None:
         """Every labelling. The prior "complexity" keeps the 70 of the six types."""

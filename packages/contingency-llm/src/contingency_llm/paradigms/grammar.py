@@ -10,6 +10,8 @@ from typing import Annotated, Literal
 import numpy as np
 
 from ..analysis.effects import Effect
+from ..analysis.results import Results
+from ..analysis.summary import Summary
 from ..core.chain import Chain
 from ..core.draws import Draws
 from ..core.settings import About
@@ -117,6 +119,25 @@ class ArtificialGrammar(Paradigm):
                 shown = options if generator.random() < 0.5 else options[::-1]
                 trials.append(Trial(start, shown, options[0], {"foil": foil}, string))
         yield ListChain(self, trials, draws.of_chain(0), study)
+
+    def summarize(self, results: Results) -> Summary:
+        summary, settings = super().summarize(results), results.paradigm
+        if "paradigm" in results.manifest.own_code:
+            return summary
+        strings = (
+            "the authors' own strings, and was tested on others"
+            if settings["stimuli"]
+            else f"{settings['n_train']} strings from the grammar of Reber (1967), and was "
+            f"tested on {settings['n_test']} new ones, each with an ungrammatical foil"
+            + (" that had the same end letters" if settings["interior_foils"] else "")
+        )
+        test = (
+            "judged each string as grammatical or not"
+            if settings["test"] == "judgment"
+            else "chose between each string and its foil"
+        )
+        summary.methods = [f"Each participant studied {strings}. It {test}.", *summary.methods]
+        return summary
 
     def hypotheses(self) -> Hypotheses:
         """The true grammar under each of the 120 permutations of its letters."""

@@ -16,6 +16,7 @@ from ..core.records import Record
 from ..errors import LlmError
 from .files import replacing
 from .manifest import FORMAT, FORMAT_VERSION, Manifest, upgrade
+from .study_index import read_index
 
 MANIFEST, TRIALS, INPUTS = "run.json", "trials.jsonl", "inputs.json"
 
@@ -26,9 +27,10 @@ def folder_name(subject: str) -> str:
 
 
 def find_runs(path: str | os.PathLike[str]) -> list[Path]:
-    """The run folder at `path`, or those directly inside it."""
+    """The run folder at `path`, the cells of the study there, or the runs directly inside it."""
     path = Path(path)
-    found = [*path.glob(MANIFEST)] or sorted(path.glob(f"*/{MANIFEST}"))
+    cells = [cell / MANIFEST for cell in read_index(path) if (cell / MANIFEST).exists()]
+    found = [*path.glob(MANIFEST)] or cells or sorted(path.glob(f"*/{MANIFEST}"))
     if not found:
         raise LlmError(f"{path}: no run folder here (one holds a {MANIFEST})")
     return [manifest.parent for manifest in found]

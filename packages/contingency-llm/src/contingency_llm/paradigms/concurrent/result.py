@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 import contingency_matching as matching
+from contingency_matching.benchmark.contrast import JOINT
 
 from ...analysis.estimates import Estimate
 from ...analysis.results import Results
@@ -103,10 +104,13 @@ class BenchmarkResult(Summary):
         differences = {name: getattr(contrast, name) for name in _LABELS}
         if contrast.parameter and contrast.parameter != "beta":
             differences[contrast.parameter] = contrast.rule_parameter
-        return {
-            name: Estimate(each.difference, each.ci, each.reason, _LABELS.get(name))
-            for name, each in differences.items()
-        }
+        share = self.estimates["richer_share"].minus(other.estimates["richer_share"])
+        found = {"richer_share": _widened(share)}
+        for name, each in differences.items():
+            scale = self.rule if name in ("estimated_beta", contrast.parameter) else None
+            label = _LABELS.get(name)
+            found[name] = Estimate(each.difference, each.ci, each.reason, label, scale=scale)
+        return found
 
     def to_dict(self) -> dict[str, Any]:
         pairs = [{"buttons": pair, **analysis.to_dict()} for pair, analysis in self.pairs.items()]
@@ -117,6 +121,15 @@ class BenchmarkResult(Summary):
             "pairs": None if self.analysis else pairs,
             **super().to_dict(),
         }
+
+
+def _widened(difference: Estimate) -> Estimate:
+    """As `compare_analyses` widens its rows, so that all hold at once."""
+    middle, ci = difference.estimate, difference.ci
+    if middle is None or ci is None:
+        return difference
+    low, high = (middle + JOINT * (end - middle) for end in ci)
+    return replace(difference, ci=(low, high))
 
 
 def _fit_pairs(results: Results, sessions: Sessions, schedule: Schedule) -> verdict.Pairs:
@@ -171,6 +184,10 @@ def _estimates(fit: matching.ChoiceAnalysis | None, n_pairs: int) -> dict[str, E
             line.log10_bias, line.log10_bias_ci, line.reason, _LABELS["log10_bias"]
         ),
         "estimated_beta": Estimate(
-            fit.estimated_beta, fit.estimated_beta_ci, fit.beta_reason, _LABELS["estimated_beta"]
+            fit.estimated_beta,
+            fit.estimated_beta_ci,
+            fit.beta_reason,
+            _LABELS["estimated_beta"],
+            scale=fit.rule if fit.estimated_beta else None,
         ),
     }

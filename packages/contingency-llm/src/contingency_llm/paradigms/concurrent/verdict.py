@@ -12,6 +12,7 @@ import contingency_matching as matching
 from ...analysis.results import Results
 from ...analysis.summary import Figure
 from ...analysis.tables import Table, interval, number
+from ...core.prompt import template_fields
 from .sessions import Schedule, Sessions
 
 if TYPE_CHECKING:
@@ -117,13 +118,13 @@ def cautions(results: Results, sessions: Sessions, pairs: Pairs) -> list[str]:
 def methods(results: Results, sessions: Sessions, schedule: Schedule, pairs: Pairs) -> list[str]:
     """The procedure and the analysis, in a paper's words."""
     sentences = [
-        f"Each participant had {results.paradigm['steps']} trials, from a fresh start, in each of "
-        f"these {schedule.description}: {'; '.join(sessions.conditions)}."
+        f"The task was to choose among buttons labelled {', '.join(sessions.labels)}, for points.",
+        f"A participant's run was one session of {results.paradigm['steps']} trials, from a fresh "
+        f"start, in each of these {schedule.description}: {'; '.join(sessions.conditions)}.",
+        *_what_prompts_showed(results),
     ]
-    if len({r.options for r in results.stored if r.prompt_new is not None}) > 1:
-        sentences.append("The button named first rotated across participants.")
     analysis = next(iter(pairs.values()), None)
-    if analysis is None:
+    if analysis is None or not (sessions.choices >= 0).any():
         return sentences
     if analysis.uses_reward_p is not None:
         luck = schedule.probabilities is not None
@@ -140,6 +141,8 @@ def methods(results: Results, sessions: Sessions, schedule: Schedule, pairs: Pai
             f"The rules that the subject could follow from {known} were fitted to its {fitted}, "
             "with side, order and habit terms where they helped, and were ranked by BIC."
         )
+    if any(each.rule == "policy compression" for each in pairs.values()):
+        sentences.append("The closest rule was policy compression (Lai & Gershman, 2021).")
     lines = [line for each in pairs.values() for line in (each.unreinforced, each.total)]
     if any(line.sensitivity is not None for line in lines):
         sentences.append(
@@ -156,13 +159,37 @@ def methods(results: Results, sessions: Sessions, schedule: Schedule, pairs: Pai
     return sentences
 
 
+def _what_prompts_showed(results: Results) -> list[str]:
+    """Read off the template. A paradigm of the user's own may not have used that."""
+    orders = {r.options for r in results.finished_only().stored if r.prompt_new is not None}
+    if not orders or "paradigm" in results.manifest.own_code:
+        return []
+    fields = template_fields(results.paradigm["template"])
+    counts = [
+        words
+        for name, words in (("responses", "presses"), ("reinforcers", "points"))
+        if "totals" in fields or any(field.endswith(name) for field in fields)
+    ]
+    sentences = []
+    if counts:
+        sentences.append(
+            f"Each prompt gave the session's {' and '.join(counts)} so far, by button."
+        )
+    elif "history" not in fields:
+        sentences.append("No prompt showed an earlier press or its outcome.")
+    if len(orders) > 1 and fields & {"buttons", "totals", "first", "second"}:
+        sentences.append("The order in which the buttons were named rotated across participants.")
+    return sentences
+
+
 def figures(sessions: Sessions, pairs: Pairs) -> list[Figure]:
-    """Each pair's matching line, then choice over trials."""
+    """Each pair's matching line, then choice over trials. One with no point is left out."""
     drawn = [
         Figure("Matching: button {} over button {}".format(*pair), partial(_draw_matching, fit))
         for pair, fit in pairs.items()
+        if len(fit.total.points) or len(fit.unreinforced.points)
     ]
-    if pairs:
+    if (sessions.choices >= 0).any():
         drawn.append(Figure("Choice over trials", partial(_draw_choice_over_trials, sessions)))
     return drawn
 

@@ -1,0 +1,1 @@
+"""Studies: models crossed with settings, run as one."""

@@ -1,0 +1,161 @@
+"""The report's methods and files. test_browser.py opens the page itself."""
+
+import base64
+import gzip
+import json
+import random
+import re
+from pathlib import Path
+
+import pytest
+
+import contingency_llm as cg
+from contingency_llm.output import drawing, overview, trials
+from contingency_llm.output.methods import paragraphs, sentences
+from contingency_llm.output.references import references
+from contingency_llm.paradigms import CategoryLearning, ConcurrentVI
+
+
+class Random(cg.BaseLLMClient):
+    def reply(self, prompt):
+        return random.Random(prompt).choice("12")
+
+
+class Says(cg.BaseLLMClient):
+    def __init__(self, text):
+        self.text = text
+
+    def reply(self, prompt):
+        return self.text
+
+
+def methods(subject=None, **settings):
+    results = cg.run(ConcurrentVI(**{"steps": 12} | settings), subject or Random(), out=False)
+    return " ".join(sentences(cg.summarize(results)))
+
+
+def test_the_methods_claim_only_what_was_done():
+    claims = ("presses and points so far", "rotated", "4 virtual participants", "law (Baum, 1974)")
+    usual = methods(steps=40)
+    assert [claim for claim in claims if claim not in usual] == []
+    own = methods(template="Round {trial}: 1 or 2?")
+    assert claims[0] not in own and claims[1] not in own and '"Round {trial}: 1 or 2?"' in own
+    alone = methods(n_participants=1)
+    assert claims[1] not in alone and "as 1 virtual participant." in alone
+    assert "Baum" not in methods(Says("2"))
+    stopped = cg.run_all(ConcurrentVI(steps=4), [Random()], out=False, max_calls=30)[0]
+    said = " ".join(sentences(cg.summarize(stopped)))
+    assert "4 virtual participants planned, 1 finished" in said and claims[1] not in said
+
+
+def test_the_methods_say_enough_to_repeat_the_run():
+    said = methods(
+        language="ja", personas=["Be Ann.", "Be Bo."], instructions="Go\non", context="window:7"
+    )
+    for part in ("Japanese", '"Be Ann."; "Be Bo."', r'"Go\non"', "the last 7 trials", "seed 0"):
+        assert part in said
+    paradigm = CategoryLearning(types=["II", "VI"], blocks=3, repeats=2)
+    said = " ".join(sentences(cg.summarize(cg.run(paradigm, cg.subjects.ExemplarLearner(c=4)))))
+    for part in ("II, VI", "3 blocks", "2 time", "c 4"):
+        assert part in said
+    assert [each.split(",")[0] for each in references(said)] == ["Nosofsky", "Shepard"]
+
+
+def test_the_methods_state_the_framing_and_the_weights(server):
+    said = methods(cg.load("claude-haiku-4-5"), steps=2, context="full", chat_turns=True,
+                   system_prompt="You are a rat.", n_participants=1)  # fmt: skip
+    for part in ("served as claude-served-1", '"You are a rat."', "turns of a chat", "max_tokens"):
+        assert part in said
+    results = cg.run(ConcurrentVI(steps=2), Random(), out=False)
+    results.manifest.subject |= {"kind": "neural", "weights": "12fd25f", "chat": True}
+    frame = {"chat": True, "start": "<s>You are Smol\n", "before_answer": "<a>"}
+    results.manifest.serving = {"frame": frame, "dtype": "bfloat16", "device": "cuda"}
+    results.stored[0].prefill = "Button"
+    said = " ".join(sentences(cg.summarize(results)))
+    for part in ("12fd25f", r'"<s>You are Smol\n"', "bfloat16 on cuda", 'with "Button"'):
+        assert part in said
+
+
+def test_a_study_s_methods_say_each_thing_once_and_of_whom():
+    study = cg.Study(
+        [Random()], {"context": ["window:3", "full"], "language": ["en", "ja"]}, steps=5
+    )
+    said = dict(paragraphs(study.run(out=False)))
+    assert "last 3 trials" in said["With context window:3"]
+    assert "Japanese" in said["With language ja"] and "5 trials" in said["All subjects"]
+    assert " ".join(said.values()).count("Japanese") == 1
+
+
+@pytest.fixture(scope="module")
+def pair():
+    names = (r"a&b_50%", "=x")
+    subjects = [cg.MockLLMClient(b, name=name) for b, name in zip((0.15, 2), names, strict=True)]
+    return [cg.summarize(each) for each in cg.run_all(ConcurrentVI(steps=40), subjects)]
+
+
+def test_figures_and_tables_are_written_as_files_and_replaced(pair):
+    pair[0].figures = []  # They take most of the time.
+    cg.write_report(pair, "paper.html")
+    folder = Path("paper-files")
+    assert (folder / "overview.pdf").read_bytes().startswith(b"%PDF")
+    assert "a&amp;b_50%" in (folder / "overview.svg").read_text(encoding="utf-8")
+    share = pair[0].estimates["richer_share"]
+    row = rf"{{a\&b\_50\%}} & {{share on the richer button}} & ${share.estimate:.3f}$"
+    assert row in (folder / "estimates.tex").read_text(encoding="utf-8")
+    assert f"'=x,richer_share,{pair[1].richer_share}" in (folder / "estimates.csv").read_text(
+        "utf-8"
+    )
+    assert len(list(folder.glob("2-*.pdf"))) == 2
+    (folder / "mine.txt").write_text("notes", encoding="utf-8")
+    cg.write_report(pair[:1], "paper.html")
+    assert not list(folder.glob("[12]-*")) and not (folder / "effects.csv").exists()
+    assert (folder / "mine.txt").exists()
+
+
+def test_a_name_that_misleads_or_is_taken_is_refused(pair):
+    Path("notes-files").mkdir()
+    Path("notes-files/overview.pdf").write_text("mine", encoding="utf-8")
+    for name, message in (("paper.pdf", "end its name in .html"), ("notes.html", "no report's")):
+        with pytest.raises(cg.LlmError, match=message):
+            cg.write_report(pair, name)
+    assert [path.name for path in Path().rglob("*.*")] == ["overview.pdf"]
+
+
+def test_the_overview_draws_each_run_on_its_own_row(pair):
+    (axes,) = overview.forest(pair, ["sensitivity_total"], slice(None)).axes
+    points = [line.get_xydata().tolist() for line in axes.lines if line.get_marker() == "o"]
+    assert points == [[[each.sensitivity_total, row]] for row, each in enumerate(pair)]
+    assert [label.get_text() for label in axes.get_yticklabels()] == ["a&b_50%", "=x"]
+
+
+def test_a_run_without_an_answer_has_no_figure():
+    results = cg.run(ConcurrentVI(steps=2), Says("no"), out=False, keep_going=True)
+    page = cg.write_report([results], "report.html").read_text(encoding="utf-8")
+    assert "<img" not in page and "BIC" not in page and "unreadable (40)" in page
+
+
+def test_an_effect_names_its_two_means():
+    paradigm = CategoryLearning(types=["I"], blocks=3)
+    summary = cg.summarize(cg.run(paradigm, cg.subjects.ExemplarLearner()))
+    assert re.search(r"0\.\d+ \(block 3\) vs 0\.\d+ \(block 1\)", str(summary))
+    assert "answer probability" in str(summary)
+
+
+def test_trials_past_the_page_s_room_are_left_out_and_counted():
+    results = cg.run(ConcurrentVI(steps=200), Random(), out=False)
+    part, whole = trials.packed(results, 10_000), trials.packed(results, 10**6)
+    assert len(part.text) < 13_000 and 0 < part.n_trials < whole.n_trials == 4000
+    lines = gzip.decompress(base64.b64decode(part.text)).splitlines()
+    assert len(lines) == part.n_trials
+    assert [json.loads(line)["response"] for line in lines] == [
+        record.response for record in results.records[: part.n_trials]
+    ]
+
+
+def test_only_a_subscript_is_typeset():
+    def draw(axes):
+        axes.set(xlabel="log$_{10}$ ratio", ylabel="$5 or $9")
+        axes.set_yticks([0], [r"$\nonsense$"])
+
+    svg = drawing.rendered(drawing.drawn(cg.Figure("", draw)), ["svg"])["svg"].decode()
+    assert r">$\nonsense$<" in svg and ">$5 or $9<" in svg and ">log$" not in svg
