@@ -68,20 +68,31 @@ class RealTimeBoard final : public VirtualBoard {
   bool host_present() override { return port_.connected() && !quitting; }
 
   size_t receive(char* bytes, size_t capacity) override {
-    return changing_switch_ ? 0 : port_.receive(bytes, capacity);
+    if (changing_switch_) return 0;
+    if (held_.empty()) held_.assign(bytes, port_.receive(bytes, capacity));
+    // While the clock waits at an overdue switch, a command would be obeyed before it was sent.
+    if (host_present() && elapsed_us() >= switches.next_change_us()) return 0;
+    const size_t size = held_.copy(bytes, capacity);
+    held_.erase(0, size);
+    return size;
   }
 
   uint32_t clock_us() override {
-    const auto elapsed = std::chrono::steady_clock::now() - start_;
-    const auto elapsed_us = static_cast<uint64_t>(elapsed / std::chrono::microseconds(1));
-    if (!changing_switch_) now_us = std::max(now_us, std::min(elapsed_us, switches.next_change_us()));
+    const uint64_t reached_us = std::min(elapsed_us(), switches.next_change_us());
+    if (!changing_switch_) now_us = std::max(now_us, reached_us);
     return VirtualBoard::clock_us();
   }
 
   static inline std::atomic<bool> quitting{false};
 
  private:
+  uint64_t elapsed_us() const {
+    const auto elapsed = std::chrono::steady_clock::now() - start_;
+    return static_cast<uint64_t>(elapsed / std::chrono::microseconds(1));
+  }
+
   Port& port_;
+  std::string held_;
   const std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 

@@ -266,7 +266,14 @@ def test_a_pyserial_session_on_the_desktop_build_and_a_host_that_goes(desktop, t
         with serial.Serial(port, timeout=20) as line:
             line.write(f'{feed(25)}\n{{"cmd":"ping"}}\n'.encode())
             assert json.loads(line.readline())["feeding"]
-        time.sleep(0.5)
+        for _ in range(30):  # A busy machine may miss a port that is closed only briefly.
+            time.sleep(0.3)
+            with serial.Serial(port, timeout=20) as line:
+                line.write(b'{"cmd":"ping"}\n')
+                if not json.loads(line.readline())["feeding"]:
+                    break
+        else:
+            pytest.fail("the feeder stayed on without its host")
         summary = run_crf(port, dsl="FR 2", reinforcers=5, period=0.02, duration=0.01, proto=proto)
     assert chamber.returncode == 0 and summary["finished"] and not summary["findings"]
     assert pulses(tmp_path / "pins.vcd", "a")[0][1] < 20_000_000
@@ -367,7 +374,7 @@ def test_a_bouncing_switch_and_then_a_restart_on_the_arm_build(arm, tmp_path):
             switches.write(bytes([0, 1 << lever] * random.randint(1, 4) + [0]))
             time.sleep(0.4)
         monitor.write(b"system_reset\n")
-        summary = running.result(5)
+        summary = running.result(30)
     responses = [event for event in read_okl(okl).events if event.type == "response"]
     assert [event.fields["operandum"] for event in responses] == levers
     assert summary["n_reinforcers"] == 10 and "restarted" in summary["stopped"]

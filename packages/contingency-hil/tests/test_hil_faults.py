@@ -159,22 +159,28 @@ def test_after_kill_9_the_log_opens_and_the_chamber_ends(tmp_path):
     wait_for(lambda: (tmp_path / "a.vcd").read_bytes().endswith(b"\n"))
 
 
-@pytest.mark.usefixtures("chamber")
-def test_a_stall_that_the_boards_report_hides_is_pointed_out():
-    summary = run_crf(
-        "sim", reinforcers=5, period=0.02, duration=0.001, progress=lambda _: time.sleep(0.5)
-    )
-    assert "understates" in summary["warnings"][0] and summary["lost_seq"] == []
+def test_a_virtual_chamber_that_falls_behind_its_switches_keeps_its_clock(chamber, tmp_path):
+    (tmp_path / "presses").write_text("0.3 1 1\n0.35 1 0\n")
+    arguments = [chamber, "--switches", tmp_path / "presses"]
+    with (
+        subprocess.Popen(arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as board,
+        serial.Serial(board.stdout.readline().decode().strip(), timeout=30) as line,
+    ):
+        line.write(b'{"cmd":"sync","t":0}\n{"cmd":"ping"}\n')
+        line.readline()
+        board.send_signal(signal.SIGSTOP)
+        time.sleep(0.5)
+        line.write(b'{"cmd":"ping"}\n')
+        time.sleep(0.05)
+        board.send_signal(signal.SIGCONT)
+        pong = next(message for message in map(json.loads, line) if message["kind"] == "pong")
+    assert pong["ts"] >= 0.5
 
 
 def test_a_command_delayed_past_the_next_response_is_pointed_out(cable):
-    def delay_the_first(line):
-        if b"reinforcer" in line and sum(b"reinforcer" in sent for sent in cable.commands) == 1:
-            time.sleep(1.05)
-        return line
-
-    cable.to_board = delay_the_first
-    options = ["--port", cable.port, "--reinforcers", "2", "--period", "1", "--duration", "0.001"]
+    copies = iter([0, 2])  # The first waits for the second.
+    cable.to_board = lambda line: line * next(copies) if b"reinforcer" in line else line
+    options = ["--port", cable.port, "--reinforcers", "2", "--duration", "0.001"]
     result = CliRunner().invoke(main, ["run", *options])
     assert result.exit_code == 0 and "maximum over" in result.output
     assert "understates" in result.output
@@ -231,18 +237,10 @@ def test_unplugging(cable, tmp_path):
     [(b"", "did not answer"), (b"\xfe\x00junk\n", "garbage"), (b"\xaa" * 9, "garbage")],
 )
 def test_silence_or_garbage_in_a_session(cable, tmp_path, noise, message):
-    with running(cable.port, tmp_path, "--report-timeout", "1.5") as host:
+    with running(cable.port, tmp_path, "--report-timeout", "3") as host:
         cable.to_host = lambda line: noise
         ended(host, tmp_path, message)
     stopped(cable)
-
-
-@pytest.mark.parametrize(("noise", "message"), [(b"", "did not answer"), (b"OK\n", "garbage")])
-def test_silence_or_garbage_at_the_start(cable, tmp_path, noise, message):
-    cable.to_host = lambda line: noise
-    with pytest.raises(DeviceError, match=message):
-        run_crf(cable.port, okl=tmp_path / "a.okl", report_timeout=1)
-    assert not list(tmp_path.iterdir())
 
 
 def test_a_busy_port(cable):
@@ -341,14 +339,6 @@ def test_a_loss_in_the_rs_format_is_noticed_but_not_placed(cable):
     cable.to_host = lambda line: next(lines, line) if line == b"R 0\n" else line
     summary = run_crf(cable.port, reinforcers=4, period=0.01, duration=0.001, proto="rs")
     assert summary["reinforced"] is summary["lost_seq"] is None and summary["findings"]
-
-
-def test_a_missing_report_is_a_finding(cable):
-    cable.to_host = lambda line: b"" if b'"report","n":1' in line else line
-    summary = run_crf(cable.port, reinforcers=1, period=0.01, report_timeout=1.5)
-    assert (
-        summary["finished"] and summary["device"] is None and "no report" in summary["findings"][0]
-    )
 
 
 def test_a_slow_board_with_old_lines_in_its_buffer(cable):

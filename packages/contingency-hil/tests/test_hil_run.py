@@ -8,12 +8,14 @@ from fractions import Fraction
 from functools import partial
 from importlib.metadata import entry_points
 
+import click
 import pytest
 from click.testing import CliRunner
 
 from contingency_hil import HilError, Session, parse_schedule, read_okl, run_crf
 from contingency_hil.cli import main
 from contingency_hil.wire import virtual
+from contingency_hil.wire.board import Board
 
 pytestmark = pytest.mark.usefixtures("chamber")
 simulate = partial(run_crf, "sim", simulated_clock=True)
@@ -114,7 +116,7 @@ def test_a_session_longer_than_the_wrap_with_a_full_latency_log():
 
 @pytest.mark.parametrize(("dsl", "shown"), [("CRF", True), ("FT 0.1s", False)])
 def test_a_latency_is_shown_only_where_responses_earn_the_reinforcers(dsl, shown):
-    options = ["--port", "sim", "--period", "0.02", "--duration", "0.001", "--reinforcers", "2"]
+    options = ["--port", "sim", "--period", "0.02", "--duration", "0.001", "--reinforcers", "1"]
     result = CliRunner().invoke(main, ["run", *options, "--dsl", dsl])
     assert result.exit_code == 0 and ("Latency" in result.output) == shown
 
@@ -152,6 +154,17 @@ def test_a_session_ends_well_as_its_options_and_annotations_say(
     assert end.time_s == pytest.approx(end_s)
 
 
+def test_a_warning_about_the_schedule_comes_once_and_before_the_session(monkeypatch):
+    def start(board, start=Board.start):
+        click.echo("begun", err=True)
+        start(board)
+
+    monkeypatch.setattr(Board, "start", start)
+    options = ["--port", "sim", "--simulated-clock", "--reinforcers", "1", "--dsl", "FI 2"]
+    said = CliRunner().invoke(main, ["run", *options]).stderr.splitlines()
+    assert "no unit" in said[0] and said[1:] == ["begun"]
+
+
 def test_a_repeated_option_is_refused():
     result = CliRunner().invoke(main, ["run", "--port", "sim", "--dsl", "CRF", "--dsl=FR 2"])
     assert result.exit_code == 2 and "--dsl is given more than once" in result.output
@@ -181,6 +194,11 @@ def test_the_original_commands_name_runs_the_same_command():
         ("--dsl CRF@sesion_end(time=1s)", "cannot obey @sesion_end"),
         ("--dsl CRF@reinforcer(magnitude=2)", "magnitude"),
         ('--dsl CRF@session_end(rule="both",time=1s,reinforcers=2)', "both"),
+        ("--dsl CRF@reinforcer(4s)", "without duration="),
+        ("--dsl CRF@session_end(time=2h)", "time unit"),
+        ("--levers --dsl DRO2s --duration 4", "keep the feeder on"),
+        ("--levers --dsl Conc(CRF,FT4s) --duration 4", "keep the feeder on"),
+        ("--levers --dsl Mix(EXT,FT1s,duration=9s) --duration 4", "keep the feeder on"),
         ("--levers --period 1", "simulated subject"),
         ("--levers --proto rs", "json"),
         ("--levers --debounce 2", "--debounce"),

@@ -1,6 +1,7 @@
 """A subject on the levers of the real firmware, with stalls and faults on the simulated clock."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -12,7 +13,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from contingency_hil import Session, count_log, parse_schedule, read_okl, run_crf
+from contingency_hil import DeviceError, Session, count_log, parse_schedule, read_okl, run_crf
+from contingency_hil.wire.board import Board
 from contingency_hil.wire.virtual import SimulatedLink
 
 pytestmark = pytest.mark.usefixtures("chamber")
@@ -127,19 +129,33 @@ def test_timers_wait_for_the_responses_made_before_them(session, dsl, seed, stal
     assert given_s == pytest.approx([each.time_s for each in expected], abs=1e-6)
 
 
+# At its first response, however slowly the test itself runs.
+STOPS_ITSELF = """
+import signal
+from contingency_hil.cli import main
+from contingency_hil.host.ledger import Ledger
+
+def add(ledger, *response, add=Ledger.add, **outcome):
+    add(ledger, *response, **outcome)
+    if len(ledger) == 1:
+        signal.raise_signal(signal.SIGSTOP)
+
+Ledger.add = add
+main()
+"""
+
+
 @pytest.mark.skipif(not hasattr(signal, "SIGSTOP"), reason="needs SIGSTOP")
 def test_a_host_that_is_really_stopped_decides_the_same(tmp_path):
     hosts = []
     for number, dsl in enumerate(DEFINED):
         presses = random_presses(9, parse_schedule(dsl).n_operanda, 3)
         okl, switches = tmp_path / f"{number}.okl", write_switches(tmp_path / str(number), presses)
-        command = [sys.executable, "-c", "from contingency_hil.cli import main; main()", "run"]
-        command += ["--port", "sim", "--levers", "--switches", switches, "--session-time", "3"]
-        host = subprocess.Popen([*command, "--dsl", dsl, "--okl", okl], stdout=subprocess.DEVNULL)
-        while host.poll() is None and not (okl.exists() and b"\tresponse" in okl.read_bytes()):
-            time.sleep(0.005)
-        host.send_signal(signal.SIGSTOP)
-        hosts.append((host, dsl, presses, okl))
+        command = [sys.executable, "-c", STOPS_ITSELF, "run", "--port", "sim", "--levers"]
+        command += ["--switches", switches, "--session-time", "3", "--dsl", dsl, "--okl", okl]
+        hosts.append((subprocess.Popen(command, stdout=subprocess.DEVNULL), dsl, presses, okl))
+    for host, *_ in hosts:
+        assert os.WIFSTOPPED(os.waitpid(host.pid, os.WUNTRACED)[1])
     time.sleep(1.2)
     for host, *_ in hosts:
         host.send_signal(signal.SIGCONT)
@@ -149,6 +165,67 @@ def test_a_host_that_is_really_stopped_decides_the_same(tmp_path):
         assert rows(log, "response") == presses
         assert rows(log, "reinforcer_start") == paid_by_definition(dsl, presses)
         assert "host:late_reinforcer" in dict(notes(log))
+
+
+def test_a_long_stall_of_the_host_is_not_taken_for_the_boards_silence(session, monkeypatch):
+    unread, stalls_s = [], [8]
+
+    def probe(board, now_s, probe=Board.probe):
+        if now_s >= 2 and stalls_s:  # As when the disk hangs just before a ping.
+            until_s = now_s + stalls_s.pop()
+            while board.now_s() < until_s:
+                assert not board.link.read(1)
+            unread.append(b"")
+        probe(board, now_s)
+
+    def answer_a_moment_later(chunk, _):
+        unread.append(chunk)
+        return unread.pop(0)
+
+    monkeypatch.setattr(Board, "probe", probe)
+    summary, log = session([(11, 0)], edit=answer_a_moment_later, session_time=14)
+    assert summary["findings"] == [] and rows(log, "reinforcer_start") == [(11, 0)]
+    assert not stalls_s
+
+
+def test_a_stall_that_the_boards_report_hides_is_pointed_out(session):
+    summary, _ = session(stalls_s=[0.2], reinforcers=5)
+    assert "understates" in summary["warnings"][0] and summary["lost_seq"] == []
+
+
+def test_a_missing_report_is_a_finding(session):
+    summary, _ = session(
+        edit=lambda chunk, _: b"" if b'"report","n":1' in chunk else chunk, reinforcers=1
+    )
+    assert summary["finished"] and summary["device"] is None
+    assert "no report" in summary["findings"][0]
+
+
+@pytest.mark.parametrize(("noise", "message"), [(b"", "did not answer"), (b"OK\n", "garbage")])
+def test_silence_or_garbage_at_the_start(session, tmp_path, noise, message):
+    with pytest.raises(DeviceError, match=message):
+        session(edit=lambda chunk, _: noise if chunk else b"")
+    assert not (tmp_path / "a.okl").exists()
+
+
+def test_a_real_subject_has_hours_to_earn_its_reinforcers(session):
+    presses = [(500, 0), (1000, 0), (1500, 0)]
+    summary, log = session(presses, dsl="@session_end(reinforcers=3) FI 7min")
+    assert summary["findings"] == [] and rows(log, "reinforcer_start") == presses
+
+
+def test_a_short_timer_that_waits_for_the_feeder_is_allowed(session):
+    _, log = session([(1, 0)], dsl="Tand(CRF, DRO 1s)", duration=2, session_time=9)
+    assert rows(log, "reinforcer_start") == [(2, 0)]
+
+
+def test_a_reinforcer_lost_on_the_wire_marks_the_counts(session, monkeypatch):
+    def write(link, data, write=SimulatedLink.write):
+        write(link, b"" if b'"op": 1' in data else data)
+
+    monkeypatch.setattr(SimulatedLink, "write", write)
+    _, log = session([(1, 1), (2, 0), (3, 1)], dsl="Conc(CRF, CRF, COD=0s)", session_time=4)
+    assert count_log(log, "a").incomplete == "2 reinforcer(s) never reached the board"
 
 
 def test_free_reinforcers_that_fell_in_a_stall_are_not_all_made_up(session):

@@ -84,7 +84,10 @@ def main() -> None:
 @_setting("--session-time", float, "End after this long.", "SECONDS")
 @_setting("--duration", float, "How long the feeder is on, up to 30.  [default: 0.05]", "SECONDS")
 @_setting(
-    "--max-duration", float, "Give up then.  [default: 600, unless it ends by time]", "SECONDS"
+    "--max-duration",
+    float,
+    "Give up then.  [default: 600, 4 hours with --levers, never if it ends by time]",
+    "SECONDS",
 )
 @_setting("--seed", int, "For random schedules and jitter. Drawn and recorded if not given.")
 @_setting("--okl", _FILE, "Write the session log.")
@@ -115,13 +118,18 @@ def main() -> None:
 def run(as_json: bool, **settings: Any) -> None:
     """Run one session. Exit 1 if it ended early, lost lines or got no report."""
     on_terminal = sys.stderr.isatty()
+    shown: list[str] = []
 
     def progress(n_reinforcers: int) -> None:
         if on_terminal:
             click.echo(f"Reinforcers  {n_reinforcers}\r", nl=False, err=True)
 
+    def warn(warning: str) -> None:
+        shown.append(warning)
+        _warn([warning])
+
     with held_signals(pass_on=False):
-        summary = run_crf(**settings, progress=progress)
+        summary = run_crf(**settings, progress=progress, warn=warn)
     if on_terminal:
         click.echo(" " * 24 + "\r", nl=False, err=True)
     # A summary that could not be saved is printed, so that it is not lost.
@@ -129,7 +137,7 @@ def run(as_json: bool, **settings: Any) -> None:
     try:
         _print(json.dumps(summary, allow_nan=False) if as_json else _describe(summary))
     finally:
-        _warn(summary["warnings"] + summary["findings"])
+        _warn([text for text in summary["warnings"] if text not in shown] + summary["findings"])
     sys.exit(1 if summary["findings"] else 0)
 
 

@@ -14,8 +14,8 @@ from collections.abc import Callable
 from math import inf
 
 from ..errors import HilError, LogError
+from ..logs import okl
 from ..logs.files import Output
-from ..logs.okl import LATE_REINFORCER, LOST_RESPONSES, SKIPPED_REINFORCERS, format_rows, note_rows
 from ..schedules.session import Reinforcer, Session
 from ..schedules.simple import EPSILON_S
 from ..wire.board import LONGEST_WAIT_S, Board
@@ -175,7 +175,7 @@ class Loop:
             self._deliver(session.advance(session.due_s))
         self._deliver(session.advance(max(time_s, session.now_s)))
         if n_skipped := session.n_skipped_reinforcers - self._n_skips_noted:
-            self._note(SKIPPED_REINFORCERS, str(n_skipped))
+            self._note(okl.SKIPPED_REINFORCERS, str(n_skipped))
             self._n_skips_noted += n_skipped
 
     def _respond(self, response: Response, now_s: float) -> None:
@@ -224,21 +224,21 @@ class Loop:
             delay_s = sent_s - self._board.clock.offset_s - reinforcer.time_s
             if delay_s > LATE_S:
                 self.n_delayed_reinforcers += 1
-                self._note(LATE_REINFORCER, f"{delay_s:.3f}")
+                self._note(okl.LATE_REINFORCER, f"{delay_s:.3f}")
                 if not reinforcer.earned:
                     session.skip_free_reinforcers(reinforcer.time_s + delay_s)
 
     def _note(self, label: str, text: str) -> None:
-        self._session.rows += note_rows(self._session.now_s, label, text)
+        self._session.rows += okl.note_rows(self._session.now_s, label, text)
 
     def _note_losses(self, n_lost: int) -> None:
-        self._note(LOST_RESPONSES, str(n_lost))
+        self._note(okl.LOST_RESPONSES, str(n_lost))
         self._n_losses_noted += n_lost
 
     def _record(self) -> None:
         rows, self._session.rows = self._session.rows, []
         if self._log:
-            self._log.write(format_rows(rows))
+            self._log.write(okl.format_rows(rows))
 
     def _wind_down(self, reachable: bool) -> None:
         def take_late_line(message: Message, now_s: float) -> None:
@@ -255,6 +255,9 @@ class Loop:
             n_made = board.n_responses_made
             if n_made is not None and n_made > len(self.ledger) + self._n_losses_noted:
                 self._note_losses(n_made - len(self.ledger) - self._n_losses_noted)
+            n_given, n_taken = self._session.n_reinforcers, board.n_reinforcers_taken
+            if n_taken is not None and n_taken < n_given:
+                self._note(okl.LOST_REINFORCERS, str(n_given - n_taken))
             try:
                 self._record()
             except LogError as error:

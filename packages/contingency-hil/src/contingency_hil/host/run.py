@@ -59,6 +59,7 @@ def run_crf(
     baud: int = 115200,
     report_timeout: float = 5.0,
     progress: Callable[[int], object] = lambda n_reinforcers: None,
+    warn: Callable[[str], object] = lambda warning: None,
 ) -> dict[str, Any]:
     """Run one session of any schedule on a chamber, as `contingency-hil run` does.
 
@@ -75,7 +76,8 @@ def run_crf(
         summary: Where to write the summary, as JSON.
         vcd: Where to record the virtual chamber's pins.
         overwrite: Replace those files if they exist.
-        max_duration: Give up after this long, as a finding. 600 unless the session ends by time.
+        max_duration: Give up after this long, as a finding. By default 600, or four hours with
+            `levers`, or never if the session ends by time.
         seed: For random schedules and jitter. By default that of `@algorithm`, or one is drawn.
         subject_id: The subject's name in the log.
         levers: Take responses from the board's levers, in place of its simulated subject.
@@ -94,6 +96,8 @@ def run_crf(
         baud: The port's rate. A Teensy ignores it.
         report_timeout: How long the board may take to answer, and a busy port to come free.
         progress: Is called with the count of reinforcers about once a second.
+        warn: Is called with each warning about the schedule, just before the session begins. The
+            summary holds them too.
 
     Returns:
         The summary. Its "findings" are empty if all went well.
@@ -103,7 +107,7 @@ def run_crf(
     """
     program = parse_schedule(dsl)
     session = settings.new_session(program, seed, reinforcers, duration, session_time)
-    limit_s = settings.time_limit_s(session, max_duration)
+    limit_s = settings.time_limit_s(session, max_duration, levers=levers)
     _check_line(proto, baud, report_timeout)
     if port != "sim" and (vcd or switches or simulated_clock):
         raise HilError("--vcd, --switches and --simulated-clock need --port sim")
@@ -116,6 +120,7 @@ def run_crf(
             )
         if proto == "rs":
             raise HilError("--levers needs --proto json, since rs gives no press its time")
+        settings.check_feeder_rests(program.tree, session.reinforcer_duration_s)
         traits = settings.lever_traits(program, debounce, one_feeder)
         warnings += settings.lever_warnings(program)
     elif debounce is not None or one_feeder or switches:
@@ -161,6 +166,8 @@ def run_crf(
         )
         if log:
             log.write(_header(result, subject_id, program.n_operanda))
+        for warning in warnings:
+            warn(warning)
         loop = Loop(board, session, proto, log, progress, levers=levers)
         if not spin:
             line.enter_context(short_time_slice())

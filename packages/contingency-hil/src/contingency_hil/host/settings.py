@@ -7,10 +7,11 @@ from math import ceil, inf, isclose
 from ..errors import HilError
 from ..schedules.program import Program
 from ..schedules.session import Session
-from ..schedules.tree import concurrents, walk
+from ..schedules.tree import Leaf, Tree, concurrents, walk
 from ..wire.protocol import MAX_FEEDER_S
 
 DEFAULT_REINFORCERS, DEFAULT_DURATION_S, DEFAULT_MAX_DURATION_S = 200, 0.05, 600.0
+DEFAULT_MAX_DURATION_WITH_LEVERS_S = 4 * 3600.0  # Longer than an animal's usual session.
 DEFAULT_PERIOD_S, SHORTEST_GAP_S = 0.3, 0.0002
 DEFAULT_DEBOUNCE_S = 0.01
 
@@ -63,12 +64,13 @@ def _agreed(option: str, given: float | None, annotation: str, noted: float | No
     return float(given)  # JSON takes none of numpy's own number types.
 
 
-def time_limit_s(session: Session, max_duration_s: float | None) -> float:
+def time_limit_s(session: Session, max_duration_s: float | None, *, levers: bool) -> float:
     """When to give up. A session that ends by time needs no such limit."""
     if max_duration_s is not None:
         check_range("--max-duration", max_duration_s, 0.001, inf)
     if session.session_time_s is None:
-        return DEFAULT_MAX_DURATION_S if max_duration_s is None else max_duration_s
+        default_s = DEFAULT_MAX_DURATION_WITH_LEVERS_S if levers else DEFAULT_MAX_DURATION_S
+        return default_s if max_duration_s is None else max_duration_s
     if max_duration_s is not None and max_duration_s < session.session_time_s:
         raise HilError(
             f"--max-duration {max_duration_s:g} would give up before the session's "
@@ -84,6 +86,22 @@ def lever_traits(program: Program, debounce_s: float | None, one_feeder: bool) -
     # The board has a feeder for each of its operanda, and reads both levers in any case.
     n_feeders = 1 if one_feeder else program.n_operanda
     return {"levers": 1, "debounce": debounce_s, "operanda": n_feeders}
+
+
+def check_feeder_rests(tree: Tree, duration_s: float) -> None:
+    """Refuse a timer that would run out during each of its own reinforcers, and so feed forever."""
+    if isinstance(tree, Leaf):
+        if tree.kind in ("FT", "DRO") and tree.value <= duration_s:
+            raise HilError(
+                f"{tree.kind} {tree.value:g}s would keep the feeder on: its time runs from the "
+                f"onset of a reinforcer, which lasts {duration_s:g} s; lengthen it, or shorten "
+                "the reinforcer"
+            )
+        return
+    # Every other component starts again only when the feeder stops.
+    for position, component in enumerate(tree.components):
+        if tree.kind == "Conc" or position in tree.durations_s:
+            check_feeder_rests(component, duration_s)
 
 
 def lever_warnings(program: Program) -> list[str]:

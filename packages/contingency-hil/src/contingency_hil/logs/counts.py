@@ -9,7 +9,7 @@ from math import inf
 from typing import NamedTuple
 
 from ..errors import LogError
-from .okl import LOST_RESPONSES, Event, Log
+from .okl import LOST_REINFORCERS, LOST_RESPONSES, Event, Log
 
 
 class Counts(NamedTuple):
@@ -124,18 +124,20 @@ def _side(event: Event, session: str) -> int:
 
 
 def _shortfalls(log: Log) -> Iterator[str]:
-    states, n_lost = set(), 0
+    states, n_lost = set(), {LOST_RESPONSES: 0, LOST_REINFORCERS: 0}
     ids: dict[str, set[int]] = {"response": set(), "reinforcer_start": set()}
     for _, kind, fields in log.events:
         if kind in ids and type(fields.get("id")) is int:
             ids[kind].add(fields["id"])
         elif kind == "state_change":
             states.add(fields.get("to"))
-        elif kind == "phase_enter" and fields.get("label") == LOST_RESPONSES:
+        elif kind == "phase_enter" and (label := fields.get("label")) in n_lost:
             count = str(fields.get("name"))
-            n_lost += int(count) if count.isdecimal() and len(count) < 20 else 1
-    if n_lost:
-        yield f"{n_lost} response(s) lost on the line"
+            n_lost[label] += int(count) if count.isdecimal() and len(count) < 20 else 1
+    if n_lost[LOST_RESPONSES]:
+        yield f"{n_lost[LOST_RESPONSES]} response(s) lost on the line"
+    if n_lost[LOST_REINFORCERS]:
+        yield f"{n_lost[LOST_REINFORCERS]} reinforcer(s) never reached the board"
     # Writers number their rows from 0 or from 1.
     n_missing = sum(max(seen) - len(seen - {0}) for seen in ids.values() if seen)
     if n_missing > 0:

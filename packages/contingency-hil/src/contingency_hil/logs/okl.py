@@ -25,7 +25,7 @@ _DECLARED = {
 }
 # Labels of notes. Each note's text is a count, or a delay in seconds.
 LOST_RESPONSES, SKIPPED_REINFORCERS = "host:lost_responses", "host:skipped_reinforcers"
-LATE_REINFORCER = "host:late_reinforcer"
+LATE_REINFORCER, LOST_REINFORCERS = "host:late_reinforcer", "host:lost_reinforcers"
 
 _REQUIRED = {"session_name": (str,), "clock_type": (str,), "session_start": (float, int)}
 _ESCAPED = {"\\": "\\", "n": "\n", "r": "\r", "t": "\t"}

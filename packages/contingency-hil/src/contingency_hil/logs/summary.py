@@ -51,8 +51,8 @@ def warnings_of(summary: Mapping[str, Any]) -> list[str]:
             warnings[-1] += ", and in the rs format those responses were judged as they arrived"
     if n_delayed := summary["n_delayed_reinforcers"]:
         warnings.append(
-            f"the host or the line stalled, and {n_delayed} reinforcer(s) came over 50 ms late; "
-            "the log gives each delay"
+            f"{n_delayed} reinforcer(s) came over 50 ms late, since the host or the line stalled "
+            "or the feeder was still busy; the log gives each delay"
         )
     if n_stamps := summary["n_implausible_stamps"]:
         warnings.append(f"{n_stamps} line(s) had an impossible time, and were timed on arrival")

@@ -60,6 +60,8 @@ class Annotations:
             _check_algorithm(cursor, values)
         elif name.text == "@session_end":
             self._check_rule(name, values)
+        elif None in values and values[None].kind != "string":  # Only its name goes without a key.
+            self.unsupported.append(f"@reinforcer({values[None].text}) without duration=")
         for key, value in values.items():
             if key is None or (name.text, key) == ("@session_end", "rule"):
                 continue
@@ -134,4 +136,6 @@ def _value(cursor: Cursor, depth: int) -> Token:
         _items(cursor, "]" if token.text == "[" else "}", depth + 1)
     elif token.kind == "number" and cursor.peek().text in UNIT_S:
         return Token("time", f"{token.text} {cursor.take().text}", token.offset)
+    elif token.kind == "number" and cursor.peek().kind == "name":
+        raise cursor.expected("a time unit (ms, s, sec or min)")
     return token

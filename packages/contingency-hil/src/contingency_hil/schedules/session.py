@@ -31,8 +31,8 @@ class Reinforcer(NamedTuple):
 class Session:
     """Steps a schedule from time 0. What it gives depends only on the times of the responses.
 
-    Responses during a reinforcer, or after the end, are counted but earn nothing. A keyword that
-    is given takes the place of the program's annotation.
+    Responses during a reinforcer, or after the end, are counted but never reach the schedule. A
+    keyword that is given takes the place of the program's annotation.
 
     Args:
         program: The schedule, from `parse_schedule`.

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from math import inf
 
 from ..errors import DeviceError
 from .clock import RESTARTED, BoardClock, Ping
@@ -38,7 +37,7 @@ class Board:
         self.has_fed_a_response = False  # Its report can no longer be empty.
         self._origin_ns = link.now_ns()
         self._ping_id, self._ping_sent_s = 0, 0.0
-        self._unanswered_since_s = inf
+        self._n_unanswered_probes = 0
 
     def now_s(self) -> float:
         """The host's time since `start`, in whole microseconds like the board's."""
@@ -109,16 +108,18 @@ class Board:
                 self.next_probe_s = now_s
 
     def heard(self, now_s: float) -> None:
-        self._unanswered_since_s = inf
+        self._n_unanswered_probes = 0
         if not self.identity:  # A report is long, so ask for one only when the line is quiet.
             self.next_probe_s = now_s + PROBE_EVERY_S
 
     def probe(self, now_s: float) -> None:
         """Ask for a sign of life, or raise if none has come for too long."""
-        if now_s - self._unanswered_since_s >= self._timeout_s:
+        # Counted in probes, so that the host's own stall does not pass for the board's silence.
+        interval_s = min(PROBE_EVERY_S, self._timeout_s)
+        if self._n_unanswered_probes * interval_s >= self._timeout_s:
             raise self._silence()
-        self._unanswered_since_s = min(self._unanswered_since_s, now_s)
-        self.next_probe_s = now_s + min(PROBE_EVERY_S, self._timeout_s)
+        self._n_unanswered_probes += 1
+        self.next_probe_s = self.now_s() + interval_s
         if self.identity:
             self._ping()
         else:
