@@ -134,6 +134,15 @@ def test_a_run_without_an_answer_has_no_figure():
     assert "<img" not in page and "BIC" not in page and "unreadable (40)" in page
 
 
+def test_runs_of_one_name_are_still_compared():
+    runs = [cg.run(ConcurrentVI(steps=1, seed=seed), cg.MockLLMClient()) for seed in (1, 2)]
+    summaries = [
+        cg.Summary(run, {"x": cg.Estimate(n, (n - 1, n + 1))}) for n, run in enumerate(runs)
+    ]
+    page = cg.write_report(summaries, "report.html", files=False).read_text(encoding="utf-8")
+    assert "simulated minus simulated (2)" in page and runs[1].subject == "simulated"
+
+
 def test_an_effect_names_its_two_means():
     paradigm = CategoryLearning(types=["I"], blocks=3)
     summary = cg.summarize(cg.run(paradigm, cg.subjects.ExemplarLearner()))

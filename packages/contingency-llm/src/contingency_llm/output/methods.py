@@ -159,7 +159,7 @@ def _answers(results: Results) -> Iterator[str]:
             f"top-p {settings['top_p']:g})."
         )
     if (mass := results.option_mass) is not None:
-        if "prefill" in results.manifest.paradigm and settings["spellings"] == "summed":
+        if settings.get("spellings") == "summed":
             yield "An option's probability was summed over its letter cases and spacings."
         yield f"On average the options held {mass:.1%} of the probability."
     if mode == "sampled":

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import base64
+import copy
 import hashlib
 import os
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from importlib.resources import files as package_files
 from pathlib import Path
 from typing import Any
@@ -63,7 +64,7 @@ def write_report(
     if not runs:
         raise LlmError("a report needs at least one run")
     attachments = Attachments(path if files else None)
-    page = _page(list(map(as_summary, runs)), attachments)
+    page = _page(_told_apart(map(as_summary, runs)), attachments)
     try:
         attachments.write()
         with replacing(path) as file:
@@ -89,6 +90,18 @@ def check_report_path(path: Path, overwrite: bool, files: bool) -> None:
             Attachments(path).check_folder()
     except OSError as error:
         raise LlmError(f"{path}: cannot write the report: {error.strerror}") from None
+
+
+def _told_apart(summaries: Iterable[Summary]) -> list[Summary]:
+    """A run that shares its name with an earlier one gets a number."""
+    found, n_named = [], Counter[str]()
+    for summary in map(copy.copy, summaries):
+        results = summary.results = copy.copy(summary.results)
+        n_named[results.label] += 1
+        if (number := n_named[results.label]) > 1:
+            results.subject += f" ({number})"
+        found.append(summary)
+    return found
 
 
 def _page(summaries: Sequence[Summary], attachments: Attachments) -> str:
