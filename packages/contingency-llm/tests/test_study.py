@@ -161,6 +161,18 @@ def test_cells_overlap_and_your_own_client_is_reused_only_on_request():
     assert study.run(out="runs/study")[0].results.n_resumed == 10
 
 
+def test_a_list_of_cells_in_format_1_is_read(cli):
+    cli("run --mock --mock-beta 1 --steps 2 --out s/a")
+    index = """{"format": "contingency-llm-study", "format_version": 1,
+        "cells": [{"folder": "a/subject-1", "levels": {"mood": "calm"}}]}"""
+    Path("s/study.json").write_text(index, encoding="utf-8")
+    assert (
+        cg.load_results("s").levels == cg.load_results("s/a/subject-1").levels == {"mood": "calm"}
+    )
+    Path("s/study.json").write_text(index.replace('"a/', '"../s/a/'), encoding="utf-8")
+    assert "outside its folder" in cli("export s", exit_code=2).stderr
+
+
 def test_a_level_may_set_several_settings_and_paths_start_at_the_file(cli):
     Path("lab").mkdir()
     rows = "text,features,answer\nA,[0],x\nB,[1],y\n"

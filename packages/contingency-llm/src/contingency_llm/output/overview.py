@@ -151,9 +151,8 @@ def forest(
     lines = [line for label in labels for line in label.splitlines()]
     row_in = 0.1 + _LINE_IN * max(label.count("\n") + 1 for label in labels)
     width_in = 0.3 + 0.068 * max(map(len, lines)) + 2.1 * len(measures)
-    canvas = matplotlib.figure.Figure(
-        figsize=(width_in, 0.8 + row_in * max(len(shown), 2)), layout="constrained"
-    )
+    canvas = matplotlib.figure.Figure(figsize=(width_in, 0.8 + row_in * max(len(shown), 2)))
+    canvas.set_layout_engine("constrained", w_pad=0.08)
     panels = canvas.subplots(1, len(measures), squeeze=False)[0]
     models = factors.factors_of(summaries)[factors.MODEL]
     colours = [_COLOURS[models.index(each.results.subject) % len(_COLOURS)] for each in shown]

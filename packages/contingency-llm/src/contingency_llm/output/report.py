@@ -152,7 +152,7 @@ def _scope(summaries: Sequence[Summary]) -> str:
     runs = [summary.results for summary in summaries]
     parts = list(dict.fromkeys(results.paradigm["name"] for results in runs))
     if len(designs := {summary.design for summary in summaries}) == 1 and not designs & set(parts):
-        parts.append(("each " if len(runs) > 1 else "") + designs.pop())
+        parts.append(("per run: " if len(runs) > 1 else "") + designs.pop())
     n_missed = sum(results.misses.total() for results in runs)
     parts.append(f"{sum(len(results.stored) for results in runs):,} trials, {n_missed:,} missed")
     if (used := total(results.usage for results in runs)).calls:
