@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from collections import Counter
+from contextlib import suppress
 
 import pytest
 from hypothesis import given, settings
@@ -97,10 +98,11 @@ def test_a_reply_without_usage_is_charged_as_the_dearest(server, cli):
     assert len(server.bodies) == 10
 
 
-def test_a_dripped_reply_times_out():
+@pytest.mark.parametrize("model", [CLAUDE, "openai:m"])
+def test_a_dripped_reply_times_out(model):
     def drip(listener):
         connection, _ = listener.accept()
-        with connection:
+        with connection, suppress(OSError):  # The client hangs up.
             connection.recv(65536)
             connection.sendall(b"HTTP/1.1 200 OK\r\ncontent-length: 100\r\n\r\n")
             while not over.wait(0.05):
@@ -110,9 +112,9 @@ def test_a_dripped_reply_times_out():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         threading.Thread(target=drip, args=(listener,), daemon=True).start()
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        client = cg.load(CLAUDE, base_url=url, timeout_s=0.3)
+        client = cg.load(model, base_url=url, timeout_s=0.3)
         connection = client.connection
-        with pytest.raises(cg.TransientError):
+        with pytest.raises(cg.TransientError, match=r"no whole reply in 0\.3 s"):
             client.request(lambda: connection.post("/v1/messages", body={}, cast_to=object))
         over.set()
 

@@ -1,5 +1,10 @@
 """When stored trials are reused, and when a run counts as finished."""
 
+import json
+import os
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -126,3 +131,111 @@ def test_a_sliding_window_takes_little_more_room_than_the_whole_history():
         return (cg.run(paradigm, Helped(1)).folder / "trials.jsonl").stat().st_size
 
     assert size("window:100") < 1.2 * size("full")
+
+
+class Told(cg.Paradigm):
+    context = "cumulative"
+
+    def trials(self, participant, draws):
+        return [cg.Trial(cg.Stimulus("Go:"), ("1", "2"))] * 6
+
+
+def test_an_edit_to_the_start_of_later_prompts_is_seen(monkeypatch):
+    monkeypatch.setattr(Told, "preamble", lambda self, query: ["Be quick."])
+    assert [cg.run(Told(), Declared(1)).n_resumed for _ in range(2)] == [0, 6]
+    monkeypatch.setattr(Told, "preamble", lambda _, q: ["Be quick." if q.number < 3 else "Wait."])
+    assert cg.run(Told(), Declared(1)).prompts()[-1].startswith("Wait.")
+
+
+def test_an_edit_to_the_start_of_the_answer_is_seen(monkeypatch):
+    class Prefilled(Declared):
+        def respond(self, queries):
+            return [cg.Reply("1", prefill=query.prefill) for query in queries]
+
+    def n_resumed(start):
+        monkeypatch.setattr(Told, "answer_start", lambda self, query: start)
+        return cg.run(Told(), Prefilled(1)).n_resumed
+
+    assert list(map(n_resumed, ["Key", "Lever", "Key"])) == [0, 0, 6]
+
+
+@pytest.mark.parametrize(
+    "added", [{"system_prompt": "Be a pigeon."}, {"reward_template": "Grain: {amount}"}]
+)
+def test_a_newer_setting_in_a_subclass_is_not_taken_for_that_of_an_older_run(added):
+    class Chatty(Declared):
+        abilities = frozenset({"text", "chat"})
+
+    path = cg.run(Told(), Chatty(1)).folder / "run.json"
+    document = json.loads(path.read_text())
+    del document["paradigm"][next(iter(added))]
+    path.write_text(json.dumps(document))
+    edited = type("Told", (Told,), added)
+    assert cg.run(edited(), Chatty(1)).n_resumed == 0
+    (begun,) = cg.resume(path.parent, subjects=[Chatty(1)], paradigm=edited)
+    assert begun.n_resumed == 6 and not getattr(begun.source, next(iter(added)))
+
+
+def test_a_setting_that_holds_code_or_a_set_is_found_again():
+    class Paid(Told):
+        payoff: object = None
+        kinds: object = None
+
+        def outcome(self, trial, response, uniform):
+            return cg.Outcome(self.payoff(response))
+
+    def scaled(factor):
+        return lambda response: factor * int(response)
+
+    # 0 and 8 collide in a small set, so that its order follows the order of insertion.
+    given = [(scaled(1), {0, 8}), (scaled(1), set([8, 0])), (scaled(2), {0, 8})]  # noqa: C405
+    runs = [cg.run(Paid(payoff=payoff, kinds=kinds), Declared(1)) for payoff, kinds in given]
+    assert [each.n_resumed for each in runs] == [0, 6, 0]
+
+
+@pytest.mark.parametrize("text", ["", '{"format": "contingency-llm-run", "format_version": 99}'])
+def test_trials_behind_an_unreadable_manifest_are_not_bought_again(text):
+    (run(Declared(1)).folder / "run.json").write_text(text)
+    with pytest.raises(cg.LlmError, match=r"run\.json.*move"):
+        run(client := Declared(1))
+    assert not client.n_calls
+
+
+def test_a_wrapped_object_of_the_users_is_asked_again(monkeypatch):
+    monkeypatch.setattr(cg.MockLLMClient, "real", True)
+    assert [run(cg.MockLLMClient()).n_resumed for _ in range(2)] == [0, 30]
+    monkeypatch.setattr(cg.MockLLMClient, "runs_own_code", True)
+    assert run(cg.MockLLMClient()).n_resumed == 0
+
+
+def test_the_matching_folder_with_the_most_trials_is_taken():
+    whole = run(Declared(1)).folder
+    later = shutil.copytree(whole, f"{whole}-2", copy_function=shutil.copyfile)
+    Path(later, "trials.jsonl").write_text("")
+    os.utime(whole / "run.json", (1, 1))
+    assert run(Declared(1)).n_resumed == 30
+
+
+def test_a_line_lost_from_the_middle_is_damage_and_costs_nothing():
+    path = cg.run(ConcurrentVI(steps=9, n_participants=1), Declared(1)).folder / "trials.jsonl"
+    lines = path.read_bytes().splitlines(keepends=True)
+    path.write_bytes(b"".join(lines[:3] + lines[4:]))
+    with pytest.raises(cg.LlmError, match="lacks trial 4 of participant 1"):
+        cg.run(ConcurrentVI(steps=9, n_participants=1), client := Declared(1))
+    assert not client.n_calls
+
+
+def test_a_participants_copy_keeps_given_functions_and_shared_objects():
+    class Pool(Told):
+        bonus: object = None
+
+        def validate(self):
+            super().validate()
+            self.left = self.also_left = [3]
+
+        def outcome(self, trial, response, uniform):
+            self.left[0] -= 1
+            return cg.Outcome(self.also_left[0] + (self.bonus() if self.bonus else 0))
+
+    results = cg.run(Pool(bonus=lambda: 10, n_participants=2), Declared(1))
+    assert [record.reward for record in results.records] == [12, 11, 10, 9, 8, 7] * 2

@@ -55,7 +55,13 @@ class Comparison:
             [each.label or name, number(each.estimate), interval(each.ci)]
             for name, each in self.differences.items()
         ]
-        return Table(f"{self.first} minus {self.second}", ["", "difference", "95% interval"], rows)
+        notes = [
+            f"{each.label or name}: {each.reason}"
+            for name, each in self.differences.items()
+            if each.reason
+        ]
+        header = ["", "difference", "95% interval"]
+        return Table(f"{self.first} minus {self.second}", header, rows, notes)
 
     def to_dict(self) -> dict[str, Any]:
         """The comparison as JSON."""

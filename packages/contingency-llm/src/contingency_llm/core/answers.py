@@ -31,6 +31,8 @@ _PRESENTED = (
     rf"|(?:{_VERB}){_NAMED}(?:$|[.!。,;]|because|since|again|now|this time|to |button|です"
     r"|を押します)"
 )
+# Numbers stay as they were written, so that 1.50 can name the option "1.50".
+_read_json = json.JSONDecoder(parse_int=str, parse_float=str, strict=False).decode
 
 
 def without_thoughts(text: str) -> str:
@@ -44,10 +46,11 @@ def fold(text: str) -> str:
 
 def _unwrapped(text: str) -> str:
     """The value in {"answer": ...}, fenced or not; any other text as it is."""
+    if "{" not in text:
+        return text
     bare = text.removeprefix("```").removeprefix("json").removesuffix("```")
     try:
-        # Numbers stay as they were written, so that 1.50 can name the option "1.50".
-        document = json.loads(bare, parse_int=str, parse_float=str, strict=False)
+        document = _read_json(bare)
     except (ValueError, RecursionError):
         return text
     if not isinstance(document, dict) or list(document) != ["answer"]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from ..errors import LlmError, check_count
@@ -16,13 +15,15 @@ from .framing import Framing, answer_block
 from .prompt import check_fields, render_stimulus, template_fields
 from .query import Query, Task
 from .records import digest
-from .settings import About, HasSettings
+from .settings import About, HasSettings, Setting
 from .shaping import Shaping
 from .stimuli import read_examples, read_trials
 from .subject import Subject
 from .trials import Hypotheses, Observation, Trial
 
 _READ_ONLY = ("stimuli", "examples", "rows", "demonstrations")
+# Users' classes could set it before it was stored. The replay of the prompts checks it then.
+_ONCE_AN_ATTRIBUTE = "context_spans_blocks"
 
 
 def is_built_in(kind: type) -> bool:
@@ -132,15 +133,35 @@ class BaseParadigm(HasSettings):
         """The declared effects, which are stored so that a report needs no code of the user's."""
         return []
 
+    @classmethod
+    def value_before(cls, name: str) -> Any:
+        """A setting's value in a run that was stored before the setting existed."""
+        return cls._as_released(name).before
+
+    def is_given(self, name: str) -> bool:
+        """Whether the user set it, in the constructor or in a subclass of their own."""
+        if name == _ONCE_AN_ATTRIBUTE and not is_built_in(type(self)):
+            return False
+        return (
+            name in self._chosen or self.setting(name).default is not self._as_released(name).default
+        )
+
+    @classmethod
+    def _as_released(cls, name: str) -> Setting:
+        """A setting as the built-in paradigm has it, before any subclass of the user's."""
+        released = vars(next(filter(is_built_in, cls.__mro__)))["_declared"]
+        setting: Setting = released.get(name, cls.setting(name))
+        return cls.setting(name) if name == _ONCE_AN_ATTRIBUTE else setting
+
     def as_begun(self, stored: Mapping[str, Any]) -> Self:
         """This paradigm, with the values that a stored run had for settings added since.
 
         Settings that the user gave are left as they are.
         """
         earlier = {
-            name: self.setting(name).before
+            name: self.value_before(name)
             for name in self.settings().keys() & self._declared.keys()
-            if name not in stored and name not in self._chosen
+            if name not in stored and not self.is_given(name)
         }
         earlier = {n: value for n, value in earlier.items() if value is not self.setting(n).default}
         if not earlier:
@@ -156,12 +177,17 @@ class BaseParadigm(HasSettings):
         if not own_classes:
             return self  # Built-in paradigms keep their state in their chains.
         clone = copy.copy(self)
-        for owner in (*reversed(own_classes), self):
-            for name, value in vars(owner).items():
-                shared = name in _READ_ONLY or name.startswith("__") or name == "_declared"
-                if not (shared or callable(value) or hasattr(value, "__get__")):
-                    with suppress(TypeError):  # A module, a lock or an open file.
-                        vars(clone)[name] = copy.deepcopy(value)
+        attributes: dict[str, Any] = {}
+        for owner in (*reversed(own_classes), self):  # The later hide the earlier.
+            attributes |= vars(owner)
+        copied = {id(self): clone}  # So that two names for one object stay so in the copy.
+        for name, value in attributes.items():
+            shared = name in _READ_ONLY or name.startswith("__") or name == "_declared"
+            if not (shared or callable(value) or hasattr(value, "__get__")):
+                try:
+                    vars(clone)[name] = copy.deepcopy(value, copied)
+                except TypeError:  # A module, a lock or an open file. It leaves half-made copies.
+                    copied = {id(self): clone}
         return clone
 
     def n_rotations(self) -> int:

@@ -7,6 +7,7 @@ import json
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 from .usage import Usage
@@ -83,11 +84,14 @@ class Record:
         return self.participant, self.chain, self.trial
 
     def to_json(self) -> str:
-        fields = {name: getattr(self, name) for name in self.__slots__}
-        for name in ("scores", "shaped"):  # JSON has no -inf.
-            fields[name] = fields[name] and [v if v > -math.inf else None for v in fields[name]]
-        fields["usage"] = self.usage and self.usage._asdict()
-        return to_json({name: value for name, value in fields.items() if value is not None})
+        pairs = zip(self.__slots__, _values_of(self), strict=True)
+        fields = {name: value for name, value in pairs if value is not None}
+        for name in ("scores", "shaped"):
+            if name in fields:  # JSON has no -inf.
+                fields[name] = [value if value > -math.inf else None for value in fields[name]]
+        if self.usage:
+            fields["usage"] = self.usage._asdict()
+        return to_json(fields)
 
     @classmethod
     def from_json(cls, line: bytes) -> Record:
@@ -106,9 +110,11 @@ class Record:
 
 
 _FIELDS = frozenset(Record.__slots__)
+_values_of = attrgetter(*Record.__slots__)
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
+    """What JSON holds in place of an object."""
     if hasattr(value, "describe"):
         return value.describe()
     if isinstance(value, Mapping):
@@ -116,11 +122,11 @@ def _plain(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
-to_json = json.JSONEncoder(separators=(",", ":"), allow_nan=False, default=_plain).encode
+to_json = json.JSONEncoder(separators=(",", ":"), allow_nan=False, default=plain).encode
 
 
 def digest(value: Any) -> str:
-    text = json.dumps(value, separators=(",", ":"), default=_plain)
+    text = json.dumps(value, separators=(",", ":"), default=plain)
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 

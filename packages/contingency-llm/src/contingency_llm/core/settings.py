@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import json
 import numbers
+import re
 import sys
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,6 +15,7 @@ from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, dataclass_transform, get_args, get_origin
 
 from ..errors import LlmError
+from .records import plain
 
 _SAME_AS_DEFAULT: Any = object()
 
@@ -102,16 +104,25 @@ class HasSettings:
             raise LlmError(f"{cls.__name__} has no setting {name!r}: {', '.join(cls._declared)}")
         return cls._declared[name]
 
-    def is_given(self, name: str) -> bool:
-        """Whether the constructor was given this setting."""
-        return name in self._chosen
-
     def is_stated(self, name: str) -> bool:
         """Whether it was given, or a subclass changed or restated its default."""
         return name in vars(self) or sum(name in vars(kind) for kind in type(self).__mro__) > 1
 
     def validate(self) -> None:
         """Check the settings' values, and derive what follows from them."""
+
+
+def as_stored(value: Any) -> Any:
+    """A paradigm's setting as JSON values that are the same in every process.
+
+    A function or object is only named. What it does is checked when stored trials are replayed.
+    """
+
+    def named(part: Any) -> Any:
+        shown = sorted(part, key=repr) if isinstance(part, set | frozenset) else plain(part)
+        return re.sub(r" at 0x[0-9a-fA-F]+", "", shown) if isinstance(shown, str) else shown
+
+    return json.loads(json.dumps(value, default=named))
 
 
 def _collect_settings(cls: type) -> dict[str, Setting]:

@@ -13,7 +13,9 @@ from ..errors import LlmError, check_count
 
 def log_total(log_probabilities: Sequence[float]) -> float:
     top = max(log_probabilities)
-    mass = sum([math.exp(value - top) for value in log_probabilities])
+    mass = 0.0
+    for value in log_probabilities:
+        mass += math.exp(value - top)
     if not mass >= 1:  # NaN: a NaN or infinite score, or no option with any probability.
         raise LlmError(f"the subject's scores are no distribution: {list(log_probabilities[:8])}")
     return top + math.log(mass)

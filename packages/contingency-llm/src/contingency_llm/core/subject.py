@@ -95,6 +95,7 @@ class Subject:
             query each, and are retried and counted against budgets.
         price: What its tokens cost, if known.
         real: Whether its trials go to a run folder by default.
+        runs_own_code: Whether it wraps an object of the user's, whose edits its settings miss.
         settings_before: For a key added to `settings()` in a later release, the value that runs
             stored without it had. For any other such key that value is None.
         settings_found: The keys of `settings()` that are found out, not chosen. None then means
@@ -110,6 +111,7 @@ class Subject:
     concurrency: ClassVar[int | None] = None
     price: Price | None = None
     real: ClassVar[bool] = True
+    runs_own_code = False
     settings_before: ClassVar[Mapping[str, Any]] = {}
     settings_found: ClassVar[frozenset[str]] = frozenset()
 

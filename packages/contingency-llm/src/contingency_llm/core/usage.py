@@ -25,10 +25,15 @@ class Usage(NamedTuple):
         return cls(**{name: value for name, value in fields.items() if name in cls._fields})
 
     def plus(self, other: Usage) -> Usage:
-        counts = [a + b for a, b in zip(self[:5], other[:5], strict=True)]
-        if self.cost_usd is None or other.cost_usd is None:
-            return Usage._make([*counts, None])
-        return Usage._make([*counts, self.cost_usd + other.cost_usd])
+        cost_usd, more_usd = self.cost_usd, other.cost_usd
+        return Usage(
+            self.calls + other.calls,
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cache_read_tokens + other.cache_read_tokens,
+            self.cache_write_tokens + other.cache_write_tokens,
+            None if cost_usd is None or more_usd is None else cost_usd + more_usd,
+        )
 
     def __str__(self) -> str:
         cost = "cost unknown" if self.cost_usd is None else f"${self.cost_usd:,.4f}"

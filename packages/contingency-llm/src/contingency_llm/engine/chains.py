@@ -22,21 +22,22 @@ class ChainState:
     """A chain with its history. Stored trials are replayed, not asked.
 
     Attributes:
-        stored: The stored records that are still to be replayed, by trial.
+        stored: The records that are still to be replayed, each with its prompt's hash, by trial.
         runs_ahead: Whether trials are issued before earlier ones are answered.
     """
 
     def __init__(self, paradigm: BaseParadigm, task: Task, chain: Chain, draws: Draws) -> None:
         self.paradigm, self.task, self.chain, self.draws = paradigm, task, chain, draws
-        self.stored: dict[int, Record] = {}
+        self.stored: dict[int, tuple[Record, int]] = {}
         self.runs_ahead = False
         self._past: list[Observation] = []
         self._subject_states: dict[type, object] = {}
         self._block: int | None = None
         self._block_start = 0
         self._stored_prompt: tuple[str, ...] = ()
-        self._waiting: list[Query] = []
+        self._waiting: Query | None = None
         self._over = False
+        self._generates = task.response_mode == "generate"
 
     def has_more(self) -> bool:
         """Whether a trial is still to be issued. This replays the stored trials before it.
@@ -44,25 +45,32 @@ class ChainState:
         Raises:
             ParadigmChanged: If a stored trial is not what the paradigm gives now.
         """
-        if not self._waiting:
-            self._waiting = self.pending(1)
-        if not self._waiting:
-            self._subject_states = {}
-            if self.stored:
-                raise ParadigmChanged("the paradigm has changed: it has fewer trials")
-        return bool(self._waiting)
-
-    def pending(self, limit: int) -> list[Query]:
-        """The next queries: one, or up to `limit` if the chain runs ahead."""
-        queries, self._waiting = self._waiting, []
-        limit = limit if self.runs_ahead else 1
-        while len(queries) < limit and (query := self._next_query()):
-            if record := self.stored.pop(query.number, None):
-                self._replay(query, record)
+        while self._waiting is None:
+            query = self._next_query()
+            if query is None:
+                self._subject_states = {}
+                if self.stored:
+                    raise ParadigmChanged("the paradigm has changed: it has fewer trials")
+                return False
+            if query.number in self.stored:
+                self._replay(query, *self.stored.pop(query.number))
                 continue
-            queries.append(query)
+            self._waiting = query
             if self.runs_ahead:
                 self.advance(query, None)
+        return True
+
+    def take(self) -> Query:
+        """Issue the trial that `has_more` found."""
+        query, self._waiting = self._waiting, None
+        assert query
+        return query
+
+    def take_ahead(self, limit: int) -> list[Query]:
+        """Issue up to `limit` trials of a chain that runs ahead."""
+        queries: list[Query] = []
+        while len(queries) < limit and self.has_more():
+            queries.append(self.take())
         return queries
 
     def _next_query(self) -> Query | None:
@@ -104,7 +112,7 @@ class ChainState:
         self._past.append(Observation(query.trial, label, response, outcome, query.number))
         return outcome
 
-    def _replay(self, query: Query, record: Record) -> None:
+    def _replay(self, query: Query, record: Record, prompt_hash: int) -> None:
         def require(same: bool, what: str) -> None:
             if not same:
                 raise ParadigmChanged(
@@ -114,10 +122,9 @@ class ChainState:
 
         require(query.trial.digest == record.content, "stimulus, option or label")
         if record.prompt_new is not None:
-            # A record holds only the end of its prompt; the start was checked with earlier ones.
-            blocks, moved = query.blocks, record.prompt_moved or (0, 0)
-            end = blocks[record.prompt_kept + moved[1] - moved[0] :]
-            require(list(end) == record.prompt_new, "prompt")
+            require(hash(query.blocks) == prompt_hash, "prompt")
+        if record.prefill:
+            require(query.prefill == record.prefill, "start of its answer")
         own_parser = type(self.paradigm).parse is not BaseParadigm.parse
         if own_parser and self._generates and record.miss in (None, UNREADABLE):
             parsed = self.paradigm.parse(record.text or "", query.trial)
@@ -128,12 +135,10 @@ class ChainState:
             data: dict[str, Any] = json.loads(to_json(outcome.data or {}))
             require(all(data.get(key) == record.data[key] for key in record.data), "outcome")
 
-    @property
-    def _generates(self) -> bool:
-        return self.task.response_mode == "generate"
-
     def settle(self, query: Query, answer: Answer) -> Record:
         """Turn an answer into a response, let it have its outcome, and record both."""
+        if not isinstance(answer, Answer):
+            raise LlmError("respond() must return one Scores or Reply for each query")
         trial, draws = query.trial, self.draws
         record = Record(
             draws.participant,

@@ -108,9 +108,9 @@ class Design:
         """Every query of the run, by default answered correctly or else at random."""
         for participant in participants or range(self.paradigm.n_participants):
             for state in chain_states(self.paradigm, self.task, participant):
-                while queries := state.pending(1):
-                    yield queries[0]
-                    state.advance(queries[0], stand_in(queries[0]))
+                while state.has_more():
+                    yield (query := state.take())
+                    state.advance(query, stand_in(query))
 
     @cached_property
     def n_trials(self) -> int:

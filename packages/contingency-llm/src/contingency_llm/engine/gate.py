@@ -19,6 +19,7 @@ T = TypeVar("T")
 
 MAX_ATTEMPTS = 12  # About six minutes of waiting.
 FIRST_WAIT_S, LONGEST_WAIT_S, LONGEST_RETRY_AFTER_S = 0.5, 60.0, 900.0
+_ONE_CALL = Usage()
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,10 @@ class Gate:
         self.used = NOTHING_USED  # Since this command began.
         self._budget = Budget(limits.max_calls, limits.max_cost)
         self._has_budget = bool(limits.max_calls or limits.max_cost)
-        self._changed = threading.Condition()
+        self._is_paced = bool(limits.concurrency or limits.requests_per_minute)
+        self._makes_wait = self._has_budget or bool(limits.concurrency)
+        self._lock = threading.Lock()  # Taken directly, which is quicker than by its condition.
+        self._changed = threading.Condition(self._lock)
         self._n_tickets = self._n_returned = 0
         self._next_start_s = 0.0
 
@@ -87,7 +91,7 @@ class Gate:
 
     def close(self, account: Account) -> None:
         """Leave the rest of a subject's share to the others."""
-        with self._changed:
+        with self._lock:
             account.running = False
             self._changed.notify_all()
 
@@ -95,7 +99,7 @@ class Gate:
         """How many more trials a subject's share of the budget is expected to buy."""
         if not self._has_budget:
             return math.inf
-        with self._changed:
+        with self._lock:
             return self._budget.affordable(account)
 
     def call(self, account: Account, ask: Callable[[], Answer], stopped: threading.Event) -> Answer:
@@ -105,23 +109,23 @@ class Gate:
     def _attempt(
         self, account: Account, ask: Callable[[], Answer], stopped: threading.Event
     ) -> Answer:
-        with self._changed:
+        with self._lock:
             reserve_usd = self._reserve(account, stopped) if self._has_budget else 0.0
             account.n_in_flight += 1
             account.reserved_usd += reserve_usd
-            wait_s = self._take_turn()
+            wait_s = self._take_turn() if self._is_paced else 0.0
         usage, is_lost = None, False
         try:
             if stopped.wait(wait_s) if wait_s else stopped.is_set():
                 raise Stop("stopped")
             answer = ask()
-            usage = answer.usage = answer.usage or Usage()
+            usage = answer.usage = answer.usage or _ONE_CALL
             return answer
         except LostReply:
             is_lost = True
             raise
         finally:
-            with self._changed:
+            with self._lock:
                 self._n_returned += 1
                 account.n_in_flight -= 1
                 account.reserved_usd -= reserve_usd
@@ -129,7 +133,8 @@ class Gate:
                 if usage:
                     self.used = self.used.plus(usage)
                     account.charge(usage, is_trial=account.has_begun)
-                self._changed.notify_all()
+                if self._makes_wait:
+                    self._changed.notify_all()
 
     def _reserve(self, account: Account, stopped: threading.Event) -> float:
         """Wait until the call fits the budget and the subject's share; say what to set aside."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import count
@@ -12,8 +13,9 @@ from typing import Any, Literal
 
 from ..core.paradigm import is_built_in
 from ..core.records import digest, to_json
+from ..core.settings import as_stored
 from ..errors import LlmError
-from ..store.folder import MANIFEST, folder_name, has_trials, read_manifest, read_records
+from ..store.folder import MANIFEST, folder_name, has_trials, trials_bytes, read_manifest, read_records
 from ..store.manifest import Json, Manifest, differences
 from .design import Design
 
@@ -24,7 +26,8 @@ _CHANGE = "{} was {}, now {}"
 _NEARLY = 2  # Settings in which an unfinished run may differ, and still be worth naming.
 
 
-def _as_stored(value: Any) -> Any:
+def _as_json(value: Any) -> Any:
+    """A subject's settings. An object keeps its address, as nothing else would show an edit."""
     return json.loads(to_json(value))
 
 
@@ -34,7 +37,7 @@ class Identity:
     Attributes:
         manifest: The manifest that the run would begin with.
         is_declared: Whether the subject's settings say all that decides its answers. Those of the
-            user's own subject do so only if its own class has `settings`.
+            user's own subject or network do so only if their own class has `settings`.
     """
 
     def __init__(self, design: Design) -> None:
@@ -47,10 +50,11 @@ class Identity:
             "summary": any("summarize" in vars(kind) for kind in own_paradigm),
             "subject": own_subject,
         }
-        self.is_declared = not own_subject or any("settings" in vars(k) for k in own_subject)
+        has_settings = any("settings" in vars(kind) for kind in own_subject)
+        self.is_declared = has_settings or not (own_subject or subject.runs_own_code)
         self.manifest = Manifest(
-            paradigm=_as_stored({**paradigm.settings(), "name": paradigm.name}),
-            subject=_as_stored({**subject.settings(), "name": subject.name}),
+            paradigm=as_stored({**paradigm.settings(), "name": paradigm.name}),
+            subject=_as_json({**subject.settings(), "name": subject.name}),
             learning=task.learning,
             record=sorted(task.record),
             address=subject.address(),
@@ -65,15 +69,16 @@ class Identity:
         if stored.paradigm["name"] == paradigm["name"]:
             with suppress(LlmError):
                 begun = self._paradigm.as_begun(stored.paradigm)
-                paradigm = _as_stored({**begun.settings(), "name": begun.name})
+                paradigm = as_stored({**begun.settings(), "name": begun.name})
         then: Json = dict(stored.paradigm)
+        declared = {setting.name for setting in self._paradigm.declared_settings()}
         for name in paradigm.keys() - then.keys():  # It did not exist yet.
-            is_given = self._paradigm.is_given(name)
+            is_given = name in declared and self._paradigm.is_given(name)
             then[name] = (
-                _as_stored(self._paradigm.setting(name).before) if is_given else paradigm[name]
+                as_stored(self._paradigm.value_before(name)) if is_given else paradigm[name]
             )
 
-        subject_then = {**_as_stored(self._subject.settings_before), **stored.subject}
+        subject_then = {**_as_json(self._subject.settings_before), **stored.subject}
         for name in self._subject.settings_found:
             if subject_then.get(name) is None or now.subject.get(name) is None:
                 subject_then[name] = now.subject.get(name)
@@ -96,9 +101,24 @@ class Identity:
             same = stored.address == self.manifest.address and not self.changes_from(stored)
             if same and (self.is_declared or not has_trials(path)):
                 yield path
+        if self.is_declared:
+            self._refuse_unreadable()
         name = f"{folder_name(self._subject.name)}-{digest(vars(self.manifest))[:8]}"
         paths = (DEFAULT_PARENT / (f"{name}-{n}" if n > 1 else name) for n in count(1))
         yield next(path for path in paths if not (path / MANIFEST).exists())
+
+    def _refuse_unreadable(self) -> None:
+        """Trials whose settings cannot be read may be this run's, and must not be bought again."""
+        name = folder_name(self._subject.name)
+        for path in DEFAULT_PARENT.glob(f"{name}-*"):
+            if re.fullmatch(r"-[0-9a-f]{8}(-\d+)?", path.name[len(name) :]) and has_trials(path):
+                try:
+                    read_manifest(path)
+                except LlmError as error:
+                    raise LlmError(
+                        f"{error}. Its trials may be this run's. To begin afresh, move that folder "
+                        f"out of {DEFAULT_PARENT} or name another with --out"
+                    ) from None
 
     def what_is_stored(self, out: str | os.PathLike[str] | None) -> str | None:
         """For a dry run, a sentence on the folder that would be used, or on one much like it."""
@@ -136,10 +156,10 @@ class Identity:
         )
 
     def _neighbours(self, parent: Path) -> Iterator[tuple[Path, Manifest]]:
-        """This subject's runs of this paradigm in a folder, the newest first."""
+        """This subject's runs of this paradigm in a folder, the fullest and newest first."""
         name = folder_name(self._subject.name)
         paths = [file.parent for file in parent.glob(f"{name}*/{MANIFEST}")]
-        for path in sorted(paths, key=_written_s, reverse=True):
+        for path in sorted(paths, key=lambda p: (trials_bytes(p), _written_s(p)), reverse=True):
             try:
                 stored = read_manifest(path)
             except LlmError:

@@ -9,9 +9,10 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
 from ..core.query import Query
-from ..core.records import Record
+from ..core.records import Record, with_blocks
 from ..core.subject import Answer
 from ..errors import LlmError, ParadigmChanged
+from ..store.folder import TRIALS
 from .chains import chain_states
 from .design import Design
 
@@ -47,7 +48,8 @@ class Runner:
         paradigm = design.paradigm
         self._batch_size, self._lookahead = batch_size, lookahead
         self._planned = design.n_trials / paradigm.n_participants
-        self._changed = threading.Condition()
+        self._lock = threading.RLock()  # Taken directly, which is quicker than by its condition.
+        self._changed = threading.Condition(self._lock)
         self._states = {
             (participant, state.draws.chain or 0): state
             for participant in range(paradigm.n_participants)
@@ -55,11 +57,11 @@ class Runner:
         }
         self.finished: dict[int, int] = {}
         self.n_done = Counter[int]()
-        for record in stored:
+        for record, blocks in with_blocks(stored):
             if record.participant < paradigm.n_participants:
                 if record.key[:2] not in self._states:
                     raise ParadigmChanged("the paradigm has changed: it has fewer chains")
-                self._states[record.key[:2]].stored[record.trial] = record
+                self._states[record.key[:2]].stored[record.trial] = record, hash(blocks)
                 self.n_done[record.participant] += 1
 
         isolated = paradigm.policy.n_visible == 0
@@ -68,11 +70,21 @@ class Runner:
         for state in self._states.values():
             state.runs_ahead = ahead and state.chain.can_run_ahead()
         self._ready = [key for key, state in self._states.items() if state.has_more()]  # A heap.
+        self._refuse_gaps()
         # For each participant, the chains that are ready and the trials that are being asked.
         self._n_open = Counter(participant for participant, _ in self._ready)
         self._under_way: set[int] = set()
         for participant in range(paradigm.n_participants):
             self._note_if_finished(participant)
+
+    def _refuse_gaps(self) -> None:
+        """A trial cannot be asked again once later ones have followed from its response."""
+        for (participant, _), state in self._states.items():
+            if state.stored and not state.chain.can_run_ahead():
+                raise LlmError(
+                    f"{TRIALS} lacks trial {min(state.stored)} of participant {participant + 1}, "
+                    "but holds later ones that followed from it; it is damaged"
+                )
 
     def work(
         self,
@@ -91,48 +103,50 @@ class Runner:
         """
         while batch := self._take(affordable, stopped):
             answers = respond([query for _, query in batch])
-            if len(answers) != len(batch) or not all(isinstance(a, Answer) for a in answers):
+            if len(answers) != len(batch):
                 raise LlmError("respond() must return one Scores or Reply for each query")
-            with self._changed:
+            with self._lock:
                 for (key, query), answer in zip(batch, answers, strict=True):
                     state, participant = self._states[key], key[0]
                     append(state.settle(query, answer), answer)
                     self.n_done[participant] += 1
-                    self._n_open[participant] -= 1
-                    if not state.runs_ahead:
-                        self._offer(key)
-                    self._note_if_finished(participant)
-
-    def _offer(self, key: _Key) -> None:
-        if self._states[key].has_more():
-            heapq.heappush(self._ready, key)
-            self._n_open[key[0]] += 1
+                    if not state.runs_ahead and state.has_more():
+                        heapq.heappush(self._ready, key)
+                    else:
+                        self._n_open[participant] -= 1
+                        self._note_if_finished(participant)
 
     def _note_if_finished(self, participant: int) -> None:
         if not self._n_open[participant]:
             self.finished[participant] = self.n_done[participant]
             self._under_way.discard(participant)
-            with self._changed:
+            with self._lock:
                 self._changed.notify_all()
 
     def _take(
         self, affordable: Callable[[], float], stopped: threading.Event
     ) -> list[tuple[_Key, Query]]:
-        with self._changed:
+        with self._lock:
             while self._ready and not stopped.is_set() and self._must_wait(affordable()):
                 self._changed.wait(0.1)
             if stopped.is_set():
                 return []
-            n_chains = min(self._batch_size, len(self._ready))
-            batch = []
-            for key in [heapq.heappop(self._ready) for _ in range(n_chains)]:
+            batch, ready_again = [], []
+            for _ in range(min(self._batch_size, len(self._ready))):
+                key = heapq.heappop(self._ready)
                 state, participant = self._states[key], key[0]
-                queries = state.pending(self._lookahead)
+                self._under_way.add(participant)
+                if not state.runs_ahead:
+                    batch.append((key, state.take()))
+                    continue
+                queries = state.take_ahead(self._lookahead)
                 batch += [(key, query) for query in queries]
                 self._n_open[participant] += len(queries) - 1
-                self._under_way.add(participant)
-                if state.runs_ahead:
-                    self._offer(key)
+                if state.has_more():
+                    ready_again.append(key)
+                    self._n_open[participant] += 1
+            for key in ready_again:
+                heapq.heappush(self._ready, key)
             return batch
 
     def _must_wait(self, n_affordable: float) -> bool:

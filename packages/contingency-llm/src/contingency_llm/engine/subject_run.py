@@ -8,7 +8,7 @@ import platform
 import sys
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -53,7 +53,7 @@ class SubjectRun:
         self.n_workers = 1
         if self.subject.concurrency:
             self.n_workers = gate.limits.concurrency or self.subject.concurrency
-        self._slots: AbstractContextManager[object] = nullcontext()
+        self._slots: threading.Semaphore | None = None
         self._is_prepared = False
         self._saving = threading.Lock()
 
@@ -208,10 +208,8 @@ class SubjectRun:
                 self.folder.write(MANIFEST, manifest.to_json())
 
     def _save_if_due(self) -> None:
-        """Save after a lost reply or a finished participant; with many of those, every 5%."""
-        n_saved = len(self.manifest.finished)
-        is_due = len(self._runner.finished) > 1.05 * n_saved
-        if self.folder and (is_due or self.account.n_lost > self.manifest.n_lost):
+        """Save after a finished participant; with many of those, every 5%."""
+        if len(self._runner.finished) > 1.05 * len(self.manifest.finished):
             self._save()
 
     def work(self) -> None:
@@ -229,7 +227,10 @@ class SubjectRun:
 
     def _respond_through_gate(self, queries: Sequence[Query]) -> list[Answer]:
         def ask() -> Answer:
-            self._save_if_due()  # A retry follows a lost reply, which a crash must not forget.
+            if self.account.n_lost > self.manifest.n_lost:  # A crash must not forget it.
+                self._save()
+            if not self._slots:
+                return self.subject.respond(queries)[0]
             with self._slots:
                 if self.stopped.is_set():
                     raise Stop("stopped")
@@ -252,7 +253,8 @@ class SubjectRun:
         elif answer.recordings:
             self.recordings[record.key] = answer.recordings
         self.records.append(record)
-        self._save_if_due()
+        if self.folder:
+            self._save_if_due()
         self.progress.advance(self.gate.used)
         if self.makes_calls and (reason := self._watch.too_many_misses(record)):
             self.stop(Stop(reason))

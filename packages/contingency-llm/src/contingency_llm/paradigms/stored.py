@@ -10,7 +10,7 @@ from typing import Any
 from .. import paradigms
 from ..analysis.results import Results
 from ..analysis.summary import Summary
-from ..core.records import to_json
+from ..core.settings import as_stored
 from ..errors import LlmError
 from ..store.manifest import Manifest
 from .base import Paradigm
@@ -52,9 +52,9 @@ def stored_settings(kind: type[Paradigm], manifest: Manifest) -> dict[str, Any]:
     settings: dict[str, Any] = {"n_participants": manifest.n_participants}
     for setting in kind.declared_settings():
         if setting.name not in ("stimuli", "examples", *kind.free_settings):
-            value = manifest.paradigm.get(setting.name, setting.before)
+            value = manifest.paradigm.get(setting.name, kind.value_before(setting.name))
             # An object such as a path or a table comes back from JSON as something else.
-            is_default = to_json(value) == to_json(setting.default)
+            is_default = as_stored(value) == as_stored(setting.default)
             settings[setting.name] = setting.default if is_default else value
     return settings
 

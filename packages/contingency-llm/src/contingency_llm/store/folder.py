@@ -82,9 +82,14 @@ def read_run(folder: Path) -> tuple[Manifest, list[Record]]:
     return read_manifest(folder, records), records
 
 
+def trials_bytes(folder: Path) -> int:
+    """The size of the folder's trials; 0 if it has none."""
+    return (folder / TRIALS).stat().st_size if (folder / TRIALS).exists() else 0
+
+
 def has_trials(folder: Path) -> bool:
     """Whether anything is stored in the folder's trials."""
-    return (folder / TRIALS).exists() and (folder / TRIALS).stat().st_size > 0
+    return trials_bytes(folder) > 0
 
 
 def recording_path(folder: Path, record: Record) -> Path:

@@ -97,7 +97,8 @@ class ButtonChain(Chain):
         outcome = self._press(self._positions[response])
         counts = self.totals[response]
         counts[0] += 1
-        counts[1] = _plain(counts[1] + (outcome.amount or 0))
+        if outcome.amount:
+            counts[1] = _plain(counts[1] + outcome.amount)
         return outcome
 
 

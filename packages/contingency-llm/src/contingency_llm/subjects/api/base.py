@@ -7,7 +7,6 @@ import io
 import os
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
 from contextlib import suppress
 from functools import cached_property, partial
 from types import ModuleType
@@ -22,6 +21,7 @@ from ...engine.gate import with_retries
 from ...errors import LlmError, LostReply, TransientError, check_count, printable
 from ..client import BaseLLMClient
 from .cutting import ReadWhole
+from .deadline import Deadline
 from .failures import Denied, NotFound, Rejected, classify
 
 T = TypeVar("T")
@@ -142,13 +142,16 @@ class ApiClient(BaseLLMClient):
             raise LlmError(f"{self.name} needs a key: set {self.provider}_API_KEY")
         if not (self._key.isascii() and self._key.isprintable()):
             raise LlmError(f"the key for {self.name} holds characters that no key has")
-        hooks = [] if self._key_belongs else [self._drop_ambient_headers]
+        deadline = Deadline(self.timeout_s)
+        hooks = {"request": [deadline.start], "response": [deadline.read]}
+        if not self._key_belongs:
+            hooks["request"].append(self._drop_ambient_headers)
         return client_class(
             api_key=self._key or _NO_KEY,
             base_url=self.base_url,
             max_retries=0,
             timeout=sdk.Timeout(self.timeout_s, connect=10),
-            http_client=sdk.DefaultHttpxClient(event_hooks={"request": hooks}),
+            http_client=sdk.DefaultHttpxClient(event_hooks=hooks),
         )
 
     def _drop_ambient_headers(self, request: Any) -> None:
@@ -171,7 +174,7 @@ class ApiClient(BaseLLMClient):
         """Make one request, and say of a failure whether it passes."""
         sdk = self.sdk()[0]
         try:
-            result = _within(self.timeout_s, send)
+            result = send()
         except TimeoutError:
             raise LostReply(f"{self.name}: no whole reply in {self.timeout_s:g} s") from None
         except sdk.APIStatusError as error:
@@ -179,7 +182,10 @@ class ApiClient(BaseLLMClient):
             detail = self.quoted(getattr(error, "api_message", None) or error.message)
             raise classify(error, self.name, detail, bool(self._key)) from None
         except sdk.APIConnectionError as error:
-            unsent = type(error.__cause__).__name__.startswith("Connect")
+            cause = type(error.__cause__).__name__
+            if cause in ("TimeoutError", "ReadTimeout"):
+                raise LostReply(f"{self.name}: no whole reply in {self.timeout_s:g} s") from None
+            unsent = cause.startswith("Connect")
             if unsent and not self._reached:
                 raise LlmError(f"{self.name}: cannot connect to {self.base_url}") from None
             kind = TransientError if unsent else LostReply
@@ -254,21 +260,6 @@ class ApiClient(BaseLLMClient):
 
     def may_think(self) -> bool:
         return self.thinking == "on" or (not self.thinking and bool(self.effort))
-
-
-def _within(limit_s: float, send: Callable[[], T]) -> T:
-    """Raise TimeoutError past the limit. The SDKs time each read, so a dripped reply never does."""
-    outcome: Future[T] = Future()
-
-    def send_and_keep() -> None:
-        try:
-            outcome.set_result(send())
-        except BaseException as error:
-            outcome.set_exception(error)
-
-    # A daemon, unlike an executor's thread, does not hold up the exit once it is given up on.
-    threading.Thread(target=send_and_keep, daemon=True).start()
-    return outcome.result(limit_s)
 
 
 def answer_schema(options: Sequence[str]) -> dict[str, Any]:

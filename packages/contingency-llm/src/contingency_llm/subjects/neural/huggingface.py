@@ -77,6 +77,7 @@ class HuggingFaceModel(Network):
         name = name or f"hf:{source or type(model).__name__}"
         super().__init__(name, pretrained, learning_rate, train_steps)
         self.processor_options = dict(processor_options or {})
+        self.runs_own_code = source is None  # It may have hooks, or another template.
         self._reuse_prefixes = reuse_prefixes
         self._n_tokens_checked = 0
         if dtype and str(dtype).removeprefix("torch.") not in DTYPES:

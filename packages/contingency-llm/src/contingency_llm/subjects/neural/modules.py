@@ -75,6 +75,7 @@ class TorchModule(Network):
         if not callable(module) or (self.pretrained and tokenizer is None):
             raise LlmError("give a module with its tokenizer, or a function that builds a module")
         self._source: Any = module
+        self.runs_own_code = not isinstance(self, LSTM)
         self._tokenizer, self._layers, self._readout = tokenizer, layers, readout
         self.unknown_token = getattr(tokenizer, "unk_token_id", None) if tokenizer else _UNKNOWN
         self.recordings = ("logits", *(ACTIVATIONS if layers else ()))
