@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -239,3 +240,62 @@ def test_a_participants_copy_keeps_given_functions_and_shared_objects():
 
     results = cg.run(Pool(bonus=lambda: 10, n_participants=2), Declared(1))
     assert [record.reward for record in results.records] == [12, 11, 10, 9, 8, 7] * 2
+
+
+def test_a_run_from_before_personas_were_crossed_buys_no_more_participants():
+    personas = ["Calm.", "Bold.", "Shy."]
+    old = cg.run(ConcurrentVI(steps=1, personas=personas, cross_personas=False), Declared(1))
+    document = json.loads((old.folder / "run.json").read_text())
+    del document["paradigm"]["cross_personas"]
+    (old.folder / "run.json").write_text(json.dumps(document))
+    again = cg.run(paradigm := ConcurrentVI(steps=1, personas=personas), client := Declared(1))
+    assert (paradigm.n_participants, len(again.finished), client.n_calls) == (6, 4, 0)
+
+
+def test_settings_that_hold_an_object_declare_too_little():
+    class Wrapping(Helped):
+        def settings(self):
+            return {"helper": self.reply}
+
+    assert [run(Wrapping(answer)).records[0].response for answer in (1, 2)] == ["1", "2"]
+
+
+def test_outcome_data_that_json_lacks_is_stored_and_found_again():
+    class Noting(Told):
+        def outcome(self, trial, response, uniform):
+            return cg.Outcome(1, data={"rate": float("nan"), "seen": {"b", "a"}, "by": object()})
+
+    assert [cg.run(Noting(), Declared(1)).n_resumed for _ in range(2)] == [0, 6]
+    data = cg.load_results("runs").records[0].data
+    assert data == {"rate": None, "seen": ["a", "b"], "by": "<object object>"}
+
+
+def test_an_error_in_the_users_code_is_placed_but_not_quoted():
+    class Careless(Told):
+        def outcome(self, trial, response, uniform):
+            return cg.Outcome({"1": 1, "2": 0}[response])
+
+    (results,) = cg.run_all(Careless(), [Declared("neither")])
+    assert re.fullmatch(r"KeyError was raised in outcome \(test_identity.py:\d+\)", results.stopped)
+
+
+def test_empty_lines_are_no_damage():
+    path = run(Helped(1), out="out").folder / "trials.jsonl"
+    path.write_bytes(path.read_bytes().replace(b"\n", b"\n\r\n", 2) + b"\n\n")
+    cg.run(ConcurrentVI(steps=3, n_participants=3), Helped(1), out="out")
+    assert cg.load_results("out").finished == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("name", "was", "now"),
+    [
+        ("run.json", '"n_participants": 2', '"n_participants": "2"'),
+        ("run.json", '"n_participants"', '"participants"'),
+        ("run.json", '"effects": []', '"effects": null'),
+        ("trials.jsonl", '"participant":1', '"participant":"1"'),
+    ],
+)
+def test_a_value_of_the_wrong_type_is_named(cli, name, was, now):
+    path = run(Helped(1), out="out").folder / name
+    path.write_text(path.read_text().replace(was, now))
+    assert name in cli("export out", exit_code=2).stderr

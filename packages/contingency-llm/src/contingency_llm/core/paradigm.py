@@ -72,6 +72,7 @@ class BaseParadigm(HasSettings):
         About("Whether an option counts in any letter case and spacing.", before="exact"),
     ] = "summed"
 
+    _n_added = 0  # Participants added to the default number, to cross the personas.
     closed_options = False  # Score each option with its closing newline.
     # Settings that can change between two starts of one run.
     free_settings: ClassVar[tuple[str, ...]] = ("n_participants",)
@@ -88,13 +89,15 @@ class BaseParadigm(HasSettings):
             LlmError: If a setting is unusable.
         """
         self.personas = tuple(self.personas or ())
-        n_needed = len(self.personas) * (self.n_rotations() if self.cross_personas else 1)
-        if len(self.personas) > 1 and "n_participants" not in self._chosen:
-            self.n_participants = -(-self.n_participants // n_needed) * n_needed
+        is_crossed = len(self.personas) > 1 and self.cross_personas
+        n_needed = len(self.personas) * self.n_rotations() if is_crossed else 1
+        if is_crossed and "n_participants" not in self._chosen:
+            self._n_added += (n_more := -self.n_participants % n_needed)
+            self.n_participants += n_more
         check_count("n_participants", self.n_participants, high=100_000)
         check_count("max_new_tokens", self.max_new_tokens, high=1_000_000)
         check_count("seed", self.seed, low=0, high=2**63)
-        if len(self.personas) > 1 and self.cross_personas and self.n_participants < n_needed:
+        if self.n_participants < n_needed:
             raise LlmError(
                 f"{len(self.personas)} personas need at least {n_needed} participants here, so "
                 f"that each is used and in every order; there are {self.n_participants}"
@@ -143,7 +146,8 @@ class BaseParadigm(HasSettings):
         if name == _ONCE_AN_ATTRIBUTE and not is_built_in(type(self)):
             return False
         return (
-            name in self._chosen or self.setting(name).default is not self._as_released(name).default
+            name in self._chosen
+            or self.setting(name).default is not self._as_released(name).default
         )
 
     @classmethod
@@ -167,7 +171,7 @@ class BaseParadigm(HasSettings):
         if not earlier:
             return self
         paradigm = copy.copy(self)
-        vars(paradigm).update(earlier)
+        vars(paradigm).update(earlier, n_participants=self.n_participants - self._n_added, _n_added=0)
         paradigm.validate()
         return paradigm
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import math
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
@@ -13,6 +14,7 @@ from typing import Any
 from .usage import Usage
 
 _MOST_BLOCKS_PER_TRIAL = 3
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+(?=>)")
 
 
 @dataclass(slots=True)
@@ -100,6 +102,8 @@ class Record:
         if not _FIELDS.issuperset(fields):
             fields = {name: value for name, value in fields.items() if name in _FIELDS}
         record = cls(**fields)
+        if not all(type(number) is int for number in record.key):
+            raise ValueError("participant, chain and trial must be whole numbers")
         record.options = tuple(record.options)
         for name in ("scores", "shaped"):
             if values := getattr(record, name):
@@ -113,20 +117,41 @@ _FIELDS = frozenset(Record.__slots__)
 _values_of = attrgetter(*Record.__slots__)
 
 
-def plain(value: Any) -> Any:
-    """What JSON holds in place of an object."""
+def _plain(value: Any) -> Any:
+    """What JSON holds in place of an object. It is the same in every process."""
     if hasattr(value, "describe"):
         return value.describe()
     if isinstance(value, Mapping):
         return dict(value)
-    return value.tolist() if hasattr(value, "tolist") else str(value)
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=repr)
+    return value.tolist() if hasattr(value, "tolist") else _ADDRESS.sub("", str(value))
 
 
-to_json = json.JSONEncoder(separators=(",", ":"), allow_nan=False, default=plain).encode
+_strict_json = json.JSONEncoder(separators=(",", ":"), allow_nan=False, default=_plain).encode
+
+
+def to_json(value: Any) -> str:
+    """One line of JSON, in which a number that is not finite is null."""
+    try:
+        return _strict_json(value)
+    except ValueError:
+        text = json.dumps(value, default=_plain)
+        return _strict_json(json.loads(text, parse_constant=lambda _: None))
+
+
+def as_stored(value: Any) -> Any:
+    """A value as it is read back from a run folder."""
+    return json.loads(to_json(value))
+
+
+def is_stored_whole(value: Any) -> bool:
+    """Whether it holds no function or object of which only a name would be stored."""
+    return not _ADDRESS.search(repr(value))
 
 
 def digest(value: Any) -> str:
-    text = json.dumps(value, separators=(",", ":"), default=plain)
+    text = json.dumps(value, separators=(",", ":"), default=_plain)
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 

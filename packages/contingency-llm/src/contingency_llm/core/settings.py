@@ -5,7 +5,6 @@ from __future__ import annotations
 import inspect
 import json
 import numbers
-import re
 import sys
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
@@ -15,7 +14,6 @@ from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, dataclass_transform, get_args, get_origin
 
 from ..errors import LlmError
-from .records import plain
 
 _SAME_AS_DEFAULT: Any = object()
 
@@ -110,19 +108,6 @@ class HasSettings:
 
     def validate(self) -> None:
         """Check the settings' values, and derive what follows from them."""
-
-
-def as_stored(value: Any) -> Any:
-    """A paradigm's setting as JSON values that are the same in every process.
-
-    A function or object is only named. What it does is checked when stored trials are replayed.
-    """
-
-    def named(part: Any) -> Any:
-        shown = sorted(part, key=repr) if isinstance(part, set | frozenset) else plain(part)
-        return re.sub(r" at 0x[0-9a-fA-F]+", "", shown) if isinstance(shown, str) else shown
-
-    return json.loads(json.dumps(value, default=named))
 
 
 def _collect_settings(cls: type) -> dict[str, Setting]:

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator
-from typing import Any
 
 from ..core.answers import REFUSED, UNREADABLE, read_opening, read_option
 from ..core.chain import Chain
 from ..core.draws import Draws
 from ..core.paradigm import BaseParadigm
 from ..core.query import Query, Task
-from ..core.records import Record, to_json
+from ..core.records import Record, as_stored
 from ..core.shaping import sample
 from ..core.subject import Answer, Reply
 from ..core.trials import MAX_TRIALS_PER_CHAIN, Observation, Outcome
@@ -132,7 +130,7 @@ class ChainState:
         outcome = self.advance(query, record.response)
         require(outcome.amount == record.reward, "outcome")
         if record.data and record.data != outcome.data:
-            data: dict[str, Any] = json.loads(to_json(outcome.data or {}))
+            data = as_stored(outcome.data or {})
             require(all(data.get(key) == record.data[key] for key in record.data), "outcome")
 
     def settle(self, query: Query, answer: Answer) -> Record:

@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from ..core.paradigm import is_built_in
-from ..core.records import digest, to_json
-from ..core.settings import as_stored
+from ..core.records import as_stored, digest, is_stored_whole
 from ..errors import LlmError
-from ..store.folder import MANIFEST, folder_name, has_trials, trials_bytes, read_manifest, read_records
+from ..store.folder import (
+    MANIFEST,
+    folder_name,
+    has_trials,
+    read_manifest,
+    read_records,
+    trials_bytes,
+)
 from ..store.manifest import Json, Manifest, differences
 from .design import Design
 
@@ -26,18 +31,14 @@ _CHANGE = "{} was {}, now {}"
 _NEARLY = 2  # Settings in which an unfinished run may differ, and still be worth naming.
 
 
-def _as_json(value: Any) -> Any:
-    """A subject's settings. An object keeps its address, as nothing else would show an edit."""
-    return json.loads(to_json(value))
-
-
 class Identity:
     """What a run is, as a folder stores it.
 
     Attributes:
         manifest: The manifest that the run would begin with.
         is_declared: Whether the subject's settings say all that decides its answers. Those of the
-            user's own subject or network do so only if their own class has `settings`.
+            user's own subject or network do so only if their own class has `settings`, and those
+            are plain values.
     """
 
     def __init__(self, design: Design) -> None:
@@ -50,11 +51,13 @@ class Identity:
             "summary": any("summarize" in vars(kind) for kind in own_paradigm),
             "subject": own_subject,
         }
+        settings = subject.settings()
         has_settings = any("settings" in vars(kind) for kind in own_subject)
+        has_settings = has_settings and is_stored_whole(settings)
         self.is_declared = has_settings or not (own_subject or subject.runs_own_code)
         self.manifest = Manifest(
             paradigm=as_stored({**paradigm.settings(), "name": paradigm.name}),
-            subject=_as_json({**subject.settings(), "name": subject.name}),
+            subject=as_stored({**settings, "name": subject.name}),
             learning=task.learning,
             record=sorted(task.record),
             address=subject.address(),
@@ -78,7 +81,7 @@ class Identity:
                 as_stored(self._paradigm.value_before(name)) if is_given else paradigm[name]
             )
 
-        subject_then = {**_as_json(self._subject.settings_before), **stored.subject}
+        subject_then = {**as_stored(self._subject.settings_before), **stored.subject}
         for name in self._subject.settings_found:
             if subject_then.get(name) is None or now.subject.get(name) is None:
                 subject_then[name] = now.subject.get(name)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import json
 import math
 import platform
 import sys
 import threading
+import traceback
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -16,7 +16,7 @@ from typing import Any
 
 from ..analysis.results import Results
 from ..core.query import Query
-from ..core.records import Record, to_json
+from ..core.records import Record, as_stored
 from ..core.subject import Answer
 from ..core.usage import Usage
 from ..errors import LlmError, ParadigmChanged, Stop
@@ -172,7 +172,7 @@ class SubjectRun:
         if n_participants >= manifest.n_participants:
             manifest.n_participants = n_participants
             manifest.identical_participants = design.identical_participants
-        manifest.effects = json.loads(to_json(design.paradigm.stored_effects()))
+        manifest.effects = as_stored(design.paradigm.stored_effects())
         manifest.notes = design.notes()
         if self.subject.price:
             manifest.price = list(self.subject.price[:2])
@@ -266,8 +266,10 @@ class SubjectRun:
             if isinstance(self.error, LlmError):
                 manifest.stopped = str(self.error)
             elif self.error:
-                # A client's own exception may quote its key, so only its type is kept.
-                detail = " was raised" if self.makes_calls else f": {self.error}"
+                # A client's own exception may quote its key, so only its type and place are kept.
+                frame = traceback.extract_tb(self.error.__traceback__)[-1]
+                place = f" was raised in {frame.name} ({Path(frame.filename).name}:{frame.lineno})"
+                detail = place if self.makes_calls else f": {self.error}"
                 manifest.stopped = type(self.error).__name__ + detail
             elif len(manifest.finished | self._runner.finished) == manifest.n_participants:
                 manifest.stopped = None

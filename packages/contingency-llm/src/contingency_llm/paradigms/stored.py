@@ -10,7 +10,7 @@ from typing import Any
 from .. import paradigms
 from ..analysis.results import Results
 from ..analysis.summary import Summary
-from ..core.settings import as_stored
+from ..core.records import as_stored
 from ..errors import LlmError
 from ..store.manifest import Manifest
 from .base import Paradigm

@@ -59,6 +59,9 @@ def read_records(folder: Path) -> tuple[list[Record], int]:
     try:
         with path.open("rb") as lines:
             for number, line in enumerate(lines, 1):
+                if line.isspace():
+                    n_bytes += len(line)
+                    continue
                 try:
                     record = Record.from_json(line)
                 except (ValueError, TypeError) as error:

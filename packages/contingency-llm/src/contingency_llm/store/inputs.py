@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..core.paradigm import BaseParadigm
-from ..core.records import to_json
+from ..core.records import as_stored
 from ..core.trials import Stimulus, Trial
 from ..errors import LlmError
 from .folder import INPUTS
@@ -21,7 +21,7 @@ def inputs_of(paradigm: BaseParadigm) -> Json | None:
     if not any(trials.values()) or not all(medium.path for medium in media):
         return None
     document = {name: list(map(_with_paths, each)) for name, each in trials.items()}
-    return dict(json.loads(to_json(document)))
+    return dict(as_stored(document))
 
 
 def _with_paths(trial: Trial) -> Json:

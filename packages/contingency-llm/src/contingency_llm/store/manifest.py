@@ -73,6 +73,11 @@ class Manifest:
         manifest = cls(**{key: value for key, value in document.items() if key in known})
         manifest.setup_usage = Usage.from_json(document["setup_usage"])
         manifest.finished = {int(key): int(n) for key, n in document["finished"].items()}
+        if type(document["n_participants"]) is not int:
+            raise ValueError("n_participants is not a whole number")
+        for name in ("record", "own_code", "effects", "notes", "sittings"):
+            if not isinstance(getattr(manifest, name), list):
+                raise ValueError(f"{name} is not a list")
         if "name" not in manifest.paradigm or "name" not in manifest.subject:
             raise ValueError("its paradigm or subject has no name")
         return manifest

@@ -143,7 +143,7 @@ class ApiClient(BaseLLMClient):
         if not (self._key.isascii() and self._key.isprintable()):
             raise LlmError(f"the key for {self.name} holds characters that no key has")
         deadline = Deadline(self.timeout_s)
-        hooks = {"request": [deadline.start], "response": [deadline.read]}
+        hooks: dict[str, list[Any]] = {"request": [deadline.start], "response": [deadline.read]}
         if not self._key_belongs:
             hooks["request"].append(self._drop_ambient_headers)
         return client_class(
