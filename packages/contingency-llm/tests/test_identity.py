@@ -275,7 +275,7 @@ def test_an_error_in_the_users_code_is_placed_but_not_quoted():
         def outcome(self, trial, response, uniform):
             return cg.Outcome({"1": 1, "2": 0}[response])
 
-    (results,) = cg.run_all(Careless(), [Declared("neither")])
+    (results,) = cg.run_all(Careless(), [Helped("neither")])
     assert re.fullmatch(r"KeyError was raised in outcome \(test_identity.py:\d+\)", results.stopped)
 
 

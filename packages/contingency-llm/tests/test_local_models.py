@@ -246,3 +246,11 @@ def test_float32_is_the_default_where_it_fits(monkeypatch):
     for memory_bytes, dtype in ((2 * needed_bytes, "float32"), (needed_bytes, "bfloat16")):
         monkeypatch.setattr(checkpoint, "memory_bytes", lambda _, n=memory_bytes: n)
         assert ask().manifest.serving["dtype"] == dtype
+
+
+def test_a_model_in_memory_is_asked_again_since_it_may_have_been_steered():
+    model, paradigm = saved("m"), Rows(stimuli=[{"text": "Which way?"}], options=["left", "right"])
+    plain = cg.run(paradigm, cg.load(model, tokenizer=tiny_models.tokenizer()))
+    model.lm_head.register_forward_hook(lambda module, inputs, logits: -logits)
+    steered = cg.run(paradigm, cg.load(model, tokenizer=tiny_models.tokenizer()))
+    assert steered.records[0].scores != plain.records[0].scores

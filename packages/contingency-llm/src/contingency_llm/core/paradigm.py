@@ -171,7 +171,9 @@ class BaseParadigm(HasSettings):
         if not earlier:
             return self
         paradigm = copy.copy(self)
-        vars(paradigm).update(earlier, n_participants=self.n_participants - self._n_added, _n_added=0)
+        vars(paradigm).update(
+            earlier, n_participants=self.n_participants - self._n_added, _n_added=0
+        )
         paradigm.validate()
         return paradigm
 

@@ -6,6 +6,7 @@ import base64
 import io
 import os
 import threading
+import weakref
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
@@ -145,26 +146,17 @@ class ApiClient(BaseLLMClient):
         deadline = Deadline(self.timeout_s)
         hooks: dict[str, list[Any]] = {"request": [deadline.start], "response": [deadline.read]}
         if not self._key_belongs:
-            hooks["request"].append(self._drop_ambient_headers)
-        return client_class(
+            hooks["request"].append(partial(_drop_ambient_headers, self._key))
+        connection = client_class(
             api_key=self._key or _NO_KEY,
             base_url=self.base_url,
             max_retries=0,
             timeout=sdk.Timeout(self.timeout_s, connect=10),
             http_client=sdk.DefaultHttpxClient(event_hooks=hooks),
         )
-
-    def _drop_ambient_headers(self, request: Any) -> None:
-        """The SDKs add headers from the environment, which may hold the provider's secrets."""
-        for name in list(request.headers):
-            if name not in _OWN_HEADERS and not name.startswith(_OWN_HEADER_PREFIXES):
-                del request.headers[name]
-        if "authorization" in request.headers:
-            request.headers["authorization"] = f"Bearer {self._key or _NO_KEY}"
-
-    def __del__(self) -> None:
-        if connection := vars(self).get("connection"):
-            connection.close()
+        # Not `__del__`: in a reference cycle the sockets might be collected first, unclosed.
+        weakref.finalize(self, connection.close)
+        return connection
 
     def redact(self, text: str) -> str:
         # A shorter one is a placeholder such as "1" or "test", and may be part of an answer.
@@ -260,6 +252,15 @@ class ApiClient(BaseLLMClient):
 
     def may_think(self) -> bool:
         return self.thinking == "on" or (not self.thinking and bool(self.effort))
+
+
+def _drop_ambient_headers(key: str, request: Any) -> None:
+    """The SDKs add headers from the environment, which may hold the provider's secrets."""
+    for name in list(request.headers):
+        if name not in _OWN_HEADERS and not name.startswith(_OWN_HEADER_PREFIXES):
+            del request.headers[name]
+    if "authorization" in request.headers:
+        request.headers["authorization"] = f"Bearer {key or _NO_KEY}"
 
 
 def answer_schema(options: Sequence[str]) -> dict[str, Any]:
