@@ -158,13 +158,24 @@ class ApiClient(BaseLLMClient):
         weakref.finalize(self, connection.close)
         return connection
 
+    @cached_property
+    def _sdk_module(self) -> ModuleType:
+        return self.sdk()[0]
+
+    def post(self, path: str, body: dict[str, Any], **options: Any) -> Any:
+        """Send JSON to a path under the base URL, and give the reply's JSON."""
+        url = self.base_url.rstrip("/") + path  # The SDKs parse a relative one twice.
+        return self.request(
+            partial(self.connection.post, url, body=body, cast_to=object, **options)
+        )
+
     def redact(self, text: str) -> str:
         # A shorter one is a placeholder such as "1" or "test", and may be part of an answer.
         return text.replace(self._key, "[key]") if len(self._key) >= 8 else text
 
     def request(self, send: Callable[[], T]) -> T:
         """Make one request, and say of a failure whether it passes."""
-        sdk = self.sdk()[0]
+        sdk = self._sdk_module
         try:
             result = send()
         except TimeoutError:

@@ -197,9 +197,7 @@ class APILLMClient(ApiClient):
         options = {"headers": {"anthropic-version": _SAMPLING_VERSION} if sampling else {}}
         # `post`, not `messages.create`, which takes no sampling settings and walks every block of
         # a long history in Python.
-        message = self.request(
-            lambda: self.connection.post("/v1/messages", body=body, cast_to=object, options=options)
-        )
+        message = self.post("/v1/messages", body, options=options)
         try:
             text = "".join(block["text"] for block in message["content"] if block["type"] == "text")
             thoughts = "".join(block.get("thinking") or "" for block in message["content"])

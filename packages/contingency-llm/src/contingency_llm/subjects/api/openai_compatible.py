@@ -215,9 +215,7 @@ class OpenAIClient(ApiClient):
         if "response_format" in fields:
             schema = {"name": "answer", "strict": True, "schema": answer_schema(options)}
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
-        received = self.request(
-            lambda: self.connection.post("/chat/completions", body=body, cast_to=object)
-        )
+        received = self.post("/chat/completions", body)
         if failure := failure_in(received):
             message = f"{self.name}: the provider behind the server failed: {self.quoted(failure)}"
             unpaid = isinstance(failure, dict) and failure.get("code") == 402
