@@ -4,6 +4,9 @@ from scipy import stats
 
 from contingency_llm import LlmError
 from contingency_llm.analysis.contrast import contrast
+from contingency_llm.analysis.estimates import Estimate
+from contingency_llm.analysis.summary import Comparison
+from contingency_llm.analysis.tables import as_text
 
 
 def between(first, second, offset=0, measure="y"):
@@ -59,3 +62,8 @@ def test_no_interval_of_zero_width():
 def test_refusals(first, cause):
     with pytest.raises(LlmError, match=cause):
         between(first, [0, 1])
+
+
+def test_a_missing_difference_is_printed_with_its_reason():
+    lacking = {"beta": Estimate(None, reason="their rules differ")}
+    assert "beta: their rules differ" in as_text([Comparison("a", "b", lacking, []).table()])
