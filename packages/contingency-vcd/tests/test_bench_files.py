@@ -140,7 +140,8 @@ def test_each_gives_the_same_latency_and_width(name, chunk):
         (table("hopper,lever,clock", int, "{1},{2},{0}"), '--time-column "clock"'),
         (table("Time,hopper,lever", lambda us: us / 1000), "--timescale"),
         (table("Time,hopper,lever", lambda us: us + 1), "--timescale"),
-        (table("gap,hopper,lever", lambda us: us % 7000), '--time-column "gap"'),
+        (table("gap,hopper,lever", lambda us: us % 7000), "gaps between rows"),
+        (table("lag,hopper,lever", lambda us: us % 7000), '--time-column "lag"'),
         (table("", int), "--timescale"),
         (table("", lambda us: us + 1), "--timescale"),
     ],
@@ -206,3 +207,37 @@ def test_the_command_takes_thresholds():
     command = f"latency - {lines} --threshold lever=800mV:2V --threshold 1.65"
     done = CliRunner().invoke(main, command, input=FILES["picoscope"][0])
     assert (done.exit_code, json.loads(done.stdout)["latencies_us"]) == (0, [2500])
+
+
+@pytest.mark.parametrize("spell", [str, str.upper, str.lower])
+def test_levels_may_be_true_and_false(spell):
+    rows = [f"{us / 1e6},{spell(str(a == 1))},{spell(str(b == 1))}\n" for us, a, b in ROWS]
+    text = "time_s,hopper,lever\n" + "".join(rows)
+    assert edges(read(text)) == edges(read(table("time_s,hopper,lever")))
+    with pytest.raises(VcdError, match="line 8: 'Tree' is not a level"):
+        read(text + "2,Tree,False\n3,True,True\n")
+
+
+@pytest.mark.parametrize("wanted", [None, ["hopper", "lever"]])
+@pytest.mark.parametrize(
+    ("labels", "row", "gap"),
+    [
+        ("dt,hopper,lever", "{},{},{}", 0.0005),
+        ("hopper,lever,dt_us", "{1},{2},{0}", 500),
+        ("Abstand (ms),hopper,lever", "{},{},{}", 0.5),
+        ("hopper,paso,lever", "{1},{0},{2}", 0.0005),
+    ],
+)
+def test_a_column_of_gaps_must_agree_with_the_rate(labels, row, gap, wanted):
+    text = trace(labels, time=lambda us: gap if us else 0, row=row)
+    with pytest.raises(VcdError, match="gaps between rows"):
+        read(text, wanted, threshold=1.5, sample_rate="1kHz")
+    capture = read(text, wanted, threshold=1.5, sample_rate="2kHz")
+    result = analyze(capture, response_signal="lever", feeder_signal="hopper")
+    assert (list(capture), result.latencies_us.tolist()) == (["hopper", "lever"], [2500])
+
+
+def test_a_flat_trace_is_read_once_it_is_known_for_one():
+    for label, threshold in (("supply", {"": 1.5, "supply": 1.5}), ("supply (V)", 1.5)):
+        text = trace(f"{label},hopper,lever", time=lambda us: 4.9)
+        assert len(read(text, threshold=threshold, sample_rate="2kHz")) == 3

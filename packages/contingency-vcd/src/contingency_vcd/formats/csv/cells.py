@@ -38,6 +38,13 @@ class Column:
         levels = _LEVELS.take(self.buffer.take(self.starts))
         is_odd = (self.ends - self.starts != 1) | (levels > UNKNOWN)
         if is_odd.any():
+            # pandas writes True and False, and R and spreadsheets TRUE and FALSE.
+            for level, word in enumerate([b"false", b"true"]):
+                rows = np.flatnonzero(is_odd & (self.ends - self.starts == len(word)))
+                lower_case = windows(self.buffer, self.starts[rows], len(word)) | 0x20
+                rows = rows[lower_case.view(f"S{len(word)}").ravel() == word]
+                levels[rows], is_odd[rows] = level, False
+        if is_odd.any():
             # pandas writes 1.0 once a column has had a gap, and numpy 1.000e+00.
             what = f"a level (0, 1 or X) in column {self.number + 1}"
             odd = self.only(np.flatnonzero(is_odd))

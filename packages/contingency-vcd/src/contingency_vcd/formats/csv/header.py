@@ -9,7 +9,7 @@ from ... import units
 from ...errors import VcdError, quote
 from ..source import ANALOG_LINE
 
-LEVELS = {"0", "1", "x", "X", "0.0", "1.0"}
+LEVELS = {"0", "1", "x", "X", "0.0", "1.0", "True", "False", "TRUE", "FALSE", "true", "false"}
 NUMBER = re.compile(r"[-+]?(\d{1,30}[.,]?\d{0,60}|[.,]\d{1,60})([eE][-+]?\d{1,3})?")
 ZERO_OR_ONE = re.compile(r"[01]([.,]0+)?([eE][-+]?0+)?")
 WALL_CLOCK = re.compile(r".{0,12}\d:\d\d.*|\d{4}-\d\d-\d\d.*")

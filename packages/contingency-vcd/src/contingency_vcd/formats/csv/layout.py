@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from ...capture import resolve
 from ...errors import VcdError
 from ..options import Options
-from .header import LEVELS, NUMBER, ZERO_OR_ONE, Header, time_label
+from .gaps import agrees_with_rate, gaps_error, is_labelled_as_gaps, may_be_gaps
+from .header import LEVELS, NUMBER, ZERO_OR_ONE, Header, counts_samples, time_label
 from .times import TimeColumn, check_one_clock_each, may_be_time, time_columns
 
 _RAW_BITS = 32  # the widest of Digilent's analyzers
@@ -19,6 +20,7 @@ class Channel:
     time_column: int | None  # None if each row is one sample
     bit: int | None = None  # of a column that packs all the lines into one number
     threshold: tuple[float, float] | None = None  # for an analog trace, in the column's unit
+    may_be_gaps: bool = False  # between rows; it is a trace only if it crosses the threshold
 
 
 @dataclass(frozen=True)
@@ -60,10 +62,21 @@ def read_layout(header: Header, options: Options) -> Layout:
         names = {column: listed[i] if listed else f"D{i}" for i, column in enumerate(columns)}
     thresholds = _thresholds(names, cells, options)
     from_sigrok = header.writer == "sigrok" or "logic" in header.labels
-    for column in [] if times else columns:
+    doubted = set()
+    if options.sample_rate_hz and all(counts_samples(each.label) for each in times.values()):
+        for column, name in list(names.items()):
+            if not may_be_gaps(header, column, name, cells[column], options):
+                continue
+            if agrees_with_rate(name, cells[column], options.sample_rate_hz):
+                del names[column]
+            elif is_labelled_as_gaps(name):
+                raise gaps_error(name)
+            else:
+                doubted.add(column)
+    for column in [] if times else names:
         # Even a first column that does not rise may be a time: the gap since the row before.
         leads = column == columns[0] and not from_sigrok and column not in thresholds
-        if may_be_time(cells[column], must_rise=not leads):
+        if may_be_time(cells[column][int(column in doubted) :], must_rise=not leads):
             raise VcdError(
                 f"{where}: no column is labelled as a time, but {labels[column]!r} may be one;"
                 f' give --time-column "{labels[column]}" and its unit, such as --timescale 1us'
@@ -78,7 +91,8 @@ def read_layout(header: Header, options: Options) -> Layout:
             unit = header.units[column] if column < len(header.units) else labels[column]
             scale = 1000 if re.search(r"(\b|_)mV\b", unit) else 1
             low, high = thresholds[column]
-            channels.append(Channel(name, column, time, threshold=(low * scale, high * scale)))
+            levels = (low * scale, high * scale)
+            channels.append(Channel(name, column, time, None, levels, column in doubted))
         elif header.writer == "waveforms" and name == "Data":
             channels += [Channel(f"Data[{bit}]", column, time, bit) for bit in range(_RAW_BITS)]
         elif labels[column] == "logic" or ("logic" not in labels and _is_logic(values)):
