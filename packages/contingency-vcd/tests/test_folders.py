@@ -6,7 +6,8 @@ from pathlib import Path
 
 import contingency_vcd
 
-ORDER = ["errors", "units", "capture", "formats", "latency", "output", "cli", "__main__"]
+ORDER = ["errors", "units", "capture", "formats", "latency", "output", "second_look", "cli"]
+ORDER += ["__main__"]
 ROOT = Path(contingency_vcd.__file__).parent
 
 

@@ -180,6 +180,7 @@ def latency(
     from .latency.analysis import analyze, check_options
     from .latency.report import operandum_of, read_report
     from .output.text import differences, latency_tables
+    from .second_look import look_again
 
     budgets_us = {name: limit for name, limit in budgets.items() if limit is not None}
     check_options(width_s, tolerance_s, debounce_s, budgets_us)
@@ -206,19 +207,22 @@ def latency(
     for index, file in enumerate(files):
         capture = read_capture(file, lines, **reading)
         report = read_report(reports[index], operandum) if reports else None
+        analyze_lines = functools.partial(
+            analyze,
+            response_signal=levers,
+            feeder_signal=feeder_signal,
+            device_report=report,
+            crf=crf,
+            expected_width_s=width_s,
+            width_tolerance_s=tolerance_s,
+            active_low=active_low,
+            debounce_s=debounce_s,
+            budgets_us=budgets_us,
+        )
         try:
-            results[name_of(file)] = analyze(
-                capture,
-                response_signal=levers,
-                feeder_signal=feeder_signal,
-                device_report=report,
-                crf=crf,
-                expected_width_s=width_s,
-                width_tolerance_s=tolerance_s,
-                active_low=active_low,
-                debounce_s=debounce_s,
-                budgets_us=budgets_us,
-            )
+            result = analyze_lines(capture)
+            del capture  # makes room for a second reading
+            results[name_of(file)] = look_again(file, lines, reading, result, analyze_lines)
         except VcdError as error:
             raise VcdError(f"{name_of(file)}: {error}") from error
 

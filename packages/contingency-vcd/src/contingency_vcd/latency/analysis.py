@@ -14,6 +14,7 @@ from .findings import Findings
 from .intervals import quantile_intervals
 from .judge import judge_latency, judge_pairing, judge_widths
 from .lines import read_lines, scaled
+from .other_lines import judge_other_lines
 from .pairing import NONE, pair
 from .report import Report, ReportSource, operandum_of, read_report
 from .result import Analysis
@@ -40,7 +41,7 @@ def analyze(
     """Time each feeder pulse from the latest response, or from the one that a stall kept waiting.
 
     Args:
-        capture: The recording.
+        capture: The recording. Its other lines are checked for a lever that was not named.
         response_signal: The response marker's name, or several for levers that share the feeder.
         feeder_signal: The feeder line's name.
         device_report: The host's summary or the device's report: a path, the parsed JSON, a list
@@ -74,6 +75,7 @@ def analyze(
 
     lines = read_lines(capture, levers, feeder_signal, active_low, debounce_s, findings)
     responses, feeder = lines.responses, lines.feeder
+    judge_other_lines(capture, levers, feeder_signal, responses, feeder.starts, findings)
     commanded_s = expected_width_s or (report.reinforcer_duration_s if report else None)
     events = find_events(responses, feeder, tick_us, precision_us, commanded_s)
     outcomes = lay_over(report, events, crf, findings)
