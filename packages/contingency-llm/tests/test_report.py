@@ -141,6 +141,9 @@ def test_runs_of_one_name_are_still_compared():
     ]
     page = cg.write_report(summaries, "report.html", files=False).read_text(encoding="utf-8")
     assert "simulated minus simulated (2)" in page and runs[1].subject == "simulated"
+    for first, shown in (("hf:lab/big", "big minus small"), ("hf:lab/small", "hf:lab/small minus")):
+        runs[0].subject, runs[1].subject = first, "hf:firm/small"
+        assert shown in cg.write_report(summaries, "report.html", files=False).read_text("utf-8")
 
 
 def test_an_effect_names_its_two_means():

@@ -202,7 +202,8 @@ def grouped_warnings(summaries: Sequence[Summary]) -> list[str]:
     about: dict[str, list[str]] = defaultdict(list)
     for summary in summaries:
         for text in summary.warnings:
-            about[text].append(summary.results.label)
+            if not text.startswith("resumed "):  # That is no doubt about a result.
+                about[text].append(summary.results.label)
     found = [f"{_some_of(names, len(summaries))}: {text}" for text, names in about.items()]
     for factor, _, _, pairs in _matched_pairs(summaries):
         for a, b in ((a.results, b.results) for a, b in pairs if factor == MODEL):

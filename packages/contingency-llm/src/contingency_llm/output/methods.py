@@ -70,7 +70,8 @@ def _subject(results: Results) -> Iterator[str]:
             yield f"Its weights had the revision or hash {subject['weights']}."
         if dtype := serving.get("dtype", subject.get("dtype")):
             device = f" on {serving['device']}" if "device" in serving else ""
-            yield f"It ran in {'the precision of its files' if dtype == 'auto' else dtype}{device}."
+            precision = "the precision of its files" if dtype == "auto" else dtype
+            yield f"The model ran in {precision}{device}."
         if manifest.learning == "weights":
             training = _listed({name: own.get(name) for name in ("learning_rate", "train_steps")})
             yield f"It learned in its weights, with {training}."

@@ -6,8 +6,9 @@ import base64
 import copy
 import hashlib
 import os
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from importlib.resources import files as package_files
 from pathlib import Path
 from typing import Any
@@ -64,7 +65,7 @@ def write_report(
     if not runs:
         raise LlmError("a report needs at least one run")
     attachments = Attachments(path if files else None)
-    page = _page(_told_apart(map(as_summary, runs)), attachments)
+    page = _page(_told_apart(list(map(as_summary, runs))), attachments)
     try:
         attachments.write()
         with replacing(path) as file:
@@ -92,11 +93,16 @@ def check_report_path(path: Path, overwrite: bool, files: bool) -> None:
         raise LlmError(f"{path}: cannot write the report: {error.strerror}") from None
 
 
-def _told_apart(summaries: Iterable[Summary]) -> list[Summary]:
-    """A run that shares its name with an earlier one gets a number."""
+def _told_apart(summaries: Sequence[Summary]) -> list[Summary]:
+    """Copies with names for the page: short where that is clear, and numbered where one repeats."""
+    names = {summary.results.subject for summary in summaries}
+    short = {name: re.sub(r"^(hf|openai):[^ ]*/(?=[^ ])", "", name) for name in names}
+    is_clear = len(set(short.values())) == len(names)
     found, n_named = [], Counter[str]()
     for summary in map(copy.copy, summaries):
         results = summary.results = copy.copy(summary.results)
+        if is_clear:
+            results.subject = short[results.subject]
         n_named[results.label] += 1
         if (number := n_named[results.label]) > 1:
             results.subject += f" ({number})"
