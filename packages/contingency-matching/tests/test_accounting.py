@@ -153,6 +153,8 @@ def test_another_pair_that_behavior_follows():
     data[["gramos_izq", "gramos_der"]] = grams
     with pytest.raises(cm.MatchingError, match="--term gramos gramos_izq gramos_der"):
         cm.fit_table(data, **pairs)
+    with pytest.raises(cm.MatchingError, match="no place for a --term"):
+        cm.fit_table(data, **pairs, term={"g": data.columns[4:]}, discriminability=True)
     (one,) = cm.fit_table(data, **pairs, term={"g": ["gramos_izq", "gramos_der"]}).fits
     assert (one.fit.sensitivity, one.fit.terms["g"].sensitivity) == pytest.approx(
         (0.8, 0.5), abs=0.03
@@ -226,6 +228,78 @@ def test_long_tables_and_ratios():
     assert cm.fit_table(logs).fits[0].fit.log10_bias == pytest.approx(
         cm.fit_table(wide).fits[0].fit.log10_bias
     )
+
+
+def test_subjects_that_saw_different_ratios_are_not_pooled():
+    low = np.array([(8, 130), (15, 120), (30, 105), (55, 85)])
+    parts = {"p": bird(0.5, -0.3, 1, low), "q": bird(0.5, 0.3, 2, low[:, ::-1])}
+    data = stacked("oiseau", parts)
+    assert line(data) > 0.8
+    with pytest.raises(cm.MatchingError, match="--subject oiseau"):
+        cm.fit_table(data)
+
+
+def test_subjects_in_merged_cells_or_inside_a_label():
+    data = stacked("poule", dict(zip("uvw", BIRDS, strict=True)))
+    with pytest.raises(cm.MatchingError, match=r"each poule \(u, v, w\)"):
+        cm.fit_table(data.assign(poule=data.poule.where(~data.poule.duplicated())))
+    with pytest.raises(cm.MatchingError, match=r"part of poule \(u, v, w\)"):
+        cm.fit_table(data.assign(poule=[f"{p}-{n % 6}" for n, p in enumerate(data.poule)]))
+
+
+def test_a_filter_does_not_account_for_the_values_that_it_keeps():
+    data = stacked("ratón", dict(zip("uvw", BIRDS, strict=True)))
+    with pytest.raises(cm.MatchingError, match="--subject ratón"):
+        cm.fit_table(data, where="ratón!=w")
+    assert "--subject ratón" in cm.fit_table(data, where="ratón=u,v").warnings[0]
+    assert not cm.fit_table(data, where="ratón=u,v", ignore="ratón").warnings
+
+
+def test_weak_evidence_of_subjects_is_a_warning():
+    misses = np.array([1, -1, -1, 1, 0, 0]) * 0.1
+    data = stacked("gris", {"a": bird(0.65, extra=misses), "b": bird(0.92, extra=-misses)})
+    (warning,) = cm.fit_table(data).warnings
+    assert "--subject gris" in warning and not cm.fit_table(data, ignore="gris").warnings
+
+
+def test_a_conditions_sessions_are_one_piece_of_evidence():
+    misses = np.repeat([0.1, 0.05, -0.05, 0.1, 0, 0.05, -0.1, 0.05, -0.05, 0, -0.1, 0.05], 10)
+    data = bird(earned=np.repeat(np.tile(EARNED, (2, 1)), 10, axis=0), extra=misses)
+    data = data.assign(fase=np.arange(120) // 10, ronde=np.arange(120) // 60)
+    assert cm.fit_table(data, condition="fase", last=5).fits[0].fit.n == 12
+
+
+def test_dates_of_any_spacing_order_the_sessions():
+    data, options = steady(), {"condition": "fase", "last": 2}
+    dated = data.assign(fecha=pd.date_range("2022-05-13", periods=16, freq="3D").astype(str))
+    assert slopes(dated, **options) == pytest.approx([last_of(data, 2)])
+    with pytest.raises(cm.MatchingError, match="--session fecha"):
+        cm.fit_table(dated[::-1], **options)
+
+
+def test_extremes_a_cut_mean_and_a_rounded_group_mean_are_summaries():
+    data = BIRDS[0]
+    for rows in (data.agg(["min", "max"]), (data.agg(["mean", "sem"]) * np.c_[[1, 2]]).astype(int)):
+        both = pd.concat([data, rows]).assign(n=[*range(6), "kolme", "LV95"])
+        assert slopes(both) == pytest.approx([line(data)])
+    frames = dict(zip("uvw", BIRDS, strict=True)) | {"grupp": (sum(BIRDS) / 3).round()}
+    data = stacked("bird", frames).assign(n=np.arange(24) % 6)
+    assert slopes(data) == pytest.approx(list(map(line, BIRDS)))
+
+
+def test_an_sd_under_each_mean():
+    spreads = BIRDS[1] * 0.11
+    data = pd.concat([BIRDS[0].assign(v="x̄"), spreads.assign(v="DT")]).sort_index(kind="stable")
+    with pytest.raises(cm.MatchingError, match="v is 'DT' looks like the SD"):
+        cm.fit_table(data)
+    assert slopes(data, where="v=x̄") == pytest.approx([line(BIRDS[0])])
+
+
+def test_rows_pasted_twice_and_sides_in_another_order():
+    twice = pd.concat([BIRDS[0], BIRDS[0][:2]])
+    assert "row 7 repeats an earlier row" in cm.fit_table(twice).warnings[0]
+    with pytest.raises(cm.MatchingError, match=r"--behavior tryck_v tryck_h --rei.* mat_v mat_h"):
+        cm.fit_table(BIRDS[0].set_axis(["tryck_v", "tryck_h", "mat_h", "mat_v"], axis=1))
 
 
 def learner(n_sessions=8, n_trials=100, forced=0.0, beta=0.15, seed=0):
@@ -318,6 +392,31 @@ def test_learners_under_an_unknown_name_are_not_pooled():
     with pytest.raises(cm.MatchingError, match="--subject Tier"):
         height(data)
     assert height(data, subject="Tier") == right(TRIALS)
+
+
+def test_subjects_with_the_same_session_numbers(tmp_path):
+    parts = {"a": learner(2), "b": learner(2, seed=1)}
+    data = stacked("souris", parts)[["souris", "session", "choice", "reward"]]
+    with pytest.raises(cm.MatchingError, match="sessions start over with each souris"):
+        height(data)
+    for name, part in parts.items():
+        part[CORE].to_csv(tmp_path / f"{name}.csv", index=False)
+    assert "--subject file" in cm.learn_table(tmp_path, **PLAIN).warnings[0]
+
+
+def test_a_running_total_or_a_missing_code_is_no_amount():
+    with pytest.raises(cm.MatchingError, match="running total"):
+        height(TRIALS[CORE].assign(reward=TRIALS.groupby("session").reward.cumsum()))
+    with pytest.raises(cm.MatchingError, match="holds 99, which looks like a code"):
+        height(TRIALS[CORE].assign(reward=TRIALS.reward.where(TRIALS.trial != 3, 99)))
+
+
+def test_a_column_that_names_the_forced_side():
+    trials = learner(forced=0.4)
+    data = trials[CORE].assign(lado=np.where(trials.f, trials.choice.map({0: "i", 1: "d"}), ""))
+    with pytest.raises(cm.MatchingError, match="--forced lado or"):
+        height(data)
+    assert height(data, forced="lado") == right(trials, forced=trials.f)
 
 
 def test_forced_trials_teach_but_are_not_scored():

@@ -202,3 +202,31 @@ def test_fed3_has_one_hopper_and_blocks(write):
     assert_counts(counted, made, 0.01)
     assert counted.start.startswith("2024-03-04T20:")
     assert cm.fit_table(path, condition="Prob_left", **codes).fits[0].fit.n == 3
+
+
+KEYS = {"response": {"a": "ka", "b": "kb"}, "reinforcer": {"a": "fa", "b": "fb"}}
+ROUND = ["ka", "ka", "fa", "kb", "ka", "kb", "fb"]
+
+
+def test_a_night_ends_a_session_and_a_pause_is_pointed_out():
+    def counted(*starts):
+        stamps = [f"{start}:{3 * n:02}:00" for start in starts for n in range(7)]
+        events = {"quand": stamps, "quoi": ROUND * 2, "salle": [1] * 4 + [2] * 10}
+        return cm.count_events(events, **KEYS)
+
+    days = counted("2022-06-14 09", "2022-06-15 09")
+    assert [one.time_s for one in days.sessions] == [{"a": 720, "b": 180}] * 2
+    assert "Not used in counting: salle" in days.notes and not days.warnings
+    assert "pause of over an hour" in counted("2022-06-14 09", "2022-06-14 14").warnings[0]
+
+
+def test_offsets_are_not_counted_as_responses():
+    events = {"quoi": [name for name in ROUND * 5 for _ in "12"], "etat": ["on", "off"] * 35}
+    with pytest.raises(cm.MatchingError, match="etat takes turns"):
+        cm.count_events(events, **KEYS)
+
+
+def test_a_session_with_other_reinforcer_codes_is_pointed_out():
+    other = [name.replace("f", "g") for name in ROUND]
+    events = {"session": [1] * 21 + [2] * 21, "quoi": ROUND * 3 + other * 3}
+    assert any("no reinforcer" in text for text in cm.count_events(events, **KEYS).warnings)

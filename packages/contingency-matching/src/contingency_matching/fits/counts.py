@@ -24,9 +24,7 @@ from ..tables.selection import (
 from ..tables.summaries import without_footer, without_notes
 from ..tables.table import FILE, Table
 from .compare import compare_fits
-from .design import (
-    Design,
-)
+from .design import Design
 from .groups import TableFit, group_means
 from .lines import Method, chance_notes, fit_warnings
 from .measures import check_correction, read_kept
@@ -150,6 +148,11 @@ def fit_table(
     coding = Coding(choice, reward or None, options, missed, rewarded, amounts, forced, free_reward)
     given = {"behavior": behavior, "time": time, "reinforcers": reinforcers}
     per_trial = coding != Coding()
+    if discriminability and term:
+        raise MatchingError(
+            "--discriminability has no place for a --term; keep the rows where that is equal on "
+            "both sides, with --where"
+        )
     if condition and sum_by:
         raise MatchingError("use --condition (consecutive rows) or --sum-by (any rows), not both")
     for option, n in (("--last", last), ("--min-sessions", min_sessions)):
@@ -188,7 +191,7 @@ def fit_table(
     elif side := side or (None if any(given.values()) or ratios else find_side(table)):
         table = widen(table, table.find(side))
     kept = filtered(table, where)
-    filters = [parse_filter(table, test)[0] for test in as_list(where)]
+    filters = [parse_filter(table, test)[:2] for test in as_list(where)]
     table = without_columns(table, ignore)
     notes = [*table.notes, *[f"Only rows where {' and '.join(as_list(where))}"] * bool(where)]
     if per_trial:
@@ -227,9 +230,9 @@ def fit_table(
     notes += grouping.notes
     if successive is None and (condition or sum_by or session or named(table, SESSIONS)):
         successive = not (condition or sum_by)
-    used += [*grouping.columns, *filters]
+    used += grouping.columns
     points = audited_points(
-        table, seen, design, grouping, order, used, bool(successive), notes, warnings
+        table, seen, design, grouping, order, used, dict(filters), bool(successive), notes, warnings
     )
     method = Method(correction, bool(successive), binomial, discriminability)
     fits = fit_points(seen, grouping, points, terms, method, warnings)

@@ -17,7 +17,7 @@ from ..tables.order import RunningOrder
 from ..tables.selection import Grouping, label_rows, prefix, split
 from ..tables.summaries import HEADING
 from ..tables.table import Table, flag
-from . import audit, trial_audit
+from . import splits, trial_audit
 from .history import History
 from .points import Points, Summing
 
@@ -141,11 +141,7 @@ def audit_trials(
     history = History.of(trials, rows, grouping.labels, summing.labels)
     trial_audit.check_rewards(table, unused, trials, history)
     trial_audit.check_forced(table, unused, history)
-    audit.check_trial_splits(table, unused, everyone, trials, grouping.labels)
-
-
-def unused_columns(table: Table, used: Sequence[str]) -> list[str]:
-    return [name for name in table.cells if name not in used]
+    splits.check_trial_splits(table, unused, everyone, trials, grouping.labels)
 
 
 def accounted_for(unused: Sequence[str]) -> list[str]:

@@ -9,7 +9,7 @@ from ..arrays import Bools, Floats
 from ..errors import MatchingError
 from ..tables.coding import Coding, Trials, read_trials
 from ..tables.pairs import other_pairs, readings_of
-from ..tables.summaries import without_summaries
+from ..tables.summaries import warn_of_copies, without_summaries
 from ..tables.table import Table
 from .design import without_forced
 from .measures import Measure, are_whole_counts, find_ratios, from_counts, from_ratios, read_kept
@@ -80,6 +80,7 @@ def count_observations(
         unread = [name for pair in spare for name in pair]
         unread += [name for name, reading in readings_of(table).items() if reading.kind]
         kept = without_summaries(table, names + unread, numbers, kept, warnings)
+    warn_of_copies(table, numbers, kept, warnings)
     if unreinforced and not has_responses:
         raise MatchingError("an unreinforced fit needs counts of responses")
     if has_responses and unreinforced is None:

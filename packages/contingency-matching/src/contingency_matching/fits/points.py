@@ -131,6 +131,14 @@ class Summing:
                 rows, sizes = rows[is_late], np.add.reduceat(is_late, starts, dtype=int)
         return Points(self.table, rows, sizes, self.names), n_sessions
 
+    def runs(self, groups: Sequence[Ints]) -> Ints:
+        """A label for each row's point, from each group's rows in running order."""
+        runs: Ints = np.zeros(len(self.labels), dtype=int)
+        for rows in groups:
+            own = np.cumsum(changes(self.labels[rows])) if self.consecutive else self.labels[rows]
+            runs[rows] = runs.max() + 1 + own
+        return runs
+
     @property
     def unit(self) -> str:
         return "rows" if self.sessions is None else "sessions"

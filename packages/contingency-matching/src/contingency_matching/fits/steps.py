@@ -9,12 +9,9 @@ from ..learners.rules import MISSED
 from ..result import some
 from ..tables.names import SESSIONS, named
 from ..tables.order import RunningOrder
-from ..tables.selection import (
-    Grouping,
-    prefix,
-)
+from ..tables.selection import Grouping, prefix
 from ..tables.table import Table
-from . import audit
+from . import audit, splits
 from .chance import Replays
 from .design import (
     Design,
@@ -38,18 +35,24 @@ def audited_points(
     grouping: Grouping,
     order: RunningOrder,
     used: Sequence[str],
+    filters: Mapping[str, str],
     successive: bool,
     notes: list[str],
     warnings: list[str],
 ) -> list[Points]:
-    """Each group's points, once no unused column is found to change them."""
+    """Each group's points, once no unused column is found to change them.
+
+    `filters` has the sign of each filtered column's test.
+    """
+    # Values that the user listed go together. Leaving one out says nothing of the others.
+    chosen = [n for n, sign in filters.items() if sign[0] == "=" and n in table.cells]
     kept, trials = seen.kept, seen.trials
     summing = summing_of(table, design, grouping.pooled, order, kept, trials is not None)
     ordered = [rows for _, rows in grouping.groups]
     if design.condition or successive:
         ordered = in_running_order(grouping, order, summing, kept)
     sessions = [*design.session, *named(table, SESSIONS), *order.names]
-    unused = [name for name in table.cells if name not in [*used, *sessions]]
+    unused = [name for name in table.cells if name not in [*used, *chosen, *sessions]]
     check_headings(table, unused)
     minimum = design.min_sessions or design.last
     observed = kept if trials is None else kept & (trials.choices != MISSED)
@@ -72,10 +75,13 @@ def audited_points(
         rows, terms = np.flatnonzero(kept), seen.measures[0].terms
         spare = [pair for pair in seen.spare if set(pair) <= set(unused)]
         single = [name for name in unused if not any(name in pair for pair in spare)]
-        audit.check_splits(table, single, rows, terms, grouping.labels)
+        subjects = [own[kept[own]] for own in ordered]
+        runs = summing.runs(ordered) if summing else None
+        counts = splits.Counts(np.concatenate(subjects), terms, grouping.labels, runs, design.last)
+        splits.check_splits(table, single, counts, warnings)
+        splits.warn_of_splits(table, [n for n in chosen if n not in used], counts, warnings)
         audit.check_pairs(table, spare, rows, terms, grouping.labels)
         if summing and summing.consecutive and not order.is_known:
-            subjects = [rows[kept[rows]] for rows in ordered]
             audit.check_order(table, single, subjects, summing.labels, bool(design.last))
     if design.condition and not order.is_known and sessions:
         warnings.append(
@@ -86,7 +92,7 @@ def audited_points(
         notes.append(summing.note + (f", if it has {minimum} or more" if minimum else ""))
     is_ordered = bool(design.condition or successive) and order.names
     notes += [f"In order of {', '.join(dict.fromkeys(order.names))}"] if is_ordered else []
-    listed = [*used, *(sessions if is_ordered else ())]
+    listed = [*used, *filters, *(sessions if is_ordered else ())]
     notes += accounted_for([name for name in table.cells if name not in listed])
     return points
 

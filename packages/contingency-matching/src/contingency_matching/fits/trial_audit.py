@@ -86,7 +86,9 @@ def check_forced(table: Table, unused: Sequence[str], history: History) -> None:
                 is_forced |= is_unmoved and rest - own > 3.7 * (own_variance + rest_variance) ** 0.5
             if is_forced:
                 finding = f"the trials where {name} is {level!r} seem not to be free choices"
-                raise ask(table, finding, [flag("forced", f"{name}={level}"), flag("ignore", name)])
+                # Where a blank is a free trial, the other values may name the side that was forced.
+                test = name if code(level) and "" in column.levels else f"{name}={level}"
+                raise ask(table, finding, [flag("forced", test), flag("ignore", name)])
 
 
 def check_order(table: Table, unused: Sequence[str], history: History) -> None:
@@ -153,11 +155,12 @@ def _learners_differ(history: History, levels: Ints) -> bool:
 
 
 def check_sessions(
-    table: Table, unused: Sequence[str], history: History, *, has_sessions: bool, continuous: bool
+    table: Table, unused: Sequence[str], history: History, *, continuous: bool
 ) -> None:
     """For a column that divides the trials into sessions, interleaved tasks or subjects."""
     columns = {name: table.cells[name].take(history.rows) for name in unused}
     n_sessions = n_distinct(history.sessions)
+    has_sessions = n_sessions > n_distinct(history.subjects)
     counted = {}
     for name in unused if not continuous else ():
         if is_counter(table.cells[name]):
@@ -179,6 +182,8 @@ def check_sessions(
         is_block = 10 * n_runs <= len(parts)
         if 8 * n_parts > len(parts) or (not is_block and history.restates_behavior(levels)):
             continue
+        if is_block and n_runs == n_parts and changes(history.sessions).sum() > n_sessions:
+            raise _ask_for_sessions(table, name, f"the sessions start over with each {name}")
         gain = 0.0 if continuous and is_block else history.gain_from_splitting(levels)
         starts = changes(parts)
         restarts = [n for n, own in counted.items() if (changes(own) <= starts).all()]

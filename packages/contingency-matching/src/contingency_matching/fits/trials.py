@@ -35,7 +35,7 @@ from ..tables.selection import (
     without_columns,
 )
 from ..tables.summaries import without_footer, without_notes
-from ..tables.table import Table
+from ..tables.table import FILE, Table, flag
 from . import trial_audit
 from .design import accounted_for, check_headings
 from .history import History
@@ -213,9 +213,13 @@ def learn_table(
         if order.trial is None:
             trial_audit.check_order(table, unused, history)
         trial_audit.check_forced(table, unused, history)
-        trial_audit.check_sessions(
-            table, unused, history, has_sessions=bool(restarts), continuous=continuous
-        )
+        trial_audit.check_sessions(table, unused, history, continuous=continuous)
+    if FILE in restarts and FILE not in asked and not (grouping.columns or pool):
+        n_files = len(table.cells[FILE].levels)
+        warnings += [
+            f"no column names a subject, so the {n_files} files are fitted as one subject's; "
+            f"give {flag('subject', FILE)} for a fit to each, or --pool"
+        ] * (n_files > 1)
     scope = f"for each {', '.join(restarts)}" if restarts else "once"
     notes += [*trials.notes, *grouping.notes, f"Values start at {initial_value:g} {scope}"]
     notes += [f"Trials in order of {order.names[-1]}"] if order.trial is not None else []

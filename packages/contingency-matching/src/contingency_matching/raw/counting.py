@@ -79,6 +79,9 @@ def _in_order(sessions: Sequence[SessionCounts], warnings: list[str]) -> list[Se
     sessions = [one for one in sessions if id(one) not in copies]
     if idle := [one.file for one in sessions if not any(one.responses.values())]:
         warnings.append(f"no response was found in a session of {some(idle, 5)}")
+    worked = (one for one in sessions if any(one.responses.values()))
+    if unpaid := [one.file for one in worked if not any(one.reinforcers.values())]:
+        warnings.append(f"no reinforcer was found in a session of {some(unpaid, 5)}")
     if all(one.start for one in sessions):
         return sorted(sessions, key=lambda one: one.start or "")
     return sessions

@@ -17,6 +17,9 @@ from ..tables.table import FILE, Table, flag, fold
 from .session import BOTH_FLAGS, EventCodes, Occurrences, SessionCounts, tally
 
 UNITS_S = {"s": 1.0, "sec": 1.0, "secs": 1.0, "seconds": 1.0, "ms": 0.001, "min": 60.0}
+# A home-cage animal may rest for hours, but a night without any event ends a session.
+NIGHT_S = 10 * 3600
+PAUSE_S = 3600
 PYCONTROL = {"type", "time", "subtype", "content"}
 PYCONTROL_INFO = {"subject_id": "subject", "start_time": "start", "task_name": "program"}
 
@@ -140,6 +143,28 @@ def _sessions(rows: Ints, clock: _Clock | None, events: Ints) -> list[Ints]:
     return [part[np.argsort(clock.times[part], kind="stable")] for part in parts]
 
 
+def _between_nights(rows: Ints, clock: _Clock | None) -> list[Ints]:
+    if clock is None or clock.unit_s is None:
+        return [rows]
+    return np.split(rows, np.flatnonzero(np.diff(clock.times[rows]) * clock.unit_s > NIGHT_S) + 1)
+
+
+def _refuse_offsets(table: Table, names: Sequence[str], events: Ints) -> None:
+    """Some loggers write a row when a lever closes and another when it opens."""
+    kinds, sizes = np.unique(events[events >= 0], return_counts=True)
+    if not len(kinds) or sizes.max() < 20:
+        return
+    rows = np.flatnonzero(events == kinds[sizes.argmax()])
+    for name in names:
+        column = table.cells[name].take(rows)
+        if len(column.levels) == 2 and column.n_runs > 0.97 * len(rows):
+            raise MatchingError(
+                f"{table.source}: {name} takes turns between {' and '.join(column.levels)}, as if "
+                "each event had one row for its onset and one for its offset. Keep only the rows "
+                f"of onsets, or count both with {flag('ignore', name)}"
+            )
+
+
 def _refuse_interleaved(table: Table, names: Sequence[str], events: Ints, sessions: Ints) -> None:
     """A column may tell apart boxes that ran at once: each value then has events of all kinds."""
     counted = events >= 0
@@ -223,13 +248,15 @@ def count_table(
     groups = label_rows(table, keys)
     others = [name for name in table.cells if name not in used]
     unasked = [name for name in others if name not in map(table.find, layout.by)]
+    _refuse_offsets(table, unasked, events)
     _refuse_interleaved(table, unasked, events, groups)
     timed = np.isfinite(clock.times) if clock else np.ones(len(table), dtype=bool)
     if (untimed := ~timed & (events >= 0)).any():
         raise MatchingError(f"{table.place(untimed.argmax())}: the event has no time")
     parts = []
     for rows in (rows[timed[rows]] for rows in split(groups) if timed[rows].any()):
-        for session in _sessions(rows, clock, events):
+        runs = _sessions(rows, clock, events)
+        for session in (day for run in runs for day in _between_nights(run, clock)):
             starts = np.flatnonzero(changes(blocks[session]))
             is_interleaved = 4 * len(starts) > len(session) / 5
             own = split(blocks[session] if is_interleaved else np.cumsum(changes(blocks[session])))
@@ -240,11 +267,15 @@ def count_table(
     constant = [n for n in others if not (changes(table.cells[n].codes[rows]) & within).any()]
     unit_s = clock.unit_s if clock else None
     notes += [*table.notes, f"Events in {event}: {codes.note}"]
+    if summed := [name for name in others if name not in constant]:
+        notes.append(f"Not used in counting: {some(summed)}")
     if clock and unit_s:
         notes.append(f"Times in {clock.name}{f', in units of {unit_s:g} s' * (not clock.is_date)}")
+        if (np.diff(clock.times[rows])[within[1:]] * unit_s > PAUSE_S).any():
+            warnings.append(f"{table.source}: the time on a side includes a pause of over an hour")
     else:
         needed = "--time-unit SECONDS" if clock else "--event-time COL"
-        warnings.append(f"no time is given, and rows are taken to be in order; give {needed}")
+        warnings.append(f"the time on each side is left out; for that, give {needed}")
     sessions = []
     for rows, start in zip(parts, _starts(table, constant, clock, parts, warnings), strict=True):
         each = {}

@@ -34,8 +34,9 @@ def contents(record: Record) -> str:
     coded, plain = [], []
     for letter, text in record.variables.items():
         if _is_array(text):
-            found = Counter(Array(text).codes().tolist())
-            n_values = sum(found.values())
+            array = Array(text)
+            found = Counter(array.codes().tolist())
+            n_values = np.count_nonzero(array.codes() + array.wholes(slice(None)))
             del found[0]
             if 1 < len(found) <= 60 and sum(found.values()) > 3 * len(found):
                 listed = (f"{_spelt(code)} ({n})" for code, n in sorted(found.items()))

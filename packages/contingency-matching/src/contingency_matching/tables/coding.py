@@ -184,12 +184,28 @@ def _amounts(
         is_code = paid == ["1", "2"] or set(paid) <= set(map(code, table.cells[choice].levels))
         names_sides = is_code and all(len(codes) == 1 for codes in by_side)
         if names_sides or not seen & {"0", ""}:
-            codes = paid if names_sides else paid[1:]
+            flags = (" " if names_sides else " or ").join(flag("rewarded", cell) for cell in paid)
             raise MatchingError(
                 f"{holds}, not 0 and 1. If these are codes, give those that mean a reinforcer, as "
-                f"in {' '.join(flag('rewarded', cell) for cell in codes)}; if amounts, --amounts"
+                f"in {flags}; if amounts, --amounts"
             )
-    return column.mapped(lambda cell: as_number(code(cell)) or 0, float)
+    amounts: Floats = column.mapped(lambda cell: as_number(code(cell)) or 0, float)
+    if not coding.amounts and (doubt := _doubt_about(amounts[answered])):
+        raise MatchingError(
+            f"{table.source}: {name} {doubt}. Give each trial's own reward, or if these are its "
+            "amounts, --amounts"
+        )
+    return amounts
+
+
+def _doubt_about(amounts: Floats) -> str | None:
+    """Why a column of numbers may not hold each trial's amount."""
+    steps, sizes = np.diff(amounts), np.unique(amounts[amounts > 0])
+    if len(sizes) > 5 and np.count_nonzero(steps > 0) > 4 * np.count_nonzero(steps < 0) + 5:
+        return "keeps rising, as a running total does"
+    if len(sizes) > 1 and sizes[-1] > 20 * sizes[-2] and not f"{sizes[-1]:g}".strip("9"):
+        return f"holds {sizes[-1]:g}, which looks like a code for a missing value"
+    return None
 
 
 def _on_chosen_side(

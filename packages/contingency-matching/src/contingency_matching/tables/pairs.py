@@ -63,6 +63,8 @@ def _suggestion(table: Table) -> str:
     if len(sizes) != 2:
         return BOTH
     smaller, larger = sorted(sizes, key=sizes.__getitem__)
+    if side_marks(*smaller) == side_marks(*larger)[::-1]:
+        smaller = smaller[::-1]
     return f"{BOTH}, perhaps {flag('behavior', *larger)} {flag('reinforcers', *smaller)}"
 
 

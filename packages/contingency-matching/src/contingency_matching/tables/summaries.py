@@ -10,7 +10,8 @@ from ..errors import MatchingError
 from ..result import some
 from .cells import as_number, code, labels_of, numbers_in
 from .column import Column, changes
-from .table import Table, flag
+from .selection import label_rows
+from .table import FILE, Table, flag
 
 HEADING = "heading"
 # Such a label never drops a row. It raises a question where the numbers do not bear it out.
@@ -139,9 +140,19 @@ def _groupings(labels: Sequence[Ints], found: Bools) -> Iterator[Ints]:
 
 
 def _odd_labels(column: Column) -> Bools:
-    """Cells with no digit, in a column where most have one."""
+    """Text in a column of numbers, or cells with no digit in one where most have a digit."""
+    if (is_number := np.isfinite(numbers_in(column))).mean() > 0.6:
+        return ~is_number
     plain: Bools = column.mapped(lambda cell: bool(re.search(r"\d", cell)), bool)
     return ~plain if plain.mean() >= 0.5 else np.zeros_like(plain)
+
+
+def _is_statistic(row: Floats, window: Floats, others: Floats) -> bool:
+    """For what running sums cannot give: a median, an extreme, or a mean cut short."""
+    if len(others) < 3:
+        return False
+    statistics = np.median(others, axis=0), others.mean(axis=0), others.min(0), others.max(0)
+    return any((np.abs(row - statistic) <= 2 * window).all() for statistic in statistics)
 
 
 def _find_summaries(columns: Sequence[Column], terms: Floats, worded: Bools) -> Bools:
@@ -168,20 +179,50 @@ def _find_summaries(columns: Sequence[Column], terms: Floats, worded: Bools) -> 
                 limit = COINCIDENCE / max(1, len(terms) / 20)
                 is_other = (as_spread < limit) | ((as_mean < limit) & ~balanced)
                 found |= (as_sum < limit) | (is_other & ~is_plain)
+                # One plain row may be a mean by chance, but not every row of a "subject".
+                for own in labels if (is_mean := as_mean < 0.05).any() else ():
+                    sizes = np.bincount(own)
+                    found |= ((np.bincount(own, is_mean) == sizes) & (sizes > 2))[own]
         if found.sum() == before:
             break
         # A "subject" most of whose rows are means is the group's mean in all of them.
         for own in labels:
             odd |= (2 * np.bincount(own, found) > np.bincount(own))[own]
     for row in np.flatnonzero(odd & ~found)[:1000].tolist():
-        # A median, a range or an n may follow; medians cannot be kept as running sums.
+        # A range or an n may follow a summary.
         follows = row > 0 and found[row - 1] and (odd[row:].all() or not odd[row + 1])
-        peers = [np.flatnonzero(~odd & (own == own[row])) for own in labels]
-        medians = (
-            np.median(terms[p], axis=0) for p in [*peers, np.flatnonzero(~odd)] if len(p) > 2
+        peers = [~odd & (own == own[row]) for own in labels]
+        found[row] = follows or any(
+            _is_statistic(terms[row], window[row], terms[own]) for own in [*peers, ~odd]
         )
-        found[row] = follows or any((np.abs(terms[row] - m) <= window[row]).all() for m in medians)
     return found
+
+
+def _refuse_spreads(table: Table, name: str, terms: Floats, kept: Bools) -> None:
+    """Each mean may have its SD below it, with no sessions there to check that against."""
+    column = table.cells[name].take(np.flatnonzero(kept))
+    if len(column.levels) != 2 or column.n_runs != len(column) or len(column) % 2:
+        return
+    means, spreads = terms[kept][::2], terms[kept][1::2]
+    if len(means) > 2 and (spreads < 0.4 * means).mean() > 0.85 and (spreads % 1 > 0).any():
+        raise MatchingError(
+            f"{table.source}: each row where {name} is {column[1]!r} looks like the SD or SE of "
+            f"the row above. Leave them out with {flag('where', f'{name}={column[0]}')}, "
+            "or fit every row with --keep-summaries"
+        )
+
+
+def warn_of_copies(table: Table, terms: Floats, kept: Bools, warnings: list[str]) -> None:
+    """Rows pasted twice narrow the intervals. Small counts may agree by chance."""
+    rows = np.flatnonzero(kept & (terms.sum(axis=1) > 500))
+    if len(np.unique(terms[rows], axis=0)) == len(rows):
+        return
+    labels = label_rows(table.take(rows), [name for name in table.cells if name != FILE])
+    if len(copies := np.delete(rows, np.unique(labels, return_index=True)[1])):
+        warnings.append(
+            f"{table.place(copies[0])} repeats an earlier row in every column, and is fitted "
+            f"again ({len(copies)} such rows)"
+        )
 
 
 def without_summaries(
@@ -199,6 +240,7 @@ def without_summaries(
     # A total of some of the columns could not be fitted anyway.
     found |= is_worded & np.isnan(terms).any(axis=1)
     for name, column, worded in zip(names, columns, words, strict=True):
+        _refuse_spreads(table, name, terms, kept & ~found)
         doubtful = worded & kept & ~found
         # One level among others, such as low, average and high, has as many rows as they have.
         sizes = np.bincount(column.codes)
