@@ -32,7 +32,8 @@ def find_side(table: Table) -> str | None:
     if halves:
         raise MatchingError(
             f"{table.source} seems to have a row for each alternative. Name the column that "
-            f"tells which: {' or '.join(flag('side', name) for name in halves)}"
+            f"tells which: {' or '.join(flag('side', name) for name in halves)}. If each row "
+            "is a trial, use --choice COL --reward COL with --sum-by or --condition"
         )
     return None
 

@@ -215,7 +215,8 @@ def _refuse_spreads(table: Table, name: str, terms: Floats, kept: Bools) -> None
 def warn_of_copies(table: Table, terms: Floats, kept: Bools, warnings: list[str]) -> None:
     """Rows pasted twice narrow the intervals. Small counts may agree by chance."""
     rows = np.flatnonzero(kept & (terms.sum(axis=1) > 500))
-    if len(np.unique(terms[rows], axis=0)) == len(rows):
+    # One number stands for each row, as that sorts far faster than four.
+    if len(np.unique((terms[rows] * np.sqrt([2, 3, 5, 7])).sum(axis=1))) == len(rows):
         return
     labels = label_rows(table.take(rows), [name for name in table.cells if name != FILE])
     if len(copies := np.delete(rows, np.unique(labels, return_index=True)[1])):
