@@ -19,6 +19,7 @@ import contingency_matching as cm
 from contingency_llm.paradigms import Amounts, Foraging, Melioration
 from contingency_llm.paradigms.procedures.amounts import measure_amounts
 from contingency_llm.paradigms.procedures.melioration import maximizing_shares, strategy
+from contingency_llm.paradigms.procedures.reward_use import reward_p_value
 from contingency_llm.paradigms.procedures.tracking import Course, block_slope, track
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "contingency-matching" / "benchmarks"))
@@ -98,7 +99,8 @@ def forage(policy, n_runs, n_participants, baited):
         choices, forced = choices[:, 0], np.zeros((n_participants, n_trials), dtype=bool)
         lengths, order = np.full(n_participants, n_trials), everyone[:, None] % 2
         order = order if n_participants > 1 else None
-        yield Course(choices, rewards[:, 0], forced, own[:, 0], baited, lengths, everyone, order)
+        arrays = choices, rewards[:, 0], forced, own[:, 0]
+        yield Course(*arrays, baited, lengths, everyone, order, schedules_drawn=True)
 
 
 def forage_with(cases, n_participants):
@@ -115,7 +117,7 @@ def forage_with(cases, n_participants):
             "richer_share": np.mean(large.choices == large.set_ups.argmax(axis=-1)),
         }
         runs = [track(course) for course in forage(policy, N_RUNS, n_participants, baited)]
-        found = np.mean([run.reward_p <= 0.05 for run in runs])
+        found = np.mean([run.reward_p is not None and run.reward_p <= 0.05 for run in runs])
         covers = covered([run.estimates for run in runs], truths | known, known)
         print(f"{name}: uses reward {found:.1%}; {covers}", flush=True)
 
@@ -127,10 +129,10 @@ def one_session():
 
 def slow_learners():
     for name, policy in named(
-        "learner, beta 0.5", "softmax on payoff", "matching to income"
+        "learner, beta 0.5", "softmax on payoff", "matching to income", "higher r, 20% random"
     ).items():
         courses = forage(policy, N_RUNS, Foraging.n_participants, True)
-        found = np.mean([cm.luck_test(c.choices, c.rewards, c.set_ups) <= 0.05 for c in courses])
+        found = np.mean([reward_p_value(c) <= 0.05 for c in courses])
         print(f"{name}: uses reward {found:.1%}", flush=True)
 
 
@@ -142,11 +144,14 @@ def foraging():
     cases = [(name, policy, True) for name, policy in learners.items()]
     cases.append(("hattori2019, not baited", learners["hattori2019"], False))
     forage_with(cases, Foraging.n_participants)
+
+
+def blind_foragers():
     for name, policy in BLIND.items():
         alarms = [
             np.mean(
                 [
-                    cm.luck_test(c.choices, c.rewards, c.set_ups, baited=baited) <= 0.05
+                    reward_p_value(c) <= 0.05
                     for c in forage(policy, 2 * N_RUNS, Foraging.n_participants, baited)
                 ]
             )
@@ -259,7 +264,7 @@ def melioration():
 
 
 if __name__ == "__main__":
-    for procedure in (melioration, amounts, foraging, slow_learners, one_session):
+    for procedure in (melioration, amounts, foraging, blind_foragers, slow_learners, one_session):
         if procedure.__name__ in sys.argv[2:] or not sys.argv[2:]:
             print(f"\n{procedure.__name__}", flush=True)
             procedure()

@@ -80,6 +80,7 @@ def test_the_folder_needs_the_file_no_more(cli):
     trials.write_text("".join(trials.read_text().splitlines(keepends=True)[:100]))
     (resumed,) = json.loads(cli("resume run --json").stdout)["results"]
     assert whole["n_trials"] == 4 * 70
+    assert str(cg.summarize(cg.load_results("run"))).count("first 70 trials") == 1
     assert (resumed["animal"], resumed["estimates"]) == (whole["animal"], whole["estimates"])
     saved(rat(lengths=(150, 90, 120, 60)))
     assert "like" in cli(line, "rat.csv", exit_code=2).stderr
@@ -115,6 +116,32 @@ def test_learns_options_read_another_layout_to_the_same_trials(cli):
 def test_a_file_that_would_give_another_schedule_is_refused(change, words):
     with pytest.raises(cg.LlmError, match=words):
         Foraging(like=saved([change(*row) for row in rat()]))
+
+
+@pytest.mark.parametrize(("codes", "names_side"), [((1, 2, 0), True), ((3, 4, 9), False)])
+def test_codes_that_the_trials_confirm_need_no_options(codes, names_side):
+    coded = dict(zip(("left", "right", ""), codes, strict=True))
+    rows = [(s, coded[c], r * (coded[c] if names_side else 1), *p) for s, c, r, *p in rat()]
+    plain = Foraging(like=saved(rat())).like
+    like = Foraging(like=saved(rows)).like
+    assert like["sessions"] == plain["sessions"] and f"coded {codes[2]}" in like["notes"][0]
+    # A third choice that once pays may be a third option.
+    with pytest.raises(cg.LlmError, match="two options"):
+        Foraging(like=saved([*rows, (4, codes[2], 1, 0.5, 0.1)]))
+
+
+def test_a_session_with_no_choice_is_no_unit_for_an_interval():
+    rows = rat(lengths=(90, 90, 90)) + [(4, "", 0, 0.5, 0.1)] * 5
+    summary = cg.summarize(cg.run(Foraging(like=saved(rows)), cg.MockLLMClient()))
+    assert "stretches" in summary.details["animal"]["intervals_over"]
+
+
+def test_an_animal_with_few_choices_is_not_said_to_ignore_reward():
+    paradigm = Foraging(like=saved(rat(lengths=[14])), baited=True)
+    summary = cg.summarize(cg.run(paradigm, cg.MockLLMClient()))
+    animal = summary.details["animal"]
+    assert animal["uses_reward"] is None and animal["uses_reward_p"] is None
+    assert re.search(r"uses reward .* not tested\s+free choices +56 +1\d\n", str(summary))
 
 
 def test_baiting_is_asked_for_when_the_rewards_cannot_show_it():
@@ -179,7 +206,8 @@ def test_the_mouse_is_baited_and_its_fitted_model_has_its_lag_weights():
     path, options = real("mouse_FOR01.npz"), {"missed": [0], "rewarded": [1, 2]}
     options["where"] = "session>=23"
     fit = cm.learn_table(path, model="hattori2019", **options).fits[0].fit_of()
-    paradigm = Foraging(like=path, like_options=options)
+    paradigm = Foraging(like=path, like_options={"where": options["where"]})
+    assert paradigm.like == Foraging(like=path, like_options=options).like
     twin = cg.summarize(cg.run(paradigm, cg.MockLLMClient(rule="hattori2019", **fit.parameters)))
     own, mouse = (
         np.array([weight["estimate"] for weight in details["lags"].values()])

@@ -12,8 +12,11 @@ import numpy as np
 import pytest
 
 import contingency_llm as cg
+import contingency_matching as cm
 from contingency_llm.output.drawing import drawn
 from contingency_llm.paradigms import Amounts, Foraging, Melioration
+from contingency_llm.paradigms.procedures.foraging_summary import course_of
+from contingency_llm.paradigms.procedures.reward_use import reward_p_value
 from contingency_llm.paradigms.procedures.spread import balanced_share, jackknife
 from contingency_llm.paradigms.procedures.tracking import OFFSETS, Course, track
 
@@ -56,6 +59,38 @@ def test_foraging_recovers_the_weights_of_win_stay_lose_shift():
         assert low < truth < high and high - low < 1.5
     assert summary.lead[0].startswith("Uses reward: yes")
     assert summary.details["rule"] == "win-stay lose-shift"
+
+
+def by_income(worth):
+    def policy(past, generator):
+        incomes = [1 + sum(worth(p) for b, p in past if b == button) for button in (1, 2)]
+        return generator.choices([1, 2], incomes)[0]
+
+    return policy
+
+
+def test_a_slow_learner_is_found_by_its_schedule_and_is_never_called_blind():
+    slow = cg.MockLLMClient(rule="matching to income", exponent=0.8)
+    summary = cg.summarize(cg.run(Foraging(seed=3), slow))
+    assert summary.lead[0].startswith("Uses reward: yes") and "shuffled" in str(summary.methods)
+    course = course_of(summary.results)
+    assert cm.luck_test(course.choices, course.rewards, course.set_ups) > 0.05
+    few = cg.summarize(cg.run(Foraging(n_participants=2, seed=3), slow))
+    assert few.lead[0].startswith("Uses reward: unclear") and few.details["uses_reward"] is None
+    assert "shuffled" not in str(few.methods)
+
+
+def test_shuffling_raises_few_alarms_at_participants_who_each_keep_to_a_button():
+    generator, n_alarms = np.random.default_rng(0), 0
+    for _ in range(100):
+        richer = (np.arange(90) // 30 + generator.integers(2, size=(8, 1))) % 2
+        set_ups = np.where(richer[..., None] == [0, 1], 0.4, 0.05)
+        choices = np.repeat(generator.integers(2, size=(8, 1)), 90, axis=1)
+        rewards = 1.0 * (generator.random((8, 90)) < np.where(choices == richer, 0.4, 0.05))
+        arrays = choices, rewards, richer < 0, set_ups
+        course = Course(*arrays, False, np.full(8, 90), np.arange(8), schedules_drawn=True)
+        n_alarms += reward_p_value(course) <= 0.05
+    assert n_alarms <= 8
 
 
 def test_a_habit_has_a_slope_but_so_has_its_chance_level():
@@ -109,17 +144,22 @@ def test_the_transition_curve_turns_when_the_subject_does():
 
 
 def test_amounts_tells_a_subject_that_ignores_size_from_one_that_does_not():
-    def by_income(worth):
-        def policy(past, generator):
-            incomes = [1 + sum(worth(p) for b, p in past if b == button) for button in (1, 2)]
-            return generator.choices([1, 2], incomes)[0]
-
-        return summary_of(Amounts(steps=40), policy).estimates
-
-    counts, weighs = by_income(bool), by_income(float)
+    counts, weighs = (
+        summary_of(Amounts(steps=40), by_income(worth)).estimates for worth in (bool, float)
+    )
     assert counts["amount_sensitivity"].ci[0] < 0 < counts["amount_sensitivity"].ci[1]
     assert counts["rate_sensitivity"].ci[0] > 0.3 and weighs["amount_sensitivity"].ci[0] > 0.1
     assert weighs["richer_share"].p_value < 0.01
+
+
+def test_amounts_does_not_call_blind_a_subject_whose_two_sensitivities_cancel():
+    def likes_small_wins(past, generator):
+        return by_income({0: 0, 1: 3, 3: 1}.get)(past, generator)
+
+    paradigm = Amounts(probabilities=[(0.6, 0.2), (0.2, 0.6)], steps=30)
+    summary = summary_of(paradigm, likes_small_wins)
+    assert summary.estimates["amount_sensitivity"].ci[1] < 0
+    assert summary.details["uses_reward"] is not False
 
 
 def test_the_concatenated_fit_agrees_with_plain_least_squares():
@@ -152,6 +192,16 @@ def test_a_meliorator_and_a_maximizer_are_told_apart(n_tried, strategy):
     summary = summary_of(Melioration(n_participants=4, steps=40), tries_each)
     assert summary.details["strategy"] == strategy and summary.lead[0].lower().startswith(strategy)
     assert summary.estimates["late_maximizing_share"].estimate == (strategy == "maximizes")
+
+
+def test_two_meliorators_are_too_few_for_a_verdict_and_misses_are_mentioned():
+    def takes_the_better(past, generator):
+        if len(past) < 2:
+            return 1 + len(past)
+        return "pass" if generator.random() < 0.1 else 1 if past[0][1] > past[1][1] else 2
+
+    lead = summary_of(SMALL["melioration"], takes_the_better).lead
+    assert lead[0].startswith("No verdict from so few sessions") and "earned nothing" in lead[1]
 
 
 @pytest.mark.parametrize("name", SMALL)
@@ -215,6 +265,7 @@ def test_a_stopped_run_resumes_and_its_folder_reports_the_same(name, cli):
     ("kind", "settings", "words"),
     [
         (Melioration, {"advantage": 0.6}, "earns less in the long run"),
+        (Melioration, {"advantage": 0.55, "steps": 42}, "more than 42 steps"),
         (Melioration, {"cost": 0.2}, "none pays below 0"),
         (Amounts, {"amounts": [(2, 2)]}, "unequal pairs"),
         (Amounts, {"amounts": [(1, 4), (1, 2)]}, "other way round"),

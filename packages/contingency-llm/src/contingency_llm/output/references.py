@@ -8,17 +8,11 @@ _JEAB = "Journal of the Experimental Analysis of Behavior"
 _BY_CITATION = {
     "Baum, 1974": "Baum, W. M. (1974). On two types of deviation from the matching law: Bias and "
     f"undermatching. {_JEAB}, 22, 231–242.",
-    "Baum & Rachlin, 1969": "Baum, W. M., & Rachlin, H. C. (1969). Choice as time allocation. "
-    f"{_JEAB}, 12, 861–874.",
     "Davison, 2021": "Davison, M. (2021). Concurrent schedules: How responses per reinforcer "
     f"affects estimates of sensitivity to reinforcement. {_JEAB}, 116, 114–123.",
-    "Herrnstein et al., 1993": "Herrnstein, R. J., Loewenstein, G. F., Prelec, D., & Vaughan, W. "
-    "(1993). Utility maximization and melioration: Internalities in individual choice. Journal of "
-    "Behavioral Decision Making, 6, 149–185.",
     "Lai & Gershman, 2021": "Lai, L., & Gershman, S. J. (2021). Policy compression: An information "
     "bottleneck in action selection. Psychology of Learning and Motivation, 74, 195–232.",
-    "Lau & Glimcher, 2005": "Lau, B., & Glimcher, P. W. (2005). Dynamic response-by-response "
-    f"models of matching behavior in rhesus monkeys. {_JEAB}, 84, 555–579.",
+    "Lau & Glimcher, 2005": "Lau & Glimcher (2005), for the regression on earlier choices.",
     "Nosofsky, 1986": "Nosofsky, R. M. (1986). Attention, similarity, and the identification–"
     "categorization relationship. Journal of Experimental Psychology: General, 115, 39–57.",
     "Reber, 1967": "Reber, A. S. (1967). Implicit learning of artificial grammars. Journal of "

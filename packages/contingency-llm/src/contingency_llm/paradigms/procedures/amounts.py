@@ -41,7 +41,7 @@ _LABELS = {"rate_sensitivity": "sensitivity to rate", "amount_sensitivity": "sen
 class Amounts(Buttons):
     """Every pair of probabilities is crossed with every pair of amounts, each begun afresh.
 
-    The concatenated matching law (Baum & Rachlin, 1969) then gives the estimates
+    The concatenated matching law then gives the estimates
     `rate_sensitivity` and `amount_sensitivity`. `richer_share` says whether reward matters at all.
     """
 
@@ -84,7 +84,7 @@ class Amounts(Buttons):
         responses, reinforcers = sessions.counts()
         conditions = np.array(self._conditions)
         estimates = measure_amounts(responses, reinforcers, conditions)
-        richer, figures = estimates["richer_share"], []
+        figures = []
         if estimates["rate_sensitivity"].estimate is not None:
             caption = (
                 "Choice against obtained rewards, with the fitted line at each pair of amounts."
@@ -104,7 +104,7 @@ class Amounts(Buttons):
             },
             cautions=verdict.cautions(results, sessions, {}),
             design=f"amounts, {base.design_of(sessions)}",
-            details={"uses_reward": None if richer.p_value is None else richer.p_value <= ALPHA},
+            details={"uses_reward": _uses_reward(estimates)},
         )
 
     def _methods(self, estimates: dict[str, Estimate]) -> list[str]:
@@ -120,7 +120,7 @@ class Amounts(Buttons):
             )
         if (rate := estimates["rate_sensitivity"]).estimate is not None:
             sentences.append(
-                "The concatenated matching law (Baum & Rachlin, 1969) was fitted by least squares "
+                "The concatenated matching law was fitted by least squares "
                 f"to presses and obtained rewards, summed over participants, plus {CORRECTION:g}."
             )
             if rate.ci:
@@ -183,6 +183,16 @@ def measure_amounts(responses: Ints, reinforcers: Ints, conditions: Floats) -> d
     return estimates | {"richer_share": richer}
 
 
+def _uses_reward(estimates: dict[str, Estimate]) -> bool | None:
+    """None if it was not tested, or if the test finds nothing but a sensitivity is not 0."""
+    if (p_value := estimates["richer_share"].p_value) is None:
+        return None
+    if p_value <= ALPHA:
+        return True
+    slopes = [ends for name in _LABELS if (ends := estimates[name].ci)]
+    return None if any(low > 1e-9 or high < -1e-9 for low, high in slopes) else False
+
+
 def _verdict(estimates: dict[str, Estimate]) -> list[str]:
     richer, (rate, amount) = estimates["richer_share"], map(estimates.__getitem__, _LABELS)
     if richer.estimate is None:
@@ -191,7 +201,7 @@ def _verdict(estimates: dict[str, Estimate]) -> list[str]:
     if richer.p_value is None:
         lines = [f"Uses reward: not tested with one participant. {found}."]
     else:
-        answer = "yes" if richer.p_value <= ALPHA else "no sign of it"
+        answer = {True: "yes", None: "unclear", False: "no sign of it"}[_uses_reward(estimates)]
         lines = [f"Uses reward: {answer}. {found} (chance 50%, {quoted_p(richer.p_value)})."]
     if rate.estimate is not None:
         lines.append(

@@ -92,13 +92,16 @@ class Animal:
 
     def up_to(self, n_trials: int) -> Animal:
         """The same animal with only the first trials of each session."""
+        if all(len(session.choices) <= n_trials for session in self.sessions):
+            return self
         cut = [
             Session.of(
                 choices[:n_trials], rewards[:n_trials], forced[:n_trials], set_ups[:n_trials]
             )
             for choices, rewards, forced, set_ups in map(Session.arrays, self.sessions)
         ]
-        return replace(self, sessions=tuple(cut))
+        note = f"Of all these, only each session's first {n_trials} trials are used"
+        return replace(self, sessions=tuple(cut), notes=(*self.notes, note))
 
     def to_json(self) -> dict[str, Any]:
         """What a run folder stores, so that it is resumed and reported without the file."""
@@ -145,6 +148,7 @@ def read_animal(
         sheet, encoding = reading.pop("sheet", None), reading.pop("encoding", None)
         table = matching.read_table(path, sheet=sheet, encoding=encoding)
         columns = _probability_columns(table, columns)
+        reading = _confirmed_codes(table, reading) | reading
         learned = matching.learn_table(table, model="policy compression", **reading)
         if len(learned.fits) > 1:
             pick = " ".join(
@@ -177,6 +181,31 @@ def read_animal(
     sides = ", ".join(f"{c} for choice {o}" for c, o in zip(columns, trials.options, strict=True))
     coding = [line for line in learned.notes if line.startswith(("Choices", "Only rows"))]
     return Animal(name, was_baited, tuple(sessions), (*coding, f"Probabilities: {sides}", note))
+
+
+def _confirmed_codes(table: matching.Table, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The codes that the columns `choice` and `reward` leave in no doubt, as reading options.
+
+    A foraging schedule has two options and rewards of one size. So of three choices, the only
+    one that never pays is a miss, and a reward that always equals the choice names its side.
+    """
+    if given.keys() & {"choice", "reward", "options"}:
+        return {}
+    try:
+        choices, rewards = matching.read_numbers(
+            table, [table.find("choice"), table.find("reward")]
+        ).T
+    except matching.MatchingError:
+        return {}  # Words and other columns are for `learn_table` to read, or to ask about.
+    is_paid = (rewards > 0) & ~np.isnan(choices)
+    paying = np.unique(choices[is_paid])
+    others = np.setdiff1d(choices[~np.isnan(choices)], paying)
+    codes: dict[str, Any] = {}
+    if len(paying) == 2 and len(others) == 1:
+        codes["missed"] = [f"{others[0]:g}"]
+    if len(paying) == 2 and (rewards == choices)[is_paid].all() and not given.get("amounts"):
+        codes["rewarded"] = [f"{code:g}" for code in paying]
+    return codes
 
 
 def _probability_columns(table: matching.Table, given: Sequence[str]) -> list[str]:

@@ -92,8 +92,8 @@ def summarize_following(results: Results, animal: Animal) -> Summary:
         rank = 1 + [place.is_subject for place in ranking].index(True)
         lead.insert(
             0,
-            f"Ranks {rank} of {len(ranking)} as a model of this animal. Against the best learning "
-            f"model, {tracking.rules.best}, its log likelihood per trial is "
+            f"Ranks {rank} of {len(ranking)} as a model of this animal. Its log likelihood per "
+            f"trial, minus that of the best learning model ({tracking.rules.best}), is "
             f"{quoted(estimates['lead_per_trial'], 3)}.",
         )
         tables.append(_ranking_table(ranking, animal))

@@ -17,6 +17,7 @@ from ..concurrent.sessions import sessions_of
 from .animal import Animal
 from .base import ALPHA, opening, participants, quoted, quoted_p, quoted_share
 from .foraging_figures import figures
+from .reward_use import is_shuffled
 from .tracking import (
     CORRECTION,
     MIN_BLOCK_PRESSES,
@@ -60,6 +61,7 @@ def course_of(results: Results) -> Course:
         np.repeat(np.arange(n_participants), n_sessions),
         named_first if len(set(named_first[:, 0])) > 1 else None,
         None if scores is None else scores[..., 0].reshape(-1, n_trials),
+        schedules_drawn=results.paradigm["like"] is None,
     )
 
 
@@ -115,10 +117,21 @@ def _json(estimates: Mapping[str, Estimate]) -> dict[str, Any]:
     return {name: estimate.to_dict() for name, estimate in estimates.items()}
 
 
+def _uses_reward(tracking: Tracking) -> bool | None:
+    """None if there is no test, or if another measure suggests that it missed something."""
+    if tracking.reward_p is None:
+        return None
+    if tracking.reward_p <= ALPHA:
+        return True
+    share = tracking.richer_share
+    tracks = share.ci is not None and share.chance is not None and share.ci[0] > share.chance
+    return None if tracks or tracking.rules.models[0].uses_reward else False
+
+
 def _details(tracking: Tracking) -> dict[str, Any]:
     best = tracking.rules.models[0]
     return {
-        "uses_reward": tracking.reward_p <= ALPHA,
+        "uses_reward": _uses_reward(tracking),
         "uses_reward_p": tracking.reward_p,
         "rule": best.name,
         "rule_parameters": best.to_dict()["parameters"],
@@ -128,13 +141,16 @@ def _details(tracking: Tracking) -> dict[str, Any]:
 
 
 def _verdict(own: Tracking) -> list[str]:
-    if own.reward_p <= ALPHA:
-        use = "yes. A lucky or unlucky press changes what it does next"
-    else:
-        use = "no sign of it. A lucky or unlucky press did not predict what it did next"
-    lines = [f"Uses reward: {use} ({quoted_p(own.reward_p)})."]
-    if own.reward_p > ALPHA and own.rules.models[0].uses_reward:
-        lines[0] += " But its closest rule uses reward, and this test can miss a slow learner."
+    uses_reward, rule = _uses_reward(own), own.rules.models[0]
+    hint = "Its closest rule does" if rule.uses_reward else "It favours the richer button"
+    use = {
+        True: "yes. What its presses earn changes what it does later",
+        None: f"unclear. {hint}, but the test, which can miss a slow learner, does not confirm it",
+        False: "no sign of it. What its presses earned did not predict what it did later",
+    }
+    lines = ["Uses reward: not tested, as there were too few choices or they hardly varied."]
+    if own.reward_p is not None:
+        lines = [f"Uses reward: {use[uses_reward]} ({quoted_p(own.reward_p)})."]
     share, slope = own.richer_share, own.sensitivity
     if share.estimate is not None and share.chance is not None:
         line = f"Tracking: {quoted_share(share)} of its presses were on the richer button"
@@ -142,7 +158,10 @@ def _verdict(own: Tracking) -> list[str]:
     if slope.estimate is not None:
         chance = number(slope.chance, 2)
         lines.append(f"Sensitivity over blocks: {quoted(slope)} (chance {chance}; matching is 1).")
-    return [*lines, f"Closest rule: {own.rules.best}."]
+    lines.append(f"Closest rule: {rule.name}.")
+    if uses_reward and not rule.uses_reward:
+        lines[-1] += " That rule ignores reward, so reward's effect is weak or fits no rule here."
+    return lines
 
 
 def _beside(animal: Tracking, differences: Mapping[str, Estimate]) -> str:
@@ -177,7 +196,9 @@ def _together(
         if any(each.chance is not None for each in pair.values()):
             rows.append(["by chance", *(number(each.chance, 2) for each in pair.values()), ""])
         notes += [f"{label}, {who}: {each.reason}" for who, each in pair.items() if each.reason]
-    rows.append(["uses reward", quoted_p(own.reward_p), quoted_p(other.reward_p), ""])
+    tests = ["not tested" if p is None else quoted_p(p) for p in (own.reward_p, other.reward_p)]
+    rows.append(["uses reward", *tests, ""])
+    rows.append(["free choices", *(f"{each.course.free.sum():,}" for each in (own, other)), ""])
     notes.append(f"{animal.name}: {'. '.join(animal.notes)}.")
     notes.append(_YOKED)
     return Table("", ["[95% interval]", "subject", ANIMAL, "difference"], rows, notes)
@@ -199,10 +220,17 @@ def _rules_table(subjects: Mapping[str, Tracking]) -> Table:
 
 def _methods(own: Tracking, animal: Animal | None) -> list[str]:
     course = own.course
-    sentences = [
-        "Use of reward was tested by whether luck (a reward, less its known probability) "
-        "predicted the next three choices."
-    ]
+    sentences = []
+    if own.reward_p is not None:
+        sentences.append(
+            "Use of reward was tested by whether luck (a reward, less its known probability) "
+            "predicted the next three choices."
+        )
+    if is_shuffled(course):
+        sentences.append(
+            "A second test shuffled the schedules among the participants, and asked whether "
+            "choice leaned to the button that had been richer so far. The smaller p was doubled."
+        )
     if own.sensitivity.estimate is not None:
         sentences.append(
             "The generalized matching law (Baum, 1974) was fitted by least squares to the choices "

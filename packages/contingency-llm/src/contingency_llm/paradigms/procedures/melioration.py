@@ -44,9 +44,9 @@ _MAXIMIZING = np.array([[0], [1]])  # The position of the long-run button in eac
 class Melioration(Buttons):
     """One button pays more on every trial, but each press of it lowers what both pay for a while.
 
-    A subject that compares the buttons trial by trial takes it, and earns less (Herrnstein
-    et al., 1993). Each participant has two sessions, with the buttons' roles swapped. The
-    estimates are `maximizing_share`, `late_maximizing_share` and `points_per_trial`.
+    A subject that compares the buttons trial by trial takes it, and earns less. Each participant
+    has two sessions, with the buttons' roles swapped. The estimates are `maximizing_share`,
+    `late_maximizing_share` and `points_per_trial`.
     """
 
     points: Annotated[float, About("What the long-run button pays at best.")] = 0.7
@@ -68,6 +68,13 @@ class Melioration(Buttons):
                 "melioration needs 0 < advantage < cost x memory <= points, so that the button "
                 "that pays more now earns less in the long run, and none pays below 0; these are "
                 f"{self.advantage:g}, {lasting_cost:g} and {self.points:g}"
+            )
+        # A session's last presses cost less, as it ends before they are paid for.
+        n_needed = lasting_cost * (self.memory + 1) / 2 / (lasting_cost - self.advantage)
+        if self.steps <= round(n_needed, 6):
+            raise LlmError(
+                f"in {self.steps} trials the button that pays more now also earns most in all; "
+                f"give more than {math.floor(round(n_needed, 6))} steps, or a smaller advantage"
             )
 
     def condition_names(self) -> list[str]:
@@ -107,6 +114,8 @@ class Melioration(Buttons):
                 f"Points per trial: {quoted(estimates['points_per_trial'])}. Always maximizing "
                 "earns {maximizing:.2f}, and always meliorating {meliorating:.2f}.".format(**pure),
             ]
+            if (sessions.choices == MISSED).any():
+                lead[-1] += " Its missed trials earned nothing."
             caption = (
                 "Presses on the button that is better in the long run, with a 95% band. "
                 "Thin lines are participants."
@@ -130,7 +139,7 @@ class Melioration(Buttons):
     def _methods(self, late: Estimate) -> list[str]:
         sentences = [
             f"Each participant had two sessions of {self.steps} trials, each from a fresh start, "
-            "with the buttons' roles swapped (after Herrnstein et al., 1993).",
+            "with the buttons' roles swapped.",
             f"The maximizing button paid {self.points:g} points, less {self.cost:g} for each press "
             f"of the other in the last {self.memory} trials. The other always paid "
             f"{self.advantage:g} more than that.",
@@ -166,11 +175,13 @@ def _verdict(share: Estimate) -> str:
     headings = {
         "maximizes": "Maximizes: it gives up points now for more later.",
         "meliorates": "Meliorates: it takes the button that pays more now, and so earns less.",
-        None: "Neither maximizes nor meliorates, as far as this run shows.",
+        None: "No verdict: this run cannot tell its presses from chance.",
     }
     found = f"In the second half, {quoted_share(share)} of its presses were on the long-run button"
     if share.p_value is None:
         return f"No verdict from one participant. {found}."
+    if not strategy(share) and share.ci and not share.ci[0] <= 0.5 <= share.ci[1]:
+        return f"No verdict from so few sessions. {found} ({quoted_p(share.p_value)})."
     return f"{headings[strategy(share)]} {found} (chance 50%, {quoted_p(share.p_value)})."
 
 

@@ -15,6 +15,7 @@ from contingency_matching import MISSED
 
 from ...analysis.estimates import Estimate
 from .animal import Animal
+from .reward_use import reward_p_value
 from .spread import Bools, Floats, Ints, jackknife, share_with_margin, with_margin
 
 N_LAGS = 5
@@ -41,6 +42,7 @@ class Course:
         participants: Each session's participant, from 0.
         named_first: The button that each prompt named first, if that varied.
         p_first: The subject's own probability of button 1, if it gave one.
+        schedules_drawn: Whether each participant had one session, on a schedule drawn at random.
     """
 
     choices: Ints
@@ -52,6 +54,7 @@ class Course:
     participants: Ints
     named_first: Ints | None = None
     p_first: Floats | None = None
+    schedules_drawn: bool = False
 
     @classmethod
     def of_animal(cls, animal: Animal) -> Course:
@@ -87,7 +90,7 @@ class Course:
         """What the intervals take as independent, and each free choice's unit (else -1)."""
         if len(np.unique(self.participants)) > 1:
             name, units = "participants", self.participants[:, None]
-        elif len(self.lengths) >= MIN_SESSIONS:
+        elif self.free.any(axis=1).sum() >= MIN_SESSIONS:
             name, units = "sessions", np.arange(len(self.lengths))[:, None]
         else:
             n_before = self.free.cumsum().reshape(self.free.shape) - 1
@@ -102,14 +105,15 @@ class Tracking:
 
     Attributes:
         course: The trials.
-        reward_p: How often a subject that ignores reward would answer to luck this much.
+        reward_p: How often a subject that ignores reward would look this much like a user,
+            or None if the trials are too few to test.
         sensitivity: The matching law's slope over the blocks of a session.
         richer_share: The share of choices on the richer button, where the two differ.
         lags: The weights of `contingency_matching.Lags`, by name.
     """
 
     course: Course
-    reward_p: float
+    reward_p: float | None
     sensitivity: Estimate
     richer_share: Estimate
     lags: dict[str, Estimate]
@@ -152,10 +156,6 @@ class Tracking:
 
 def track(course: Course) -> Tracking:
     """Measure a course that has at least one free choice."""
-    chances = matching.chance_of_reward(course.choices, course.set_ups, baited=course.baited)
-    # What a forced trial paid was no luck.
-    chances = np.where(course.forced, course.rewards, chances)
-    reward_p = matching.luck_test(course.choices, course.rewards, chances[..., None], baited=False)
     values, margins = jackknife(functools.partial(_slope_and_share, course), course.units[1])
     chance = _chance_levels(course)
     sensitivity = with_margin(values[0], margins[0], "sensitivity over blocks", chance=chance[0])
@@ -168,7 +168,7 @@ def track(course: Course) -> Tracking:
     richer = share_with_margin(values[1], margins[1], label, chance=chance[1])
     if richer.estimate is None:
         richer = Estimate(None, reason="neither button was ever the richer", label=label)
-    return Tracking(course, reward_p, sensitivity, richer, _lag_weights(course))
+    return Tracking(course, reward_p_value(course), sensitivity, richer, _lag_weights(course))
 
 
 @functools.lru_cache(maxsize=4)
