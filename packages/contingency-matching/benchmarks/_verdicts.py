@@ -49,7 +49,7 @@ def covers(intervals, truth):
 
 def differ(contrast):
     shown = ("rule_parameter", "sensitivity_unreinforced", "sensitivity_total", "log10_bias")
-    intervals = [getattr(contrast, name).ci for name in shown]
+    intervals = [getattr(contrast, name).ci for name in ("richer_share", *shown)]
     return any(ci and not ci[0] <= 0 <= ci[1] for ci in intervals)
 
 

@@ -34,6 +34,7 @@ class Contrast(Result):
         rule_parameter: The difference in it, which is far more precise than that in sensitivity.
     """
 
+    richer_share: Difference
     sensitivity_unreinforced: Difference
     sensitivity_total: Difference
     log10_bias: Difference
@@ -45,6 +46,7 @@ class Contrast(Result):
     def blocks(self) -> list[Block]:
         shown = {
             self.parameter or "rule's parameter": self.rule_parameter,
+            "share on the richer button": self.richer_share,
             "sensitivity, unreinforced": self.sensitivity_unreinforced,
             "sensitivity, total": self.sensitivity_total,
             "bias, log10 b": self.log10_bias,
@@ -68,6 +70,14 @@ def _of_lines(a: Sensitivity, b: Sensitivity, name: str) -> Difference:
     if a.ci_reason or b.ci_reason:
         return Difference(first - second, reason=a.ci_reason or b.ci_reason)
     return _subtract(first, getattr(a, f"{name}_ci"), second, getattr(b, f"{name}_ci"))
+
+
+def _of_shares(a: ChoiceAnalysis, b: ChoiceAnalysis) -> Difference:
+    if a.richer_share is None or b.richer_share is None:
+        return Difference(reason="one of the two has no estimate")
+    if a.richer_share_ci is None or b.richer_share_ci is None:
+        return Difference(a.richer_share - b.richer_share, reason="one of the two has no interval")
+    return _subtract(a.richer_share, a.richer_share_ci, b.richer_share, b.richer_share_ci)
 
 
 def _of_rules(a: ChoiceAnalysis, b: ChoiceAnalysis) -> tuple[str | None, Difference]:
@@ -95,12 +105,13 @@ def compare_analyses(a: ChoiceAnalysis, b: ChoiceAnalysis) -> Contrast:
         b: The second's.
 
     Returns:
-        `a` minus `b` in both sensitivities and bias, and in the rule's leading parameter if one
-        rule describes both.
+        `a` minus `b` in the share on the richer button, both sensitivities and bias, and in the
+        rule's leading parameter if one rule describes both.
     """
     parameter, of_rules = _of_rules(a, b)
     no_beta = Difference(reason=of_rules.reason or f"{a.rule} has no temperature")
     return Contrast(
+        richer_share=_of_shares(a, b),
         sensitivity_unreinforced=_of_lines(a.unreinforced, b.unreinforced, "sensitivity"),
         sensitivity_total=_of_lines(a.total, b.total, "sensitivity"),
         log10_bias=_of_lines(a.unreinforced, b.unreinforced, "log10_bias"),

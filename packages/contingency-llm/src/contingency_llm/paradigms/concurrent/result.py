@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 import contingency_matching as matching
-from contingency_matching.benchmark.contrast import JOINT
 
 from ...analysis.estimates import Estimate
 from ...analysis.results import Results
@@ -101,14 +100,13 @@ class BenchmarkResult(Summary):
         if not (self.analysis and isinstance(other, BenchmarkResult) and other.analysis):
             return {}
         contrast = matching.compare_analyses(self.analysis, other.analysis)
-        differences = {name: getattr(contrast, name) for name in _LABELS}
+        differences = {name: getattr(contrast, name) for name in ("richer_share", *_LABELS)}
         if contrast.parameter and contrast.parameter != "beta":
             differences[contrast.parameter] = contrast.rule_parameter
-        share = self.estimates["richer_share"].minus(other.estimates["richer_share"])
-        found = {"richer_share": _widened(share)}
+        found = {}
         for name, each in differences.items():
             scale = self.rule if name in ("estimated_beta", contrast.parameter) else None
-            label = _LABELS.get(name)
+            label = self.estimates[name].label if name in self.estimates else None
             found[name] = Estimate(each.difference, each.ci, each.reason, label, scale=scale)
         return found
 
@@ -121,15 +119,6 @@ class BenchmarkResult(Summary):
             "pairs": None if self.analysis else pairs,
             **super().to_dict(),
         }
-
-
-def _widened(difference: Estimate) -> Estimate:
-    """As `compare_analyses` widens its rows, so that all hold at once."""
-    middle, ci = difference.estimate, difference.ci
-    if middle is None or ci is None:
-        return difference
-    low, high = (middle + JOINT * (end - middle) for end in ci)
-    return replace(difference, ci=(low, high))
 
 
 def _fit_pairs(results: Results, sessions: Sessions, schedule: Schedule) -> verdict.Pairs:
