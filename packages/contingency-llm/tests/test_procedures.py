@@ -159,7 +159,7 @@ def test_amounts_does_not_call_blind_a_subject_whose_two_sensitivities_cancel():
     paradigm = Amounts(probabilities=[(0.6, 0.2), (0.2, 0.6)], steps=30)
     summary = summary_of(paradigm, likes_small_wins)
     assert summary.estimates["amount_sensitivity"].ci[1] < 0
-    assert summary.details["uses_reward"] is not False
+    assert summary.lead[0].startswith("Uses reward: unclear")
 
 
 def test_the_concatenated_fit_agrees_with_plain_least_squares():
