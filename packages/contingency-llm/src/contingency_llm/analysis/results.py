@@ -137,7 +137,8 @@ class Results:
     def option_mass(self) -> float | None:
         """The mean probability that a real model gave to the options together."""
         masses = [sum(map(math.exp, r.scores)) for r in self.stored if r.scores and r.prompt_new]
-        return fmean(masses) if masses else None
+        # Scores that sum to more than 1 were never probabilities.
+        return fmean(masses) if masses and max(masses) < 1.01 else None
 
     def notes(self) -> list[str]:
         """Lines on how the run went, shown under its tables."""
