@@ -1,6 +1,7 @@
 """Each kind of local model, tiny and random, against a plain pass over text written out here."""
 
 import json
+import math
 from pathlib import Path
 
 import pytest
@@ -254,3 +255,39 @@ def test_a_model_in_memory_is_asked_again_since_it_may_have_been_steered():
     model.lm_head.register_forward_hook(lambda module, inputs, logits: -logits)
     steered = cg.run(paradigm, cg.load(model, tokenizer=tiny_models.tokenizer()))
     assert steered.records[0].scores != plain.records[0].scores
+
+
+def test_a_system_prompt_is_kept_where_the_template_puts_it_in_the_last_question():
+    like_mistral = (
+        "{% for m in messages if m.role != 'system' %}{% if m.role == 'user' %}[INST] "
+        "{% if loop.last %}{{ messages[0].content }}|{% endif %}{{ m.content }}[/INST]"
+        "{% else %}{{ '\\n' + m.content }}<|im_end|>{% endif %}{% endfor %}"
+    )
+    model = saved("m", like_mistral)
+    assert_reads(model, ask(system_prompt="Be a rat."), "[INST] Be a rat.|Which way?[/INST]\n")
+
+
+@pytest.mark.parametrize("reuse", [True, False])
+def test_an_option_that_begins_another_gets_what_does_not_go_on_to_it(reuse):
+    model, words = saved("m", CHAT), tiny_models.tokenizer()
+    options = ["1", "10", "100", "2"]
+    begun = [math.exp(plain_score(model, words, f"{QUESTION}\n", [o, f" {o}"])) for o in options]
+    expected = [begun[0] - begun[1], begun[1] - begun[2], *begun[2:]]
+    scores = ask(options=options, load={"reuse_prefixes": reuse}).records[0].scores
+    assert scores == pytest.approx([math.log(p) for p in expected], abs=1e-3)
+
+
+def test_likely_longer_options_are_taken_out_of_a_shorter_one():
+    from contingency_llm.subjects.neural.options import OptionTokens
+
+    tokens = OptionTokens("m", lambda texts: [list(t.encode()) for t in texts], None, closes=False)
+    job = tokens.job("Rate:", list(b"Rate:"), (("1",), ("10",), ("100",), ("12",)))
+    job.scores = [math.log(p) for p in (0.9, 0.5, 0.2, 0.1)]
+    assert [math.exp(s) for s in job.option_scores()] == pytest.approx([0.3, 0.3, 0.2, 0.1])
+
+
+def test_a_model_whose_files_lack_some_weights_is_refused_not_filled_at_random():
+    saved("m")
+    transformers.AutoConfig.from_pretrained("m", num_hidden_layers=3).save_pretrained("m")
+    with pytest.raises(cg.LlmError, match="lack"):
+        ask()

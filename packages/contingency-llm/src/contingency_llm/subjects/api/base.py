@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import io
+import math
 import os
 import threading
 import weakref
@@ -23,12 +24,14 @@ from ...errors import LlmError, LostReply, TransientError, check_count, printabl
 from ..client import BaseLLMClient
 from .cutting import ReadWhole
 from .deadline import Deadline
-from .failures import Denied, NotFound, Rejected, classify
+from .failures import Denied, NotFound, Rejected, after_a_paid_call, classify
 
 T = TypeVar("T")
 
 ROOM_TO_THINK = 8192  # Tokens. Thinking counts against the limit; unused room costs nothing.
 _TURN_TOKENS = 5  # Around each message.
+# Roughly what providers charge for an image. They scale a large one down.
+_LEAST_IMAGE_TOKENS, _PIXELS_PER_TOKEN, _MOST_IMAGE_TOKENS = 85, 750, 4800
 _NO_KEY = "no-key"
 _OWN_HEADERS = ("host", "accept", "accept-encoding", "connection", "user-agent", "authorization")
 _OWN_HEADER_PREFIXES = ("content-", "x-stainless-", "anthropic-version")
@@ -38,6 +41,16 @@ class Request:
     """The fields that every request of a run has. Kept as `task.state(Request)`."""
 
     fields: dict[str, Any]
+
+
+class _ImageTokens(dict[str, int]):
+    """By an image's digest, so that each is opened once."""
+
+    def of(self, medium: Medium) -> int:
+        if medium.digest not in self:
+            n_tokens = _LEAST_IMAGE_TOKENS + math.prod(medium.image().size) // _PIXELS_PER_TOKEN
+            self[medium.digest] = min(n_tokens, _MOST_IMAGE_TOKENS)
+        return self[medium.digest]
 
 
 class ApiClient(BaseLLMClient):
@@ -234,7 +247,7 @@ class ApiClient(BaseLLMClient):
         """A real prompt may be longer than any in the rehearsal. It is then checked in its turn."""
         answer, read_whole = self.ask(query), query.task.state(ReadWhole)
         if self.may_cut_prompts and answer.usage and not read_whole.covers(query, answer.usage):
-            with self._checking:
+            with self._checking, after_a_paid_call():
                 if not read_whole.covers(query, answer.usage):
                     used = read_whole.check(self.name, query, partial(self.measure, query))
                     answer.usage = answer.usage.plus(used)
@@ -253,6 +266,8 @@ class ApiClient(BaseLLMClient):
         task = query.task
         messages = task.framing.messages(query.prompt, task.framing.prefill or "")
         n_tokens = sum(estimate_tokens(m["content"]) + _TURN_TOKENS for m in messages)
+        images = [part for part in query.parts(query.prompt) if isinstance(part, Medium)]
+        n_tokens += sum(map(task.state(_ImageTokens).of, images))
         forced = task.response_mode == "choice" and not task.framing.prefill
         return n_tokens + (self.schema_tokens if forced else 0)
 

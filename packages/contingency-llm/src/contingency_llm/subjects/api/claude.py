@@ -112,7 +112,9 @@ class APILLMClient(ApiClient):
             if self.at_home or f"model: {self.model}" in str(error):
                 raise LlmError(f"the API knows no model {self.model!r}") from None
             return {}  # Another server need not describe its models.
-        return dict(info.to_dict(warnings=False)) if hasattr(info, "to_dict") else {}
+        found = dict(info.to_dict(warnings=False)) if hasattr(info, "to_dict") else {}
+        # Another server may describe a model of its own under this name, in OpenAI's form.
+        return found if self.at_home or "max_input_tokens" in found else {}
 
     def _count(self, query: Query) -> int:
         body = {"model": self.model, **_chat(query, marked=False)}
@@ -201,7 +203,10 @@ class APILLMClient(ApiClient):
         try:
             text = "".join(block["text"] for block in message["content"] if block["type"] == "text")
             thoughts = "".join(block.get("thinking") or "" for block in message["content"])
-            miss = _MISSES.get(message["stop_reason"], UNREADABLE)
+            reason = message["stop_reason"]
+            if reason == "error" or not (reason or text):  # A gateway's, not the model's.
+                raise LostReply(f"{self.name}: the server broke off its reply")
+            miss = _MISSES.get(reason, UNREADABLE)
             text = text or (message.get("stop_details") or {}).get("explanation") or ""
             counts = message.get("usage") or {}
             fresh, read, written, output = (

@@ -12,6 +12,8 @@ from ...core.usage import Usage
 from .logprobs import Position
 
 _ABSENT_LOGPROB = -9999.0
+_ROUNDING_NATS = 1e-4  # A certain token's log probability may be this far above 0.
+_BROKEN_OFF = ("error", "abort", "insufficient_system_resource")
 _MISSES = {"length": CUT_OFF, "content_filter": REFUSED}
 
 
@@ -23,13 +25,17 @@ class Completion(NamedTuple):
 
 
 def failure_in(body: Any) -> Any:
-    """The error that a gateway reports under HTTP 200, if there is one."""
+    """The error that a server reports under HTTP 200, if there is one."""
     with suppress(LookupError, TypeError, AttributeError):
         if body.get("error"):
             return body["error"]
         choice = body["choices"][0]
-        if choice.get("error") or choice.get("finish_reason") == "error":
-            return choice.get("error") or "finish_reason is 'error'"
+        if choice.get("error"):
+            return choice["error"]
+        reason, message = choice.get("finish_reason"), choice.get("message") or {}
+        is_empty = not (reason or message.get("content") or message.get("refusal"))
+        if reason in _BROKEN_OFF or is_empty:
+            return f"finish_reason is {reason!r}"
     return None
 
 
@@ -94,7 +100,7 @@ def _positions(choice: dict[str, Any]) -> list[Position]:
                 [
                     (str(other["token"]), math.exp(other["logprob"]))
                     for other in position.get("top_logprobs") or ()
-                    if _ABSENT_LOGPROB < other["logprob"] <= 0
+                    if _ABSENT_LOGPROB < other["logprob"] <= _ROUNDING_NATS
                 ],
             )
             for position in choice["logprobs"]["content"]

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from ...errors import LlmError, Stop, TransientError
+from ...errors import LlmError, LostReply, Stop, TransientError
 
 _SPENT = (
     "insufficient_quota",
@@ -41,7 +42,7 @@ def classify(error: Any, name: str, detail: str, sent_key: bool) -> LlmError:
     """
     status, headers = error.status_code, error.response.headers
     message = f"{name}: HTTP {status}: {detail}"
-    codes = [str(getattr(error, name, None)) for name in ("error_code", "code", "type")]
+    codes = [str(getattr(error, field, None)) for field in ("error_code", "code", "type")]
     if status == 402 or any(code.endswith(_SPENT) for code in codes):
         return Stop(f"the quota is spent ({message})")
     if status in (401, 403):
@@ -55,6 +56,23 @@ def classify(error: Any, name: str, detail: str, sent_key: bool) -> LlmError:
     return {400: Rejected, 422: Rejected, 404: NotFound, 405: NotFound, 501: NotFound}.get(
         status, LlmError
     )(message)
+
+
+def classify_in_reply(failure: object, message: str) -> LlmError:
+    """Our error for one that came under HTTP 200. A gateway gives the status as its code."""
+    code = failure.get("code") if isinstance(failure, dict) else None
+    if code == 402 or str(code).endswith(_SPENT):
+        return Stop(f"the quota is spent ({message})")
+    return Rejected(message) if code in (400, 422) else LostReply(message)
+
+
+@contextmanager
+def after_a_paid_call() -> Iterator[None]:
+    """For a trial's further calls. A retry begins the trial again, and its first call is lost."""
+    try:
+        yield
+    except TransientError as error:
+        raise LostReply(str(error), error.retry_after_s) from None
 
 
 def _retry_after_s(headers: Any) -> float | None:

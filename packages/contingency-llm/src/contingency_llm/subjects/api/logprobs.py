@@ -11,6 +11,7 @@ from typing import NamedTuple
 from ...core.answers import fold, read_option, without_thoughts
 
 _NEGLIGIBLE = 1e-3  # Of the probability found so far. A path with less is not worth a call.
+_MOST_UNDECIDED = 0.01  # Of the options' probability, in tokens that only begin one.
 
 
 class Position(NamedTuple):
@@ -48,9 +49,14 @@ def scores_in_reply(
         if n_characters < 0:
             break
     masses = dict.fromkeys(map(fold, options), 0.0)
+    undecided = 0.0
     for token, probability in position.listed:
         if (word := fold(token).strip(' *"')) in masses:
             masses[word] += probability
+        elif any(option.startswith(word) for option in masses):
+            undecided += probability  # "tri" may go on to "triangle", which the reply cannot show.
+    if undecided > _MOST_UNDECIDED * sum(masses.values()):
+        return None
     return _logs(list(masses.values()))
 
 
@@ -78,7 +84,7 @@ def scores_after_prefill(
         if reach < _NEGLIGIBLE * sum(masses) and all(masses[index] for index in ahead(asked)):
             continue
         n_calls_left -= 1
-        if n_calls_left < 0 or (positions := go_on(asked)) is None:
+        if n_calls_left < 0 or not (positions := go_on(asked)):
             return None
         written = asked
         for position in positions:

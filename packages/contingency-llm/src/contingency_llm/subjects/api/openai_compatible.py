@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import asdict
 from functools import partial
 from types import ModuleType
 from typing import Any
 
-from ...core.framing import Frame, Message, spaced
+from ...core.framing import Frame, Message, as_messages, spaced
 from ...core.query import Query, Task
 from ...core.subject import Answer, Call, Reply, Scores
 from ...core.usage import total
 from ...engine.gate import with_retries
-from ...errors import LlmError, LostReply, Stop, import_extra
+from ...errors import LlmError, LostReply, import_extra
 from .base import ApiClient, Request, answer_schema, png_base64
 from .completion import Completion, failure_in, read_completion
-from .failures import Denied, NotFound, Rejected
+from .failures import Denied, NotFound, Rejected, after_a_paid_call, classify_in_reply
 from .logprobs import Position, can_be_told_apart, scores_after_prefill, scores_in_reply
 from .negotiation import (
     CONTINUING,
@@ -115,12 +115,21 @@ class OpenAIClient(ApiClient):
                     f"{self.name} does not go on from a prefill: it thinks first, or its template "
                     "begins a new answer. Leave the prefill unset, or try --thinking off"
                 )
-        with suppress(LlmError, *_UNAVAILABLE):
-            if self.server_kind in ("vllm", "llamacpp"):
-                render = partial(self._rendered, thinking)
-                frame = Frame.of_template(render, task.framing, "prefill" in fields)
-                fields["frame"] = asdict(frame)
+        if self.server_kind in ("vllm", "llamacpp"):
+            fields |= self._frame(task, thinking, "prefill" in fields)
         return fields
+
+    def _frame(self, task: Task, thinking: Fields, prefills: bool) -> Fields:
+        """What the server's template puts around the messages, if the server shows that."""
+        render = partial(self._rendered, thinking)
+        chat = as_messages("Pelican", ["Which?", "That"] if prefills else ["Which?"])
+        with suppress(*_UNAVAILABLE):
+            if task.framing.system and "Pelican" not in render(chat):
+                remedy = " before a prefill; try --prefill ''" if prefills else ""
+                raise LlmError(f"{self.name}'s chat template drops a system prompt{remedy}")
+        with suppress(LlmError, *_UNAVAILABLE):
+            return {"frame": asdict(Frame.of_template(render, task.framing, prefills))}
+        return {}
 
     def _free(self, path: str, body: Fields) -> Any:
         """A request that runs no model, to a path beside /v1."""
@@ -165,12 +174,21 @@ class OpenAIClient(ApiClient):
         if scoring and task.response_mode == "choice" and can_be_told_apart(query.trial.options):
             scores = self._score(query, fields, scoring, replies)
         if not scores:
-            replies.append(self._send(_messages(query, prefill), fields, ()).reply)
+            self._go_on(query, prefill, fields, replies)
             if self.server_kind == "llamacpp":  # It repeats the prefill.
                 replies[-1].text = replies[-1].text.removeprefix(prefill)
         reply = replies[-1]
         reply.usage, reply.prefill = total(each.usage for each in replies), prefill
         return _scored(reply, scores) if scores else reply
+
+    def _go_on(
+        self, query: Query, begun: str, fields: Fields, replies: list[Reply]
+    ) -> Sequence[Position]:
+        """Make one of a trial's calls, add its reply to `replies`, and give its tokens."""
+        with after_a_paid_call() if replies else nullcontext():
+            reply, positions = self._send(_messages(query, begun), fields, ())
+        replies.append(reply)
+        return positions
 
     def _score(
         self, query: Query, fields: Fields, scoring: Fields, replies: list[Reply]
@@ -184,9 +202,9 @@ class OpenAIClient(ApiClient):
             fields["logprob_token_ids"] = token_ids
 
         def go_on(written: str) -> Sequence[Position] | None:
-            reply, positions = self._send(_messages(query, prefill + written), fields, ())
-            replies.append(reply)
-            n_first, n_now = (r.usage.input_tokens if r.usage else 0 for r in (replies[0], reply))
+            positions = self._go_on(query, prefill + written, fields, replies)
+            first, latest = replies[0].usage, replies[-1].usage
+            n_first, n_now = (usage.input_tokens if usage else 0 for usage in (first, latest))
             # A template may trim the text that was added, or a tokenizer merge it.
             return None if written and n_now <= n_first else positions
 
@@ -217,9 +235,7 @@ class OpenAIClient(ApiClient):
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
         received = self.post("/chat/completions", body)
         if failure := failure_in(received):
-            message = f"{self.name}: the provider behind the server failed: {self.quoted(failure)}"
-            unpaid = isinstance(failure, dict) and failure.get("code") == 402
-            raise Stop(f"the quota is spent ({message})") if unpaid else LostReply(message)
+            raise classify_in_reply(failure, f"{self.name}: no answer: {self.quoted(failure)}")
         try:
             completion = read_completion(received)
         except (LookupError, TypeError, AttributeError, ValueError):

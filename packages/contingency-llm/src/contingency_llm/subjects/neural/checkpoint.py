@@ -135,7 +135,12 @@ class Checkpoint:
         """
         if not self.base:
             loader = model_class or self._model_class()
-            return loader.from_pretrained(self.source, revision=self.revision, dtype=dtype)
+            model, report = loader.from_pretrained(
+                self.source, revision=self.revision, dtype=dtype, output_loading_info=True
+            )
+            if missing := report["missing_keys"]:  # transformers fills them with random numbers.
+                raise ValueError(f"its files lack {len(missing)} weights, such as {min(missing)}")
+            return model
         peft = import_extra("peft", "local")
 
         def merged(base: Checkpoint, base_class: Any) -> Any:

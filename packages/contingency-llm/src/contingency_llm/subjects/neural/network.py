@@ -143,9 +143,9 @@ class Network(Subject):
         """Tokenise the longest prompts and each set of options, which raises what is wrong."""
         reading = task.state(Reading)
         reading.frame = self.frame(task)
-        reading.options = OptionTokens(
-            self.name, partial(self.encode, task=task), self.unknown_token
-        )
+        closes = not (task.framing.sums_spellings and "prefill" in self.abilities)
+        encode = partial(self.encode, task=task)
+        reading.options = OptionTokens(self.name, encode, self.unknown_token, closes)
         for query in task.longest_queries():
             job = self._jobs([query])[0]
             reading.n_tokens_longest = 0 if job.inputs else job.length

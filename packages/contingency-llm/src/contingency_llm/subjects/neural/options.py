@@ -22,6 +22,7 @@ class _Ending(NamedTuple):
     n_merged: int  # Its last tokens, which some option replaces.
     continuations: list[Tokens]
     owners: list[int]
+    longer: dict[int, list[int]]
 
 
 class OptionTokens:
@@ -31,9 +32,12 @@ class OptionTokens:
         name: The subject's name, for messages.
         encode: Tokenises several texts.
         unknown_token: The token that stands for what the tokenizer cannot write.
+        closes: How "1" is told from "10". If True, by a newline after every option. If False, it
+            gets the probability that does not go on to "10", however the model ends its answer.
     """
 
-    def __init__(self, name: str, encode: Encode, unknown_token: int | None) -> None:
+    def __init__(self, name: str, encode: Encode, unknown_token: int | None, closes: bool) -> None:
+        self._closings = ("", "\n") if closes else ("",)
         self._name, self._encode, self._unknown_token = name, encode, unknown_token
         self._endings: dict[tuple[str, Spellings], _Ending] = {}
 
@@ -61,7 +65,13 @@ class OptionTokens:
         if len(tokens) <= ending.n_merged:
             raise LlmError(f"{self._name} needs some text before the options")
         prompt = tokens[: len(tokens) - ending.n_merged]
-        return Job(prompt, ending.continuations, owners=ending.owners, n_merged=ending.n_merged)
+        return Job(
+            prompt,
+            ending.continuations,
+            owners=ending.owners,
+            longer=ending.longer,
+            n_merged=ending.n_merged,
+        )
 
     def _ending(self, text: str, spellings: Spellings) -> _Ending:
         options = tuple(each[0].strip() for each in spellings)
@@ -70,14 +80,14 @@ class OptionTokens:
         for owner, (_, *others) in enumerate(spellings):
             owners += [owner] * len(others)
             written += others
-        for closing in ("", "\n"):  # Without its end, "1" could never lose to "10".
+        for closing in self._closings:
             tokens, *wholes = self._encode([text, *(text + each + closing for each in written)])
             if not _one_begins_another(plain := wholes[: len(options)]):
                 break
         # An option may merge with the prompt's end; all are scored from before the merge.
         start = min(shared_length(tokens, whole) for whole in plain)
         continuations = [whole[start:] for whole in plain]
-        if not all(continuations) or _one_begins_another(plain):
+        if not all(continuations) or len(set(map(tuple, plain))) < len(plain):
             raise LlmError(f"{self._name} cannot tell the options {options} apart in tokens")
         if any(self._unknown_token in each for each in continuations):
             raise LlmError(f"{self._name} has no token for part of the options {options}")
@@ -85,11 +95,21 @@ class OptionTokens:
         for owner, whole in zip(owners[len(options) :], wholes[len(options) :], strict=True):
             other = whole[start:]
             usable = other and whole[:start] == tokens[:start] and self._unknown_token not in other
-            # Spellings are summed, so no text may count twice.
-            if usable and not _one_begins_another([*continuations, other]):
+            if usable and other not in continuations:
                 continuations.append(other)
                 kept.append(owner)
-        return _Ending(tokens, len(tokens) - start, continuations, kept)
+        return _Ending(tokens, len(tokens) - start, continuations, kept, _longer(continuations))
+
+
+def _longer(sequences: Sequence[Tokens]) -> dict[int, list[int]]:
+    """For each sequence that begins others, the shortest of those, so that no text counts twice."""
+    indices = {tuple(tokens): index for index, tokens in enumerate(sequences)}
+    found: dict[int, list[int]] = {}
+    for tokens, index in indices.items():
+        starts = [tokens[:n] for n in range(len(tokens)) if tokens[:n] in indices]
+        if starts:
+            found.setdefault(indices[starts[-1]], []).append(index)
+    return found
 
 
 def _one_begins_another(sequences: Sequence[Tokens]) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +14,7 @@ from ...core.shaping import log_total
 Tokens = list[int]
 
 _NEGLIGIBLE_NATS = 7.0  # A spelling this much less likely than another adds under 0.1%.
+_LEAST_SHARE = 1e-7  # What float32 can tell of a difference between two probabilities.
 
 
 @dataclass
@@ -33,6 +34,7 @@ class Job:
         continuations: Each option's plain spelling, in their order; then any other spellings.
         cache: Shared by jobs with a common start.
         owners: For each continuation, the option that it spells.
+        longer: For each continuation that begins others, the shortest of those.
         n_merged: How many of the text's last tokens the continuations replace.
         inputs: What the processor made of images and audio.
         scores: For each continuation, its log probability.
@@ -43,6 +45,7 @@ class Job:
     continuations: Sequence[Tokens] = ()
     cache: Cache = field(default_factory=Cache)
     owners: Sequence[int] = ()
+    longer: Mapping[int, Sequence[int]] = field(default_factory=dict)
     n_merged: int = 0
     inputs: dict[str, Any] = field(default_factory=dict)
     scores: list[float] = field(default_factory=list)
@@ -58,8 +61,13 @@ class Job:
 
     def option_scores(self) -> list[float]:
         """Each option's log probability, summed over its spellings."""
+        scores = list(self.scores)
+        for index, longer in self.longer.items():  # "1" keeps what does not go on to "10".
+            if scores[index] > -math.inf:
+                going_on = sum(math.exp(self.scores[each] - scores[index]) for each in longer)
+                scores[index] += math.log(max(1 - going_on, _LEAST_SHARE))
         by_option: dict[int, list[float]] = {}
-        for owner, score in zip(self.owners, self.scores, strict=True):
+        for owner, score in zip(self.owners, scores, strict=True):
             by_option.setdefault(owner, []).append(score)
         return [-math.inf if max(s) == -math.inf else log_total(s) for s in by_option.values()]
 

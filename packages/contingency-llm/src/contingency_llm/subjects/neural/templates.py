@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import jinja2
 
 from ...errors import LlmError
 
+_STAND_IN = "a plain text"
 _FIXED_DAY = datetime(2025, 1, 1)
 _CODES = [f"%{code}" for code in (*"aAbBcCdDeFHIjmMpSTuUwWxXyYzZ", "-d", "-m")]
 
@@ -45,15 +46,29 @@ class ChatTemplate:
             LlmError: If the template refuses them, as some do a system prompt.
         """
         try:
-            return self._apply(messages, self._needs_parts)
+            text = self._apply(messages, self._needs_parts)
+            return text if messages[-1]["role"] == "user" else self._as_asked(messages, text)
         except (jinja2.TemplateError, TypeError, ValueError) as error:
             raise LlmError(f"its chat template says: {error}") from None
+
+    def _as_asked(self, messages: Sequence[Mapping[str, Any]], answered: str) -> str:
+        """An answered chat, with all before the answer as it was while the question was open.
+
+        Mistral's templates write the system prompt only if the user's message is the last.
+        """
+        apply = partial(self._apply, as_parts=self._needs_parts)
+        question = {"role": "user", "content": _STAND_IN}
+        opening, asked = apply([question]).rpartition(_STAND_IN)[2], apply(messages[:-1])
+        before = asked.removesuffix(opening)
+        if answered.startswith(before) or not asked.endswith(opening):
+            return answered
+        return before + apply([question, messages[-1]]).rpartition(_STAND_IN)[2]
 
     @cached_property
     def _needs_parts(self) -> bool:
         """Some multimodal templates read a message only as a list of parts."""
         try:
-            return "a plain text" not in self._apply([{"role": "user", "content": "a plain text"}])
+            return _STAND_IN not in self._apply([{"role": "user", "content": _STAND_IN}])
         except (jinja2.TemplateError, TypeError):
             return True
 
