@@ -171,3 +171,31 @@ def test_only_a_subscript_is_typeset():
 
     svg = drawing.rendered(drawing.drawn(cg.Figure("", draw)), ["svg"])["svg"].decode()
     assert r">$\nonsense$<" in svg and ">$5 or $9<" in svg and ">log$" not in svg
+
+
+def test_each_run_s_methods_keep_their_order():
+    def summary(name, **settings):
+        subject = cg.MockLLMClient()
+        subject.name = name
+        return cg.summarize(cg.run(ConcurrentVI(steps=2, **settings), subject, out=False))
+
+    runs = [summary("Ann"), summary("Bo"), summary("Cy", seed=3)]
+    assert paragraphs(runs)[1][1].startswith("Bo was tested on")
+
+
+def test_a_level_with_dollar_signs_is_not_typeset():
+    canvas = drawing.drawn(cg.Figure("", lambda axes: axes.set_title("pay $x$ or $_{2}$")))
+    assert b">pay $x$ or $_{2}$<" in drawing.rendered(canvas, ["svg"])["svg"]
+
+
+def test_a_subject_that_follows_an_animal_is_not_said_to_choose():
+    draws = random.Random(1)
+    lines = ["session,choice,reward,p1,p2"]
+    for trial in range(240):
+        chances, side = draws.sample([0.1, 0.8], 2), draws.randrange(2)
+        reward = int(draws.random() < chances[side])
+        lines.append(f"{trial // 60},{side + 1},{reward},{chances[0]},{chances[1]}")
+    Path("rat.csv").write_text("\n".join(lines), encoding="utf-8")
+    paradigm = cg.paradigms.Foraging(like="rat.csv", follow=True, baited=False)
+    said = " ".join(sentences(cg.summarize(cg.run(paradigm, cg.MockLLMClient(), out=False))))
+    assert "the animal's earlier choices" in said and "Choices were drawn" not in said

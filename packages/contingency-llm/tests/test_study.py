@@ -2,6 +2,8 @@
 
 import csv
 import json
+import random
+import shutil
 import threading
 from pathlib import Path
 
@@ -81,6 +83,8 @@ def test_each_cell_is_the_run_that_its_settings_give(cli):
         (PAID + 'dtype = "float32"', "hf: models"),
         (PAID + 'max_tokens = "many"', "whole number"),
         (PAID + "paradigm = 3", "paradigm is"),
+        (PAID + "record = 5", "list of names"),
+        (PAID + '[factors]\n"" = {a = {seed = 1}, b = {}}', "needs a name"),
         (PAID + "seed = ", "not valid TOML"),
         (PAID + '[factors]\ncontext = ["totals", "fool"]', "with context fool: unknown context"),
         (PAID + '[factors]\ncontext = ["full", "cumulative"]', "two cells are the same"),
@@ -191,7 +195,7 @@ RUN = cg.run(cg.paradigms.ConcurrentVI(steps=1, n_participants=1), cg.MockLLMCli
 def cell(model, level, estimate, seed=0):
     results = cg.Results(RUN.manifest, [], levels={"mood": level})
     results.paradigm = results.paradigm | {"seed": seed}
-    results.subject = model
+    results.subject, results.finished = model, [0, 1]
     return cg.Summary(results, {"x": estimate})
 
 
@@ -229,3 +233,56 @@ def test_the_benchmark_s_beta_carries_its_rule():
     (effect,) = [each for each in result.effects if each.measure == "estimated_beta"]
     assert effect.difference.scale == result[0].estimates["estimated_beta"].scale == result[0].rule
     assert effect.difference.ci[0] < 0.3 < effect.difference.ci[1]
+
+
+def test_more_seeds_on_the_same_items_narrow_no_interval():
+    class Fixed(cg.BaseLLMClient):
+        def reply(self, prompt):
+            return random.Random(prompt).choice("12")
+
+    def interval(seeds):
+        rows = [{"text": f"q{i}", "options": ["1", "2"], "answer": "1"} for i in range(20)]
+        factors = {"instructions": ["Go", "Stay"], "seed": seeds}
+        study = cg.Study([Fixed()], factors, "rows", stimuli=rows)
+        return study.run(out=False).effects[0].difference.ci
+
+    assert interval([1, 2, 3, 4]) == pytest.approx(interval([1]))
+
+
+def test_a_contrast_without_estimates_keeps_its_rows(cli, server):
+    cli("study --no-report --max-calls 3", written(PAID + URGENT), exit_code=1)
+    cli("export runs/plan")
+    rows = table("runs/plan/effects.csv")
+    assert {(row["estimate"], row["reason"]) for row in rows} == {
+        ("", "one of the two has no estimate")
+    }
+
+
+def test_lowered_participants_hold_for_resume_and_export(cli, server):
+    many = PAID.replace("participants = 2", "participants = 6")
+    cli("study --no-report --max-calls 30", written(many), exit_code=1)
+    printed = json.loads(cli("study --no-report --json", written(PAID)).stdout)
+    n_calls, n_kept = len(server.bodies), n_stored()
+    cli("resume runs/plan")
+    cli("export runs/plan")
+    assert len(server.bodies) == n_calls and n_stored() == n_kept > [12]
+    assert len(table("runs/plan/trials.csv")) == 12
+    assert float(table("runs/plan/estimates.csv")[0]["estimate"]) == pytest.approx(
+        printed["estimates"][0]["estimate"]
+    )
+    cli("study --no-report", written(many))
+    assert n_stored() == [36] == [len(cg.load_results("runs/plan").stored)]
+
+
+def test_the_largest_cell_gets_the_stored_participants(cli, server):
+    cli("study --no-report", written(PAID.replace("participants = 2", "participants = 4")))
+    crossed = PAID.replace("participants = 2", "") + "[factors]\nparticipants = [1, 4]"
+    plan = json.loads(cli("study --dry-run --json", written(crossed)).stdout)
+    assert [cell["n_stored"] for cell in plan["plans"]] == [0, 24]
+
+
+def test_a_study_that_lacks_a_cell_does_not_pass_as_whole(cli, server):
+    cli("study --no-report", written(PAID + URGENT))
+    shutil.rmtree("runs/plan/instructions-urgent")
+    assert "lacks 1 of its 2 cells" in cli("resume runs/plan", exit_code=2).stderr
+    assert "lacks 1 of its 2 cells" in cli("export runs/plan").stderr

@@ -119,16 +119,40 @@ def factor_effects(summaries: Sequence[Summary]) -> list[FactorEffect]:
     for factor, level, baseline, pairs in _matched_pairs(summaries):
         by_measure: dict[str, list[_Seeded]] = defaultdict(list)
         is_paired = all(a.results.paradigm["seed"] == b.results.paradigm["seed"] for a, b in pairs)
+        by_seed = is_paired and all(_is_fresh_sample(each) for pair in pairs for each in pair)
         for a, b in pairs:
-            seed = a.results.paradigm["seed"]
-            for name, difference in a.differences(b).items():
-                by_measure[name].append((seed if is_paired else 0, difference))
+            seed = a.results.paradigm["seed"] if by_seed else 0
+            for name, difference in (a.differences(b) or _not_compared(a, b)).items():
+                by_measure[name].append((seed, difference))
         for name, differences in by_measure.items():
             for mean, n_pairs in _means_by_scale(differences):
                 effects.append(
                     FactorEffect(factor, level, baseline, name, mean, n_pairs, len(pairs))
                 )
     return effects
+
+
+def _is_fresh_sample(summary: Summary) -> bool:
+    """Whether the intervals are over participants, of whom another seed draws new ones.
+
+    Another seed meets the same items, personas or animal again, and may repeat the same error.
+    """
+    results, manifest = summary.results, summary.results.manifest
+    repeats = results.paradigm["personas"] or results.paradigm.get("like")
+    is_known = "summary" not in manifest.own_code
+    are_several = len(results.finished) > 1 and not manifest.identical_participants
+    return are_several and is_known and not repeats
+
+
+def _not_compared(a: Summary, b: Summary) -> dict[str, Estimate]:
+    """A contrast that gives nothing still has its rows, with the reason."""
+    found = {}
+    for name, each in a.estimates.items():
+        if name in b.estimates:
+            is_missing = each.estimate is None or b.estimates[name].estimate is None
+            reason = "one of the two has no estimate" if is_missing else "it is not compared"
+            found[name] = Estimate(None, reason=reason, label=each.label)
+    return found
 
 
 def _means_by_scale(differences: Sequence[_Seeded]) -> Iterator[tuple[Estimate, int]]:

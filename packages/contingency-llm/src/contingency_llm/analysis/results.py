@@ -351,12 +351,14 @@ def load_results(path: str | os.PathLike[str]) -> Results:
 
 
 def add_levels(runs: Sequence[Results]) -> None:
-    """Give the runs that are a study's cells their levels."""
+    """Give the runs that are a study's cells their levels, and only the study's participants."""
     folders = {results.folder.resolve(): results for results in runs if results.folder}
     for above in {parent for folder in folders for parent in folder.parents[:2]}:
         for cell, levels in read_index(above).items():
             if cell in folders:
-                folders[cell].levels = levels
+                results, n_asked = folders[cell], folders[cell].manifest.n_participants
+                results.levels = levels
+                results.stored = [r for r in results.stored if r.participant < n_asked]
 
 
 def load_all(paths: Iterable[str | os.PathLike[str]]) -> list[Results]:

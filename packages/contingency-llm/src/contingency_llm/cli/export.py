@@ -8,6 +8,7 @@ import click
 
 from .options import own_paradigm
 from .shared import Command, stored_summaries
+from .study import warn_of_cells_not_begun
 
 
 @click.command(cls=Command)
@@ -21,5 +22,6 @@ def export(
     """Write trials.csv, estimates.csv, and the paradigm's other tables, such as counts.csv."""
     from ..output.export import export_tables
 
+    warn_of_cells_not_begun(folders)
     for path in export_tables(stored_summaries(folders, paradigm), out or folders[0], overwrite):
         click.echo(path)

@@ -8,6 +8,7 @@ import click
 
 from .options import own_paradigm
 from .shared import Command, printed_warnings, stored_summaries
+from .study import warn_of_cells_not_begun
 
 
 @click.command(cls=Command)
@@ -30,6 +31,7 @@ def report(
 
     if out:
         check_report_path(out, overwrite, not no_files)
+    warn_of_cells_not_begun(folders)
     summaries = stored_summaries(folders, paradigm)
     with printed_warnings():
         click.echo(

@@ -7,8 +7,10 @@ from typing import Any
 
 import click
 
+from ..errors import LlmError
 from . import options as flags
 from . import shared
+from .study import cells_not_begun
 
 
 @click.command(cls=shared.Command)
@@ -24,6 +26,8 @@ def resume(folder: Path, paradigm: str | None, stimuli: Path | None, **options: 
     from ..store.study_index import read_index
     from ..studies.result import StudyResult
 
+    if lacking := cells_not_begun(folder):
+        raise LlmError(lacking)
     with shared.collected_warnings() as caught:
         runs = resume_runs(
             folder,

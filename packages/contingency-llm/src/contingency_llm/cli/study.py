@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,27 @@ import click
 
 from . import options as flags
 from . import shared
+
+
+def cells_not_begun(folder: Path) -> str | None:
+    """A sentence on the cells that a study lists, but that have no run yet."""
+    from ..store.folder import MANIFEST
+    from ..store.study_index import read_index
+
+    cells = read_index(folder)
+    lacking = [cell for cell in cells if not (cell / MANIFEST).exists()]
+    if not lacking:
+        return None
+    return (
+        f"{folder} lacks {len(lacking)} of its {len(cells)} cells, such as {lacking[0]}; "
+        "run `contingency-llm study` on its file again"
+    )
+
+
+def warn_of_cells_not_begun(folders: Sequence[Path]) -> None:
+    """Say so if tables of these folders would show only a part of a study."""
+    for sentence in filter(None, map(cells_not_begun, folders)):
+        shared.say(f"Warning: {sentence}", err=True)
 
 
 @click.command(cls=shared.Command)

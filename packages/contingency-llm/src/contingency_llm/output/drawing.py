@@ -18,8 +18,8 @@ from matplotlib import font_manager
 from ..analysis.summary import Figure
 from ..errors import LlmWarning, printable
 
-# Labels hold users' and models' text, so only a letter or a subscript is typeset: $R^2$, $_{10}$.
-_SYMBOL = re.compile(r"\$(_\{\d+\}|[A-Za-z](\^\d)?)\$")
+# Labels hold users' and models' text, so only the matching figure's own symbols are typeset.
+_SYMBOL = re.compile(r"log\$_\{10\}\$|\$R\^2\$ =|\$y\$ = \S+\$x\$")
 
 
 def drawn(figure: Figure) -> matplotlib.figure.Figure:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ..analysis import factors
@@ -153,7 +153,8 @@ def _template(results: Results) -> Iterator[str]:
 
 def _answers(results: Results) -> Iterator[str]:
     settings, mode = results.paradigm, results.answer_mode
-    if "scored" in mode and results.manifest.subject.get("decision", "average") == "average":
+    is_drawn = results.manifest.subject.get("decision", "average") == "average"
+    if "scored" in mode and is_drawn and not settings.get("follow"):  # Then the animal chose.
         yield (
             "Choices were drawn from the subject's probabilities over the options (temperature "
             f"{settings['temperature']:g}, top-k {settings['top_k'] or 'off'}, "
@@ -183,8 +184,9 @@ def paragraphs(summaries: Sequence[Summary]) -> list[tuple[str, str]]:
     if len(summaries) == 1:
         return [("", " ".join(sentences(summaries[0])))]
     said_of: dict[str, set[int]] = defaultdict(set)
-    for index, summary in enumerate(summaries):
-        for sentence in sentences(summary):
+    own_sentences = list(map(sentences, summaries))
+    for index, said in enumerate(own_sentences):
+        for sentence in said:
             said_of[sentence].add(index)
     levels = list(map(factors.levels_of, summaries))
     groups = {frozenset(range(len(summaries))): "All subjects"}
@@ -194,10 +196,11 @@ def paragraphs(summaries: Sequence[Summary]) -> list[tuple[str, str]]:
             members = frozenset(i for i, each in enumerate(levels) if each.get(factor) == name)
             groups.setdefault(members, name if factor == factors.MODEL else f"With {factor} {name}")
     texts: dict[str, list[str]] = {heading: [] for heading in groups.values()}
-    for sentence, runs in said_of.items():
-        headings: Iterable[str] = (summaries[index].results.label for index in sorted(runs))
-        for heading in [groups[frozenset(runs)]] if frozenset(runs) in groups else headings:
-            texts.setdefault(heading, []).append(sentence)
+    for summary, said in zip(summaries, own_sentences, strict=True):  # Each in its own order.
+        for sentence in said:
+            heading = groups.get(frozenset(said_of[sentence]), summary.results.label)
+            if sentence not in texts.setdefault(heading, []):
+                texts[heading].append(sentence)
     models = {name: texts.pop(name) for name in crossed[factors.MODEL] if name in texts}
     found = {"Design": _design(summaries), **models, **texts}
     return [

@@ -151,6 +151,7 @@ def forest(
     lines = [line for label in labels for line in label.splitlines()]
     row_in = 0.1 + _LINE_IN * max(label.count("\n") + 1 for label in labels)
     width_in = 0.3 + 0.068 * max(map(len, lines)) + 2.1 * len(measures)
+    width_in = max(width_in, 0.16 * label_width)  # The page stretches it, with its letters.
     canvas = matplotlib.figure.Figure(figsize=(width_in, 0.8 + row_in * max(len(shown), 2)))
     canvas.set_layout_engine("constrained", w_pad=0.08)
     panels = canvas.subplots(1, len(measures), squeeze=False)[0]

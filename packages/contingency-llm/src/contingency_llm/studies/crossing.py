@@ -64,6 +64,8 @@ def read_factors(factors: Any) -> Factors:
 
 
 def _levels(factor: str, given: Any) -> dict[str, Settings]:
+    if not (factor.strip() and factor.isprintable()):
+        raise LlmError(f"a factor needs a name, not {factor!r}")
     if factor.lower() in _COLUMNS:
         raise LlmError(f"a factor cannot be called {factor!r}; list models under `models`")
     if isinstance(given, Mapping):
@@ -149,6 +151,8 @@ def _paradigm_settings(kind: type[Paradigm], settings: Settings, folder: Path) -
                 value = folder / value
             is_empty_text = name in ("instructions", "system_prompt") and value == ""
             own[name] = None if is_empty_text else value
+        elif name == "record" and not _is_names(value):
+            raise LlmError(f"record is a name or a list of names, not {value!r:.40}")
         elif name in (*_PER_START, *(limit.name for limit in fields(Limits))):
             raise LlmError(f"{name} is given at each start, on the command line or to `run`")
         elif name not in (*_OF_MODELS, *_OF_RUNS):
@@ -157,6 +161,10 @@ def _paradigm_settings(kind: type[Paradigm], settings: Settings, folder: Path) -
             hint = f"did you mean {close[0]}?" if close else f"there are {', '.join(known)}"
             raise LlmError(f"{kind.__name__} has no setting {name!r}; {hint}")
     return own
+
+
+def _is_names(value: Any) -> bool:
+    return isinstance(value, Sequence) and all(isinstance(each, str) for each in value)
 
 
 def _kind(model: str | Subject) -> str | None:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
 from itertools import count
 from pathlib import Path
 
 from ..engine.identity import Identity
+from ..engine.progress import tell
 from ..errors import LlmError
-from ..store.folder import MANIFEST, folder_name, has_trials, read_manifest
+from ..store.folder import MANIFEST, RunFolder, folder_name, has_trials, read_manifest, trials_bytes
 from .crossing import StudyCell
 
 
@@ -27,11 +29,14 @@ def cell_folders(
         next(_names(out, cell.levels, each)) for cell, each in zip(cells, identities, strict=True)
     ]
 
+    fullest = sorted(sorted(stored), key=trials_bytes, reverse=True)
     folders: dict[int, Path] = {}
     # A cell's own folder goes first, since cells may differ in no more than their participants.
+    # Of the rest, the cell with the most participants gets the fullest folder.
+    by_size = sorted(enumerate(identities), key=lambda e: -cells[e[0]].paradigm.n_participants)
     for is_own in (True, False):
-        for index, identity in enumerate(identities):
-            candidates = [usual[index]] if is_own else sorted(stored)
+        for index, identity in by_size:
+            candidates = [usual[index]] if is_own else [p for p in fullest if p in stored]
             for path in candidates if index not in folders else ():
                 is_free = path in stored and path.name == usual[index].name
                 if is_free and not identity.changes_from(stored[path]):
@@ -53,6 +58,17 @@ def cell_folders(
                 "level a new name, or name another folder with --out"
             )
     return [folders[index] for index in range(len(cells))]
+
+
+def lower_participants(path: Path, n_participants: int) -> None:
+    """Store a lowered number, so that `resume` buys no more, and `export` counts no more."""
+    if not has_trials(path) or read_manifest(path).n_participants <= n_participants:
+        return
+    with closing(RunFolder(path)) as folder:
+        assert folder.manifest
+        folder.manifest.n_participants = n_participants
+        folder.write(MANIFEST, folder.manifest.to_json())
+    tell(f"{path}: participants after the first {n_participants} are kept, and left out.")
 
 
 def _names(out: Path, levels: Mapping[str, str], identity: Identity) -> Iterator[Path]:

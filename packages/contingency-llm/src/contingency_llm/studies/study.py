@@ -24,7 +24,7 @@ from ..store.folder import folder_name, has_trials, read_records
 from ..store.study_index import read_index, write_index
 from ..subjects.loading import ID_FORMS, kind_of
 from .crossing import cross, read_factors, subjects_of
-from .folders import cell_folders
+from .folders import cell_folders, lower_participants
 from .result import StudyPlan, StudyResult
 
 _MAX_FILE_BYTES = 1_000_000
@@ -187,6 +187,8 @@ class Study:
             for path in sorted(filter(has_trials, read_index(folder).keys() - set(paths))):
                 tell(f"{path} is no longer a cell of this study. It is kept, and left out.")
             write_index(folder, {p: c.levels for p, c in zip(paths, self.cells, strict=True)})
+            for path, cell in zip(paths, self.cells, strict=True):
+                lower_participants(path, cell.paradigm.n_participants)
         to_run = [
             Cell(cell.paradigm, subject, where, **cell.run_settings)
             for cell, subject, where in zip(self.cells, subjects, outs, strict=True)
