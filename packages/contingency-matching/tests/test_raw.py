@@ -230,3 +230,32 @@ def test_a_session_with_other_reinforcer_codes_is_pointed_out():
     other = [name.replace("f", "g") for name in ROUND]
     events = {"session": [1] * 21 + [2] * 21, "quoi": ROUND * 3 + other * 3}
     assert any("no reinforcer" in text for text in cm.count_events(events, **KEYS).warnings)
+
+
+def starts(folder, dates):
+    for name, date in dates.items():
+        (folder / name).write_text(session(coded(events()), date=date))
+    return [
+        (s.file[-1], s.start and s.start[:10]) for s in cm.count_events(folder, **CODED).sessions
+    ]
+
+
+@pytest.mark.parametrize("form", ["%y/%m/%d", "%d/%m/%y", "%m/%d/%y"])
+def test_daily_sessions_show_how_their_dates_are_written(tmp_path, form):
+    days = dict(zip("dcba", pd.date_range("2024-03-04", periods=4), strict=True))
+    written = {name: day.strftime(form) for name, day in days.items()}
+    assert starts(tmp_path, written) == [(name, str(day.date())) for name, day in days.items()]
+
+
+def test_the_month_is_first_by_default_only_if_the_order_is_certain(tmp_path):
+    assert starts(tmp_path, {"a": "03/05/24"}) == [("a", "2024-03-05")]
+    with pytest.raises(cm.MatchingError, match="order of the sessions depends on it"):
+        starts(tmp_path, {"b": "04/01/24"})
+
+
+def test_dates_in_doubt_are_not_printed_and_a_files_name_settles_them(tmp_path):
+    assert starts(tmp_path, {"b": "24/03/28", "a": "24/03/29"}) == [("b", None), ("a", None)]
+    with pytest.raises(cm.MatchingError, match=r"2029-03-24 or 2024-03-29.*name of one file"):
+        starts(tmp_path, {"c": "24/04/02"})
+    (tmp_path / "c").rename(tmp_path / "!2024-04-02_c")
+    assert starts(tmp_path, {}) == [("b", "2024-03-28"), ("a", "2024-03-29"), ("c", "2024-04-02")]

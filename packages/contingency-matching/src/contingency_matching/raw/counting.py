@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..errors import MatchingError
@@ -16,6 +16,7 @@ from ..tables.table import Table, fold, from_columns
 from .events import EventLayout, count_table
 from .medpc import count_records
 from .session import EventCodes, SessionCounts, SideCodes
+from .starts import dated
 
 
 @dataclass(frozen=True)
@@ -148,11 +149,13 @@ def count_events(
         first if first and path == first.path else Source(path, sheet, encoding)
         for path in paths or ()
     )
+    is_dated = True
     if first and is_medpc(first):
         if event or event_time or subject or by or ignore or sheet:
             raise MatchingError("MED-PC files have no columns or sheets to choose among")
         records = (record for source in sources for record in read_records(source))
         sessions = count_records(records, codes, array, time_unit, notes, warnings)
+        sessions, is_dated = dated(sessions, notes, warnings)
     elif array:
         raise MatchingError("--array applies only to MED-PC files")
     else:
@@ -162,5 +165,7 @@ def count_events(
         sessions = [session for own, _, _ in counted for session in own]
         if absent := [c for c in codes.all if not any(c in seen for _, seen, _ in counted)]:
             raise MatchingError(f"no event is called {some(absent)}; {counted[0][2]}")
-    ordered = tuple(_in_order(sessions, warnings))
+    ordered = tuple(
+        one if is_dated else replace(one, start=None) for one in _in_order(sessions, warnings)
+    )
     return EventCounts(ordered, tuple(dict.fromkeys(notes)), tuple(dict.fromkeys(warnings)))

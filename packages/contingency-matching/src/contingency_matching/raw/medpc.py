@@ -10,8 +10,7 @@ import numpy as np
 from ..arrays import Floats, Ints
 from ..errors import MatchingError
 from ..result import some
-from ..tables.column import Column
-from ..tables.dates import DAY_S, as_iso, date_readings, seconds_of_day
+from ..tables.dates import DAY_S, seconds_of_day
 from ..tables.formats.medpc import CODE_DIGITS, Array, Record
 from .session import BOTH_FLAGS, EventCodes, Occurrences, SessionCounts, tally
 
@@ -180,7 +179,7 @@ def count_records(
     notes: list[str],
     warnings: list[str],
 ) -> list[SessionCounts]:
-    """The sessions in the order given."""
+    """The sessions in the order given, with their starts as they were written."""
     sessions: list[SessionCounts] = []
     ratios: dict[str, list[float]] = {}
     counter, example = None, None
@@ -209,18 +208,12 @@ def count_records(
         )
         if time_unit_s and usual and usual != time_unit_s:
             warnings.append(f"the length of the sessions suggests --time-unit {usual:g}")
-    starts = date_readings(Column(session.start for session in sessions))
-    if not starts:
-        warnings.append("the start dates cannot be read, so sessions are in the order of the files")
-    elif len({np.argsort(days, kind="stable").tobytes() for days in starts}) > 1:
-        notes.append("Dates have the month first, as MED-PC writes them")
     for at, session in enumerate(sessions):
         unit = units.get(session.labels["program"], time_unit_s or usual)
         time_s = None
         if session.time_s and unit:
             time_s = {side: round(time * unit, 6) for side, time in session.time_s.items()}
-        start = as_iso(starts[0][at]) if starts and np.isfinite(starts[0][at]) else None
-        sessions[at] = replace(session, start=start, time_s=time_s)
+        sessions[at] = replace(session, time_s=time_s)
     if any(one.time_s is None and one.changeovers is not None for one in sessions):
         warnings.append("no time is given where its unit is unknown; give --time-unit SECONDS")
     return sessions

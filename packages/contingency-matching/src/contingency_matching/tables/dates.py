@@ -63,13 +63,17 @@ def read_all(column: Column, read: Callable[[str], float | None]) -> Floats | No
     return np.array(numbers, dtype=float)[column.codes]
 
 
-def date_readings(column: Column, *, day_numbers: bool = False) -> list[Floats]:
+def date_readings(
+    column: Column, *, day_numbers: bool = False, year_first: bool = False
+) -> list[Floats]:
     """Each way to read a column as dates, in days with their fractions: 03/04/2024 has two.
 
     `day_numbers` also takes a spreadsheet's count of days, where the column's name says date.
+    `year_first` also takes 24/03/31.
     """
     readers: list[Callable[[str], float | None]] = [_spreadsheet_day] if day_numbers else []
-    readers += [functools.partial(_moment, form=form) for form in DATE_FORMATS]
+    forms = DATE_FORMATS + ["%y %m %d"] * year_first
+    readers += [functools.partial(_moment, form=form) for form in forms]
     sample = column.take(slice(3))
     likely = [read for read in readers if read_all(sample, read) is not None]
     readings = (read_all(column, read) for read in likely)
