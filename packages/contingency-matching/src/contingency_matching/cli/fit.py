@@ -37,7 +37,7 @@ SCALES = ["ratio", "log10", "ln", "log2", "proportion", "percent"]
 @file_options
 @row_options
 @click.option("--compare", metavar="COL", help="Fit each value, and test their differences.")
-@click.option("--keep-summaries", is_flag=True, help="Fit rows that look like totals or means.")
+@click.option("--keep-summaries", is_flag=True, help="Fit what looks like totals, means or 999s.")
 @repeatable("--condition", "COL", "Sum each consecutive run of one value into a point.")
 @repeatable("--session", "COL", "The sessions' numbers or dates, if the name does not say so.")
 @click.option("--last", type=int, metavar="N", help="Sum only each condition's last N sessions.")

@@ -105,7 +105,7 @@ def fit_table(
         compare: A column whose values are fitted apart, and tested for differences.
         where: Tests that a row must pass, such as "phase=A,B" or "session>=20".
         ignore: Columns to leave unused, even if they would change the answer.
-        keep_summaries: Fit rows whose numbers are the sum or mean of other rows.
+        keep_summaries: Fit rows that look like summaries, running totals or codes such as 999.
         condition: Sum each consecutive run of one value of these columns into a point.
         session: The columns that number or date the sessions, if their names do not say so.
         last: Sum only this many sessions from the end of each run. Where a run has no sessions,

@@ -19,7 +19,11 @@ FREQUENT = "Reinforcers are frequent, so an indifferent subject's unreinforced s
 
 @dataclass(frozen=True, eq=False)
 class Observations:
-    """`kept` marks the rows to fit. `names` are the columns read, and `spare` the unread pairs."""
+    """`kept` marks the rows to fit. `names` are the columns read, and `spare` the unread pairs.
+
+    `is_guess` says that the reinforcers were found by name, and `is_trusted` that the numbers are
+    to be fitted as they stand.
+    """
 
     measures: list[Measure]
     kept: Bools
@@ -27,6 +31,8 @@ class Observations:
     spare: list[tuple[str, str]] = field(default_factory=list)
     trials: Trials | None = None
     are_ratios: bool = False
+    is_guess: bool = False
+    is_trusted: bool = False
 
 
 def trial_observations(
@@ -92,4 +98,12 @@ def count_observations(
         responses, earned = np.nansum(numbers[kept].reshape(-1, 2, 2), axis=(0, 2))
         if earned > 0.25 * responses:
             notes.append(FREQUENT)
-    return Observations(measures, kept, names, spare, are_ratios=bool(ratios))
+    return Observations(
+        measures,
+        kept,
+        names,
+        spare,
+        are_ratios=bool(ratios),
+        is_guess=not (ratios or given["reinforcers"]),
+        is_trusted=bool(ratios) or keep_summaries,
+    )

@@ -56,7 +56,7 @@ def splits_lines(
     return any(matters(pooled, rival, alpha) for rival in rivals)
 
 
-def _ask_about_split(table: Table, name: str) -> MatchingError:
+def _ask_about_split(table: Table, name: str, *others: str) -> MatchingError:
     values = some(filter(None, table.cells[name].levels), 4)
     options = [
         f"{flag('subject', name)} (a fit for each, and their mean)",
@@ -66,6 +66,7 @@ def _ask_about_split(table: Table, name: str) -> MatchingError:
             for pair in neighboring_pairs(list(table.cells))
             if name in pair
         ),
+        *others,
         f"{flag('ignore', name)} (one line for all)",
     ]
     return ask(table, f"the rows of each {name} ({values}) have their own line", options)
@@ -143,6 +144,17 @@ def check_splits(table: Table, names: Sequence[str], counts: Counts, warnings: l
                 finding = f"part of {name} ({some(part.levels, 4)}) marks rows with their own line"
                 raise ask(table, finding, ["that part a column of its own", flag("ignore", name)])
     warn_of_splits(table, names if is_one_line else [], counts, warnings)
+
+
+def check_sessions(table: Table, names: Sequence[str], counts: Counts) -> None:
+    """For columns that only their names make sessions."""
+    for name in names:
+        levels = labels_of(table.cells[name])
+        filed = combined(counts.groups, levels)[np.sort(counts.rows)]
+        # Numbers that restart in each summed condition are sessions, and early ones do differ.
+        restarts = counts.points is not None and changes(filed).sum() > n_distinct(filed)
+        if not restarts and counts.split_by(levels):
+            raise _ask_about_split(table, name, f"{flag('session', name)} (they are sessions)")
 
 
 def warn_of_splits(table: Table, names: Sequence[str], counts: Counts, warnings: list[str]) -> None:

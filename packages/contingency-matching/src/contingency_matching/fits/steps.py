@@ -9,9 +9,10 @@ from ..learners.rules import MISSED
 from ..result import some
 from ..tables.names import SESSIONS, named
 from ..tables.order import RunningOrder
+from ..tables.pairs import is_counted
 from ..tables.selection import Grouping, prefix
 from ..tables.table import Table
-from . import audit, splits
+from . import audit, splits, suspects
 from .chance import Replays
 from .design import (
     Design,
@@ -78,9 +79,17 @@ def audited_points(
         subjects = [own[kept[own]] for own in ordered]
         runs = summing.runs(ordered) if summing else None
         counts = splits.Counts(np.concatenate(subjects), terms, grouping.labels, runs, design.last)
+        if seen.is_guess:
+            suspects.check_reinforcers(table, seen.measures[0], spare, unused, points)
+        for measure in () if seen.is_trusted or is_counted(table) else seen.measures:
+            suspects.check_counts(table, measure, subjects, points)
         splits.check_splits(table, single, counts, warnings)
+        if not (design.last or is_counted(table)):
+            guessed = [n for n in sessions if n not in [*used, *chosen, *design.session]]
+            splits.check_sessions(table, list(dict.fromkeys(guessed)), counts)
         splits.warn_of_splits(table, [n for n in chosen if n not in used], counts, warnings)
         audit.check_pairs(table, spare, rows, terms, grouping.labels)
+        suspects.check_remarks(table, single, terms, points)
         if summing and summing.consecutive and not order.is_known:
             audit.check_order(table, single, subjects, summing.labels, bool(design.last))
     if design.condition and not order.is_known and sessions:

@@ -36,7 +36,7 @@ class Pairs:
     crossed: bool = False
 
 
-def _is_counted(table: Table) -> bool:
+def is_counted(table: Table) -> bool:
     """Whether `count` wrote it. Its sides then have any names, and are in the user's order."""
     names = list(table.cells)
     return {"changeovers", FILE} <= set(names) and any(n.startswith("responses_") for n in names)
@@ -45,7 +45,7 @@ def _is_counted(table: Table) -> bool:
 def readings_of(table: Table) -> dict[str, Reading]:
     """What each name that mentions a side suggests."""
     readings = {name: reading for name in table.cells if (reading := read_name(name))}
-    if _is_counted(table):
+    if is_counted(table):
         for name in table.cells:
             for stem, kind in COUNTED.items():
                 if name.startswith(f"{stem}_"):
@@ -117,7 +117,7 @@ def find_pairs(table: Table, given: Mapping[str, Sequence[str] | None]) -> Pairs
     if pairs:
         order = sides(next(iter(pairs.values())))
     else:
-        usual = () if _is_counted(table) else SIDE_PAIRS
+        usual = () if is_counted(table) else SIDE_PAIRS
         order = next((pair for pair in usual if set(pair) == set(present)), present)
         if len(order) > 2:
             raise _ask(table, "choose two of the alternatives")
