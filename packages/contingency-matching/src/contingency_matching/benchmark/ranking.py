@@ -34,7 +34,7 @@ VARIANTS = (
     {"ties_to_first_named": 1.0},
 )
 # A lag's weight is seldom over 1, so it costs less than BIC charges for a parameter of any size.
-LAG_COST = 5.0
+LAG_COST = 4.5
 # Ways of working out a payoff differ by about this much, so a smaller beta may be only that.
 MIN_PAYOFF_BETA = 0.025
 HABIT_RATES = (0.03, 0.1, 0.3, 0.6, 1.0)
