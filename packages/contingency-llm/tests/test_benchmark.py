@@ -256,3 +256,10 @@ def test_a_missing_extra_names_paths_for_all_siblings(cli, monkeypatch):
 def test_help_loads_no_heavy_library():
     code = "import sys, contingency_llm.cli; print({'numpy', 'anthropic'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_one_condition_gives_a_rule_and_no_line():
+    paradigm = cg.paradigms.ConcurrentVI(conditions=[(0.2, 0.6)], steps=200)
+    result = cg.summarize(cg.run(paradigm, cg.MockLLMClient(beta=0.2)))
+    assert (result.sensitivity_total, result.uses_reward) == (None, None)
+    assert result.estimated_beta_ci[0] < 0.2 < result.estimated_beta_ci[1]

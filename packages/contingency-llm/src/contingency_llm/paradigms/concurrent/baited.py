@@ -10,6 +10,7 @@ from contingency_matching import (
     DEFAULT_CONDITIONS,
     MatchingError,
     bait_and_collect,
+    check_conditions,
     check_probabilities,
 )
 
@@ -81,6 +82,10 @@ class ConcurrentVI(Buttons):
         ):
             return super().describe_schedule(results, sessions)
         kind = "pairs of per-trial set-up probabilities (a reinforcer is held until collected)"
+        try:
+            check_conditions(self.conditions)
+        except MatchingError:  # They give no line, but the presses can still be replayed on them.
+            return Schedule(kind, replay=self._replay(results, sessions))
         return Schedule(kind, self.conditions)
 
     def schedule(self, condition: int, draws: Draws) -> Press:

@@ -34,9 +34,8 @@ def lead(results: Results, pairs: Pairs) -> list[str]:
             "and what follows describes only that part. Try another --prefill or --template."
         )
     for pair, analysis in pairs.items():
-        if len(pairs) > 1:
-            lines.append("Between buttons {} and {}".format(*pair))
-        lines += [f"{heading}: {words}" for heading, words in analysis.verdict().items()]
+        between = "" if len(pairs) == 1 else ", buttons {} and {}".format(*pair)
+        lines += [f"{heading}{between}: {words}" for heading, words in analysis.verdict().items()]
     return lines
 
 
