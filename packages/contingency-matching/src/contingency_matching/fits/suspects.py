@@ -7,6 +7,7 @@ import numpy as np
 from ..arrays import Bools, Floats, Ints
 from ..errors import MatchingError
 from ..tables.cells import labels_of, numbers_in
+from ..tables.column import changes
 from ..tables.names import kind_of, neighboring_pairs
 from ..tables.table import Table, flag
 from .audit import ALPHA, ask, matters, off_lines
@@ -116,15 +117,18 @@ def check_remarks(
             raise ask(table, finding, [*options, flag("ignore", name)])
 
 
-def _accumulates(pair: Floats) -> bool:
-    """Whether both sides grow as sums do, in stretches between which they may start over."""
-    pair = pair[np.isfinite(pair).all(axis=1)]
-    starts = np.flatnonzero(np.r_[True, (np.diff(pair, axis=0) < 0).any(axis=1)])
+def _accumulates(pair: Floats, owners: Ints) -> bool:
+    """Whether both sides of any subject's rows grow as sums do, which may start over."""
+    complete = np.isfinite(pair).all(axis=1)
+    pair, owners = pair[complete], owners[complete]
+    falls = (np.diff(pair, axis=0, prepend=0) < 0).any(axis=1)
+    starts = np.flatnonzero(falls | changes(owners))
     sizes = np.diff(starts, append=len(pair))
     starts, sizes = starts[sizes >= 4], sizes[sizes >= 4]
     first, last = pair[starts], pair[starts + sizes - 1]
     grows = (last > 1.5 * first).all(axis=1) & (last.sum(axis=1) > sizes / 2 * first.sum(axis=1))
-    return bool(sizes[grows].sum() > 0.8 * len(pair))
+    n_growing = np.bincount(owners[starts], sizes * grows)
+    return bool((n_growing > 0.8 * np.bincount(owners)[: len(n_growing)]).any())
 
 
 def check_counts(
@@ -134,10 +138,11 @@ def check_counts(
     terms, rows = measure.terms, np.concatenate([own.rows for own in points])
     as_they_are = "If the numbers are right as they stand, give --keep-summaries"
     is_code = np.isin(terms, MISSING_CODES)
+    owners = np.repeat(np.arange(len(subjects)), list(map(len, subjects)))
     strays: list[int] = []
     for sides in (slice(0, 2), slice(2, 4)):
         pair, coded = terms[rows, sides], is_code[rows, sides]
-        if any(_accumulates(terms[own, sides]) for own in subjects):
+        if _accumulates(terms[np.concatenate(subjects), sides], owners):
             raise MatchingError(
                 f"{table.source}: {' / '.join(measure.columns[sides])} only grow, as running "
                 f"totals do; subtract from each row the one before it. {as_they_are}"
