@@ -141,6 +141,7 @@ def test_many_conditions_are_shuffled_within_small_groups():
         return replay(choices, assigned, rng)
 
     found = cm.analyze_choices(run.choices, run.rewards, None, shown="totals", replay=watched)
-    assert (np.sort(seen[0]) == np.arange(20)).all()
-    assert {len(set(session)) for session in seen[0].reshape(399, -1).T} == {5}
+    shuffles = max(seen, key=len)
+    assert (np.sort(shuffles) == np.arange(20)).all()
+    assert {len(set(session)) for session in shuffles.reshape(399, -1).T} == {5}
     assert found.unreinforced.chance.level == pytest.approx(found.unreinforced.sensitivity, abs=0.2)

@@ -56,6 +56,10 @@ class Candidate:
         penalty = self.fit.n_parameters * math.log(self.fit.n_trials)
         # With no noise, a softmax on payoff is the greedy rule under another name.
         penalty += 2 * STRONG_LEAD * is_noiseless(self.fit)
+        # A habit built on the totals can pass for a learner's slow values, and so shifts beta.
+        model, *terms = self.fit.rule.parts
+        if isinstance(model, ValueLearner):
+            penalty += STRONG_LEAD * any(t in HABITS and t.needs == "totals" for t in terms)
         return penalty + self.handicap - 2 * self.fit.log_likelihood / dispersion
 
 
