@@ -194,3 +194,10 @@ def test_any_small_run_gives_a_verdict(seed, n_participants, n_trials, shown):
     )
     assert str(found).startswith("Uses reward")
     json.dumps(found.to_dict(), allow_nan=False)
+
+
+def test_two_buttons_that_never_paid_tie_on_plain_payoff():
+    agent = cm.Agent("greedy on payoff", {"prior_trials": 1e-6, "prior_payoff": 2.0})
+    for choice in (0, 0, 1):
+        agent.update(choice, 0.0)
+    assert agent.probability() == 0.5

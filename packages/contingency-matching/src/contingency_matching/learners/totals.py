@@ -45,8 +45,8 @@ def _payoffs(p: Values, memory: Values) -> tuple[Any, Any]:
 
 
 def _better(p: Values, memory: Values, first: Any, second: Any) -> Any:
-    # Rounding must not break a tie.
-    tied = np.abs(first - second) <= 1e-5 * (first + second)
+    # Neither rounding nor a vanishing prior may break a tie.
+    tied = np.abs(first - second) <= 1e-5 * (first + second + p.get("prior_payoff", 0))
     on_a_tie = p["ties_to_first"] + p["ties_to_first_named"] * memory["first_named"]
     return np.where(tied, on_a_tie, np.sign(first - second))
 
