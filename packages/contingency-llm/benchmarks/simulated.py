@@ -44,7 +44,8 @@ def first_call_s(n_participants):
     """In a fresh process, so that no calibration is cached; imports are left out."""
     for module in (
         "contingency_llm.paradigms.concurrent.benchmark",
-        "contingency_matching.analysis",
+        "contingency_matching.benchmark.analysis",
+        "scipy.linalg",
         "scipy.special",
     ):
         importlib.import_module(module)

@@ -33,14 +33,14 @@ def wide_search(fit, rng):
 def against_the_peer():
     from aind_dynamic_foraging_models.generative_model import ForagerCollection
 
-    start = time.perf_counter()
+    start = time.process_time()
     fit = cm.fit_model("hattori2019", *sessions[20])
     assert fit.intervals
-    ours = time.perf_counter() - start
+    ours = time.process_time() - start
     forager = ForagerCollection().get_preset_forager("Hattori2019", seed=0)
-    start = time.perf_counter()
+    start = time.process_time()
     theirs, _ = forager.fit(*sessions[20], DE_kwargs={"workers": 1, "seed": 0})
-    peer = time.perf_counter() - start
+    peer = time.process_time() - start
     print(f"hattori2019: log L {fit.log_likelihood:.3f} in {ours:.3f} s, with its intervals")
     print(f"the peer: {theirs.log_likelihood:.3f} in {peer:.1f} s, {peer / ours:.0f}x as long")
 
