@@ -64,6 +64,7 @@ def test_a_maximiser_is_no_learner_and_earns_most_of_the_points():
 
 def test_a_subject_that_avoids_reward_is_said_to():
     assert "favors the poorer" in verdict("avoids reward").verdict()["Uses reward"]
+    assert "evens out" in verdict("avoids reward").total.reason
 
 
 @pytest.mark.parametrize(("name", "logit"), [("learner", 0), ("learner, order bias 2", 2)])

@@ -24,6 +24,8 @@ from .verdict import ChoiceAnalysis
 EXCLUSIVE_SHARE = 0.95
 MAX_MISSED_SHARE = 0.1
 RATIOS_ALIKE = "no line: the obtained reinforcer ratios differ by no more than their own error"
+AVOIDING_SHARE = 0.4
+AVOIDS = "no line: by favoring the poorer button it evens out or reverses the programmed ratios"
 NO_SCHEDULE = "not computed for this schedule"
 
 
@@ -52,7 +54,7 @@ def _sensitivities(
     earned: Ints,
     labels: Sequence[str],
     buttons: Sequence[str],
-    exclusive: bool,
+    no_line: str | None,
     differ: bool,
     replay: Replay | None,
     n_shuffles: int,
@@ -64,8 +66,8 @@ def _sensitivities(
     fits, shuffled, mirrored = [], None, None
     for unreinforced in (True, False):
         line = fit_matching(*sums, unreinforced=unreinforced, labels=labels, names=names)
-        if exclusive or (line.sensitivity is not None and _ratios_alike(line, responses, earned)):
-            reason = "exclusive preference, no slope" if exclusive else RATIOS_ALIKE
+        if no_line or (line.sensitivity is not None and _ratios_alike(line, responses, earned)):
+            reason = no_line or RATIOS_ALIKE
             line = MatchingFit(line.n, excluded=line.excluded, reason=reason, points=line.points)
         if line.sensitivity is None or replay is None:
             chance = ChanceLevel(reason=line.reason if line.sensitivity is None else NO_SCHEDULE)
@@ -192,13 +194,16 @@ def analyze_choices(
         trials, n_conditions, shown != "totals", uses_reward, [*map(find_model, models)]
     )
     beta_reason = _no_beta(rule, uses_reward)
+    no_line = "exclusive preference, no slope" if exclusive else None
+    if uses_reward and richer_share is not None and richer_share < AVOIDING_SHARE:
+        no_line = no_line or AVOIDS
     unreinforced, total = _sensitivities(
         chosen,
         responses,
         earned,
         labels,
         buttons,
-        bool(exclusive),
+        no_line,
         rule.participants_differ,
         replay,
         n_shuffles,
