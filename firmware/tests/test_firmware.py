@@ -367,6 +367,9 @@ def test_a_bouncing_switch_and_then_a_restart_on_the_arm_build(arm, tmp_path):
     ):
         running = pool.submit(run_crf, port, session_time=60, report_timeout=20, **options)
         wait_for_rows(okl, "IDLE")
+        # That row says only that `sync` was sent. The emulator may still be reading it, and a
+        # press before the start is no response.
+        time.sleep(3)
         for number, lever in enumerate(levers, 1):
             switches.write(bytes([1 << lever, 0] * random.randint(1, 4) + [1 << lever]))
             wait_for_rows(okl, "\tresponse", number)
