@@ -1,4 +1,4 @@
-"""The verdict on every subject, 500 runs each at the default design. It takes about 40 minutes.
+"""The verdict on every subject, 500 runs each at the default design. It takes about an hour.
 
 Arguments: the number of runs, then parts of the names of the subjects to run.
 """
