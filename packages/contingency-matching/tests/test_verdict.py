@@ -121,7 +121,7 @@ def test_two_conditions_are_enough_to_find_reward_use():
         p_values = [reward_p_value(c, r, 1.0 - c, richness, None, rng) for c, r in extremes]
         return np.mean(np.array(p_values) <= 0.05)
 
-    assert found("learner, beta 0.5") > 0.95 and found("repeats its totals") < 0.08
+    assert found("learner") > 0.95 and found("repeats its totals") < 0.08
 
 
 def test_betas_are_compared_only_within_one_rule():
