@@ -116,6 +116,7 @@ INSIDE = {
     "learner, beta 0.05": learner(lambda s: s.value() / 0.05, beta=0.05),
     "learner, beta 0.1": learner(lambda s: s.value() / 0.1, beta=0.1),
     "learner": learner(lambda s: s.value() / 0.2),
+    "learner, beta 0.5": learner(lambda s: s.value() / 0.5, beta=0.5),
     "learner, order bias 1": learner(lambda s: s.value() / 0.2 + s.named),
     "learner, order bias 2": learner(lambda s: s.value() / 0.2 + 2 * s.named),
     "learner, side bias 1": learner(lambda s: s.value() / 0.2 + 1),
@@ -155,6 +156,9 @@ OUTSIDE = {
         lambda s: greedy(
             s.named * (np.where(s.named > 0, *((s.r + 1) / (s.n + 1))) - 0.6), lapse=0.1
         )
+    ),
+    "leaves after two failures": Subject(
+        lambda s: greedy(s.sides[0] * np.where(s.rewards[0] + s.rewards[1], 1, -1), 0.1), "history"
     ),
     "avoids reward": Subject(lambda s: expit(-s.payoff / 0.4)),
 }
