@@ -96,6 +96,14 @@ def docs(session: nox.Session) -> None:
 
 
 @nox.session
+def site(session: nox.Session) -> None:
+    """Build the manual and the references into build/site. Any warning fails."""
+    tools = ["sphinx~=9.0", "myst-parser~=5.2", "sphinx-click~=6.2", "furo"]
+    session.install(*tools, *wheels(session, *PACKAGES))
+    session.run("sphinx-build", "--fail-on-warning", "--fresh-env", "--quiet", "docs", "build/site")
+
+
+@nox.session
 def demo(session: nox.Session) -> None:
     """The README's first command, from wheels."""
     session.install(*wheels(session, "matching", "llm"))
