@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import shutil
 from pathlib import Path
 
@@ -10,7 +9,7 @@ import nox
 
 nox.needs_version = ">=2025.2.9"
 nox.options.default_venv_backend = "uv|virtualenv"
-nox.options.sessions = ["tests", "cross", "docs", "demo"]
+nox.options.sessions = ["tests", "cross"]
 
 ROOT = Path(__file__).parent
 PACKAGES = sorted(
@@ -21,7 +20,9 @@ PACKAGES = sorted(
 EXTRAS = {"matching": "[plot]", "vcd": "[plot]", "llm": "[openai]"}
 SIBLINGS = {"llm": ["matching"]}
 TORCH = "torch==2.13.0"
-LIGHT = "not local and not firmware and not browser"
+LIGHT = "not slow and not local and not firmware and not browser"
+PYTEST = ["pytest>=8", "pytest-xdist>=3.6"]
+DIST = ROOT / "build" / "dist"
 each_package = nox.parametrize("package", [nox.param(name, id=name) for name in PACKAGES])
 
 
@@ -34,21 +35,32 @@ def group(package: str, name: str) -> list[str]:
     return list(nox.project.dependency_groups(project, name))
 
 
-@functools.cache
+_built: set[str] = set()
+
+
 def built(session: nox.Session, package: str) -> Path:
-    """Build the sdist, then the wheel from it, and give the folder that holds both."""
-    out = Path(session.create_tmp()).resolve() / package
-    shutil.rmtree(out, ignore_errors=True)
-    if session.venv_backend == "uv":
-        session.run_install("uv", "build", "-q", "-o", str(out), str(folder(package)))
-    else:
-        session.install("build")
-        session.run_install("python", "-m", "build", "-o", out, folder(package), silent=True)
+    """Build the sdist, then the wheel from it, once a run, and give the folder that holds both."""
+    out = DIST / package
+    if package not in _built:
+        shutil.rmtree(out, ignore_errors=True)
+        if session.venv_backend == "uv":
+            session.run("uv", "build", "-q", "-o", str(out), str(folder(package)))
+        else:
+            session.install("build")
+            session.run("python", "-m", "build", "-o", out, folder(package), silent=True)
+        _built.add(package)
     return out
 
 
 def wheels(session: nox.Session, *packages: str, extras: dict[str, str] = EXTRAS) -> list[str]:
     return [f"{next(built(session, p).glob('*.whl'))}{extras.get(p, '')}" for p in packages]
+
+
+def pytest_on_every_core(session: nox.Session, *arguments: str | Path) -> None:
+    # The workers fill the cores, so numpy's own threads would only compete with them.
+    env = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+    options = ["--numprocesses=logical", "--maxprocesses=8", "--dist=worksteal"]
+    session.run("pytest", *options, *arguments, *session.posargs, env=env)
 
 
 @nox.session
@@ -71,28 +83,28 @@ def types(session: nox.Session) -> None:
 @each_package
 def tests(session: nox.Session, package: str) -> None:
     """One package against its own wheel, so that an undeclared import shows."""
-    session.install(*wheels(session, *SIBLINGS.get(package, []), package), *group(package, "test"))
-    session.run("pytest", folder(package) / "tests", "-m", LIGHT, *session.posargs)
+    needed = wheels(session, *SIBLINGS.get(package, []), package)
+    session.install(*PYTEST, *needed, *group(package, "test"))
+    pytest_on_every_core(session, folder(package) / "tests", "-m", LIGHT)
 
 
 @nox.session
 def cross(session: nox.Session) -> None:
-    session.install("pytest", *wheels(session, *PACKAGES))
-    session.run(
-        "pytest",
-        "packages/tests",
-        "-m",
-        LIGHT,
-        "-k",
-        "not test_docs and not test_install",
-        *session.posargs,
+    """What crosses packages, and the examples of the manual and the README."""
+    session.install(*PYTEST, "pandas", *wheels(session, *PACKAGES))
+    pytest_on_every_core(
+        session, "packages/tests", "-m", LIGHT, "--ignore=packages/tests/test_install.py"
     )
 
 
 @nox.session
-def docs(session: nox.Session) -> None:
-    session.install("pytest", "pandas", *wheels(session, *PACKAGES))
-    session.run("pytest", "packages/tests/test_docs.py", "-m", LIGHT, *session.posargs)
+def slow(session: nox.Session) -> None:
+    """The long tests of every package, and the examples of the last release's manual."""
+    groups = [each for package in PACKAGES for each in group(package, "test")]
+    session.install(*PYTEST, *groups, *wheels(session, *PACKAGES))
+    for tests in sorted(ROOT.glob("packages/**/tests")):  # One at a time: each has a conftest.
+        if any("mark.slow" in test.read_text("utf-8") for test in tests.glob("*.py")):
+            pytest_on_every_core(session, tests, "-m", "slow and not local and not firmware")
 
 
 @nox.session
@@ -101,14 +113,6 @@ def site(session: nox.Session) -> None:
     tools = ["sphinx~=9.0", "myst-parser~=5.2", "sphinx-click~=6.2", "furo"]
     session.install(*tools, *wheels(session, *PACKAGES))
     session.run("sphinx-build", "--fail-on-warning", "--fresh-env", "--quiet", "docs", "build/site")
-
-
-@nox.session
-def demo(session: nox.Session) -> None:
-    """The README's first command, from wheels."""
-    session.install(*wheels(session, "matching", "llm"))
-    session.chdir(session.create_tmp())
-    session.run("contingency-llm", "run", "--mock")
 
 
 @nox.session(venv_backend="virtualenv")
@@ -128,7 +132,8 @@ def local(session: nox.Session) -> None:
     )
     session.run("mypy", folder("llm") / "src")
     session.run("pytest", folder("llm") / "tests", "-m", "local", *session.posargs)
-    session.run("pytest", "packages/tests/test_docs.py", "-m", "local")
+    session.run("pytest", "packages/tests/test_docs.py", "-m", "local and not slow")
+    session.run("pytest", "packages/tests/test_reference.py", "-k", "subjects")
 
 
 @nox.session
@@ -150,16 +155,11 @@ def browser(session: nox.Session) -> None:
 @nox.session
 def install(session: nox.Session) -> None:
     """Each package alone, from wheel, sdist and git, on each Python, and at its lowest versions."""
-    session.install("pytest", "uv")
-    dist = Path(session.create_tmp()).resolve()
+    session.install(*PYTEST, "uv")
     for package in PACKAGES:
         built(session, package)
-    session.run(
-        "pytest",
-        "packages/tests/test_install.py",
-        *session.posargs,
-        env={"CONTINGENCY_DIST": str(dist)},
-    )
+    session.env["CONTINGENCY_DIST"] = str(DIST)
+    pytest_on_every_core(session, "packages/tests/test_install.py")
 
 
 @nox.session(venv_backend="virtualenv")

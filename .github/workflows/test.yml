@@ -29,12 +29,14 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        sessions: [lint types, install, local]
+        sessions: [lint types site, slow, install, local]
     runs-on: ubuntu-latest
     env:
       PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0  # The slow session reads the last release's manual.
       - uses: actions/setup-python@v5
         with:
           python-version: |
