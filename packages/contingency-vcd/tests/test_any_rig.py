@@ -46,7 +46,7 @@ def test_a_healthy_rig_gets_every_latency_and_no_warning(summary):
 @each_summary
 @pytest.mark.parametrize("missed", ["marker", "pulse"])
 def test_a_missed_marker_or_pulse_changes_no_other_latency(summary, missed):
-    rng, n_warned, n_compared, n_rigs = np.random.default_rng(0), 0, 0, 0
+    rng, n_warned, n_compared, n_rigs, n_misled_warned = np.random.default_rng(0), 0, 0, 0, 0
     for rig in rigs(summary):
         events = rig.responses if missed == "marker" else rig.pulses
         events.pop(rng.integers(len(events)))
@@ -55,13 +55,19 @@ def test_a_missed_marker_or_pulse_changes_no_other_latency(summary, missed):
         true = {start: start - made for start, _, made in rig.pulses if made in rig.responses}
         assert {start: found[start][0] for start in true} == true
         n_rigs, n_warned = n_rigs + 1, n_warned + bool(result.warnings)
+        if found.keys() - true.keys():  # and that is never passed over in silence
+            assert result.warnings or any("marker was missed" in note for note in result.notes)
+            n_misled_warned += bool(result.warnings)
         if result.device_diff_us:
             diffs = dict(
                 zip(rig.responses + result.latencies_us, result.device_diffs_us, strict=True)
             )
             n_compared += all(2 <= diffs[start] <= 9 for start in true)
     print(f"\nof {n_rigs}: {n_warned} warned, {n_compared} with every difference right")
-    assert n_warned >= 0.9 * n_rigs if summary else n_warned <= 0.3 * n_rigs
+    if summary:
+        assert n_warned >= 0.9 * n_rigs
+    else:
+        assert n_warned - n_misled_warned <= 0.3 * n_rigs
     assert summary not in ("ours", "totals only") or n_compared >= 0.9 * n_rigs
 
 

@@ -240,4 +240,15 @@ def test_a_column_of_gaps_must_agree_with_the_rate(labels, row, gap, wanted):
 def test_a_flat_trace_is_read_once_it_is_known_for_one():
     for label, threshold in (("supply", {"": 1.5, "supply": 1.5}), ("supply (V)", 1.5)):
         text = trace(f"{label},hopper,lever", time=lambda us: 4.9)
-        assert len(read(text, threshold=threshold, sample_rate="2kHz")) == 3
+        assert len(read(text, ["hopper", "lever"], threshold=threshold, sample_rate="2kHz")) == 2
+
+
+@pytest.mark.parametrize("threshold", [1.5, {"hopper": 1.5, "lever": 1.5}])
+@pytest.mark.parametrize("gaps_ms", [(1, 2), (1.4, 1.6, 1.55), (0.5, 0.5, 0.5, 40), (0, 1, 2, 1)])
+@pytest.mark.parametrize(
+    ("labels", "row"), [("paso,hopper,lever", "{},{},{}"), ("hopper,lever,paso", "{1},{2},{0}")]
+)
+def test_gaps_that_jitter_do_not_pass_for_a_trace(labels, row, gaps_ms, threshold):
+    text = trace(labels, time=lambda us: gaps_ms[us // 500 % len(gaps_ms)], row=row)
+    with pytest.raises(VcdError, match=r"'paso' may be (the gaps between rows|one)"):
+        read(text, ["hopper", "lever"], threshold=threshold, sample_rate="2kHz")

@@ -8,7 +8,12 @@ from typing import Any
 from .capture import Capture
 from .errors import VcdError
 from .formats.read import read_capture
-from .latency.other_lines import SECOND_OPERANDUM, has_second_operandum, has_slow_pulses
+from .latency.other_lines import (
+    SECOND_OPERANDUM,
+    has_late_pulses,
+    has_second_operandum,
+    has_slow_pulses,
+)
 from .latency.result import Analysis
 
 _START_BYTES = 1 << 16  # about 2,000 responses in a VCD, or a minute of an .sr at 1 MHz
@@ -44,10 +49,10 @@ def look_again(
         except (VcdError, OSError, MemoryError):
             return None  # a fault in a line that nobody asked for must not cost the result
 
-    if has_slow_pulses(result) and len(read(None, _START_BYTES) or ()) != len(lines):
+    if has_late_pulses(result) and len(read(None, _START_BYTES) or ()) != len(lines):
         if capture := read(None):
             result = analyze(capture)
-        else:
+        elif has_slow_pulses(result):
             result.notes.append(
                 "some pulses come long after a response, and the input could not be read again for"
                 " its other lines. If another lever shares the feeder, these latencies are wrong;"

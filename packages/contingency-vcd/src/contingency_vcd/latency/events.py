@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 
 from ..capture import Flags, Floats, Ints
 from .lines import scaled
+from .outliers import OUTLYING_DEVIATIONS
 from .pulses import Pulses
 from .stats import median
 
 Counts: TypeAlias = NDArray[np.int32]  # half the memory, and a capture holds under 2^31 changes
 
 # A late pulse may land anywhere between two responses, so it seldom has the rig's usual latency.
-# These two limits trade stalls that are missed against ordinary jitter taken for one.
-_UNUSUAL_DEVIATIONS = 8  # median absolute deviations
+# This and OUTLYING_DEVIATIONS trade stalls that are missed against jitter taken for one.
 _UNUSUAL_SHARE = 0.01  # of the time since the response before
 
 
@@ -64,7 +64,7 @@ def find_events(
             feeder.starts.take(first_pulse, mode="clip") - responses, tick_us, n_pulses > 0
         )
         deviations_us = np.abs(next_edge_us - median(next_edge_us))
-        unusual = deviations_us > _UNUSUAL_DEVIATIONS * median(deviations_us) + 2 * resolution_us
+        unusual = deviations_us > OUTLYING_DEVIATIONS * median(deviations_us) + 2 * resolution_us
         later = np.flatnonzero(unusual[1:]) + 1
         gaps_us = scaled(responses[later] - responses[later - 1], tick_us)
         unusual[later] = deviations_us[later] > _UNUSUAL_SHARE * gaps_us

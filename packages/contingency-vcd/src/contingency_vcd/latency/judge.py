@@ -10,9 +10,10 @@ from .events import Events
 from .findings import Findings
 from .intervals import QUANTILES, fewest_to_bound
 from .lines import scaled
+from .outliers import is_beyond_the_tail, short_gap
 from .pairing import NONE, Pairing
 from .report import Report
-from .stats import MIN_FOR_P99, Stats
+from .stats import MIN_FOR_P99, Stats, median
 from .summary import Outcomes
 
 
@@ -50,6 +51,8 @@ def judge_pairing(
         "with a slow pulse one short of the ratio; if the next marker was missed, that latency is"
         " too long",
     )
+    if report is None:  # otherwise its counts or its latencies show a response that is missing
+        _judge_gap_long_latencies(events, pairing, findings)
     extra = np.ones(len(pulses), np.bool_)
     extra[pairing.pulse[paired]] = False
     unearned = paired & outcomes.known & ~outcomes.owed
@@ -80,6 +83,29 @@ def judge_pairing(
             " latest ones. If another lever shares the feeder, give --response-signal for each; if"
             " reinforcers are delayed, give a summary that lists `reinforced`"
         )
+
+
+def _judge_gap_long_latencies(events: Events, pairing: Pairing, findings: Findings) -> None:
+    """Name the unusual latencies that are as long as a gap between responses."""
+    latencies_us = events.next_edge_us
+    is_long = events.unusual & ~pairing.on_count & ~pairing.marker_missed
+    if not is_long.any():
+        return
+    gap_us = max(short_gap(events.responses) * float(events.tick_us), median(latencies_us))
+    is_long &= latencies_us > gap_us
+    if not is_long.any():
+        return
+    longest_us = float(latencies_us[is_long].max(0))
+    stands_apart = is_beyond_the_tail(longest_us, latencies_us[latencies_us <= gap_us])
+    say = findings.warn_of if stands_apart else findings.note_of
+    say(
+        events.responses[is_long],
+        "response",
+        f"with a latency as long as a gap between responses (up to {show_time(longest_us / 1e6)}),"
+        " which counts in the statistics. Either the host stalled, or the latency is too long: a"
+        " marker was missed, another lever shares the feeder, or the pulse came by time alone."
+        " The host's summary (--device-report) would tell",
+    )
 
 
 def _look_unrelated(events: Events) -> bool:

@@ -86,7 +86,7 @@ def read_lines(
 
     n_bounces = 0
     for label, each in zip(labels, [*markers, feeder], strict=True):
-        is_short = each.short_gaps(float(1 / (1000 * findings.tick_s)))
+        is_short = each.short_gaps(findings.tick_s)
         if each is feeder and is_short.any():
             is_short &= feeder.gaps_without(responses)
         if is_short.any():

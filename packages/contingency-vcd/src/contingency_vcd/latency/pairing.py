@@ -28,14 +28,17 @@ class Pairing:
     lower_bound: Flags  # that pulse may belong to an earlier response
     only_slow: Flags  # the sole evidence for that is a latency far from the usual one
     marker_missed: Flags  # that pulse seems to answer a later response that was not recorded
+    on_count: Flags  # that pulse came after exactly the fixed ratio's number of responses
 
 
 def pair(events: Events, outcomes: Outcomes) -> Pairing:
     """Give each response its pulse. No pulse that follows a response first goes untimed."""
     has_pulse = events.has_pulse
     pulse = np.where(has_pulse, events.first_pulse, np.int32(NONE))
-    pairing = Pairing(pulse, *np.zeros((3, len(pulse)), np.bool_))
-    if has_pulse.any() and not has_pulse.all():
+    pairing = Pairing(pulse, *np.zeros((4, len(pulse)), np.bool_))
+    if has_pulse.all():
+        pairing.on_count[:] = True
+    elif has_pulse.any():
         timed = np.flatnonzero(has_pulse)
         # A response made while the feeder is on gets no pulse of its own, unless that is late.
         waiting = ~has_pulse & ~events.in_feeding
@@ -89,6 +92,7 @@ def _mark_by_the_recording(
         for at in np.flatnonzero(unusual[1:] & ~is_late[1:]) + 1:
             is_late[at] = is_late[at - 1] and surplus[at - 1] + surplus[at] != 0
         stalled |= is_late & is_strict
+        pairing.on_count[timed] = (surplus == 0) & is_strict
         only_slow = has_rival & is_late & unusual & ~stalled
         is_short = (surplus == -1) & unusual & ~is_late & ~np.append(True, is_late[:-1])
         if is_strict and is_short.any():

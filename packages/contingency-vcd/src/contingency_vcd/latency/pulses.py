@@ -1,6 +1,7 @@
 """A line's pulses, and contact bounce among them."""
 
 from dataclasses import dataclass
+from fractions import Fraction
 
 import numpy as np
 
@@ -40,11 +41,13 @@ class Pulses:
         n_before = events.searchsorted(self.starts, "right")
         return n_before[1:] <= n_before[:-1]
 
-    def short_gaps(self, ticks_per_ms: float) -> Flags:
+    def short_gaps(self, tick_s: Fraction) -> Flags:
         """Flag the gaps too short for a new event.
 
-        Too short is under 10 ms, or less where events come fast.
+        Too short is under 10 ms and under a twentieth of the usual interval between pulses. Under
+        0.5 ms is always too short, unless the usual interval is itself only 1 to 10 ms.
         """
+        ticks_per_ms = float(1 / (1000 * tick_s))
         if len(self.starts) < 2:
             return np.zeros(0, np.bool_)
         # The median by time, not by count, since bounces can outnumber the real intervals.

@@ -44,6 +44,10 @@ class Header:
     skipped_analog: bool = False
     rows: list[list[str]] = field(default_factory=list)  # the first rows of data
 
+    def unit(self, column: int, label: str) -> str:
+        """The text that may state a column's unit: its cell in the row of units, or its label."""
+        return self.units[column] if column < len(self.units) else label
+
 
 def unit_of(text: str) -> Fraction | None:
     """The seconds in a unit such as `ms`, `(ms)` or `milliseconds`."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ...capture import resolve
 from ...errors import VcdError
 from ..options import Options
-from .gaps import agrees_with_rate, gaps_error, is_labelled_as_gaps, may_be_gaps
+from .gaps import find_gaps, gaps_error
 from .header import LEVELS, NUMBER, ZERO_OR_ONE, Header, counts_samples, time_label
 from .times import TimeColumn, check_one_clock_each, may_be_time, time_columns
 
@@ -20,7 +20,6 @@ class Channel:
     time_column: int | None  # None if each row is one sample
     bit: int | None = None  # of a column that packs all the lines into one number
     threshold: tuple[float, float] | None = None  # for an analog trace, in the column's unit
-    may_be_gaps: bool = False  # between rows; it is a trace only if it crosses the threshold
 
 
 @dataclass(frozen=True)
@@ -62,40 +61,34 @@ def read_layout(header: Header, options: Options) -> Layout:
         names = {column: listed[i] if listed else f"D{i}" for i, column in enumerate(columns)}
     thresholds = _thresholds(names, cells, options)
     from_sigrok = header.writer == "sigrok" or "logic" in header.labels
-    doubted = set()
+    doubted: list[int] = []
     if options.sample_rate_hz and all(counts_samples(each.label) for each in times.values()):
-        for column, name in list(names.items()):
-            if not may_be_gaps(header, column, name, cells[column], options):
-                continue
-            if agrees_with_rate(name, cells[column], options.sample_rate_hz):
-                del names[column]
-            elif is_labelled_as_gaps(name):
-                raise gaps_error(name)
-            else:
-                doubted.add(column)
-    for column in [] if times else names:
-        # Even a first column that does not rise may be a time: the gap since the row before.
-        leads = column == columns[0] and not from_sigrok and column not in thresholds
-        if may_be_time(cells[column][int(column in doubted) :], must_rise=not leads):
-            raise VcdError(
-                f"{where}: no column is labelled as a time, but {labels[column]!r} may be one;"
-                f' give --time-column "{labels[column]}" and its unit, such as --timescale 1us'
-            )
+        confirming, doubted = find_gaps(header, names, cells, options)
+        names = {column: name for column, name in names.items() if column not in confirming}
+    if not times:
+        for column in names:
+            # Even a first column that does not rise may be a time: the gap since the row before.
+            leads = column == columns[0] and not from_sigrok and column not in thresholds
+            values = cells[column][1:] if column in doubted else cells[column]
+            if may_be_time(values, must_rise=not leads):
+                raise VcdError(
+                    f"{where}: no column is labelled as a time, but {labels[column]!r} may be one;"
+                    f' give --time-column "{labels[column]}" and its unit, such as --timescale 1us'
+                )
+    if doubted:
+        raise gaps_error([names[column] for column in doubted])
 
     channels, not_logic = [], []
     for column, name in names.items():
         # A channel belongs to the nearest time column on its left.
         time = max((each for each in times if each < column), default=min(times, default=None))
-        values = cells[column]
         if column in thresholds:
-            unit = header.units[column] if column < len(header.units) else labels[column]
-            scale = 1000 if re.search(r"(\b|_)mV\b", unit) else 1
+            scale = 1000 if re.search(r"(\b|_)mV\b", header.unit(column, name)) else 1
             low, high = thresholds[column]
-            levels = (low * scale, high * scale)
-            channels.append(Channel(name, column, time, None, levels, column in doubted))
+            channels.append(Channel(name, column, time, threshold=(low * scale, high * scale)))
         elif header.writer == "waveforms" and name == "Data":
             channels += [Channel(f"Data[{bit}]", column, time, bit) for bit in range(_RAW_BITS)]
-        elif labels[column] == "logic" or ("logic" not in labels and _is_logic(values)):
+        elif labels[column] == "logic" or ("logic" not in labels and _is_logic(cells[column])):
             channels.append(Channel(name, column, time))
         else:
             not_logic.append(name)

@@ -13,7 +13,6 @@ from ..recorder import Recorder
 from ..source import ANALOG_WARNING, HEAD_BYTES, peek
 from .cells import Block, Column
 from .clock import Clock, read_clock
-from .gaps import gaps_error
 from .header import Header, read_header
 from .layout import Channel, Layout, read_layout
 
@@ -117,8 +116,7 @@ def read_csv(blocks: Iterator[bytes], options: Options) -> Capture:
     clock = read_clock(layout, header.sample_rate_hz, options, header.n_lines + 1)
     offered = [(channel.name, place) for place, channel in enumerate(layout.channels)]
     places = select(offered, options.wanted, layout.not_logic)
-    doubted = {each.name: place for place, each in enumerate(layout.channels) if each.may_be_gaps}
-    rows = _Rows(header, layout, clock, {*places.values(), *doubted.values()} or {0})
+    rows = _Rows(header, layout, clock, set(places.values()) or {0})
     rest, warnings = b"", []
     for block in itertools.chain([next(blocks).split(b"\n", header.n_lines)[-1]], blocks):
         if rest:
@@ -136,11 +134,6 @@ def read_csv(blocks: Iterator[bytes], options: Options) -> Capture:
         raise VcdError("the CSV export has no rows of data")
     if rows.skipped_analog:
         warnings.append(ANALOG_WARNING)
-
-    for name, signal in rows.recorder.signals(doubted).items():
-        # A first gap of 0 makes an edge at the second row.
-        if not (signal.ticks > min(rows.first_ticks.values()) + 1).any():
-            raise gaps_error(name)
 
     rate_hz = clock.sample_rate_hz
     if not rate_hz and clock.tick_s and rows.longest_step:
