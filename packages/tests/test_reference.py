@@ -15,9 +15,7 @@ UNFINISHED = {
     # -
     "llm",
     # -
-    "hil",
     # -
-    "vcd",
 }
 MODULES = [*PACKAGES, "llm.paradigms", "llm.subjects"]
 

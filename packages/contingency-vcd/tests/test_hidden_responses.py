@@ -20,6 +20,7 @@ LATENCIES_US = {
     "lognormal": lambda rng, n: rng.lognormal(7.6, 1.2, n),
     "power law": lambda rng, n: 1000 * (1 + rng.pareto(1.3, n)),
 }
+NO_TAIL = ("tight", "polling", "relay")
 each_shape = pytest.mark.parametrize("shape", LATENCIES_US)
 
 
@@ -98,7 +99,7 @@ def test_busy_lines_and_a_heavy_tail_do_not_fail_a_healthy_rig(shape):
         counts["gap " + verdict(result, "as long as a gap")] += 1
         counts["exit 1"] += bool(result.warnings)
     print(f"\n{shape}, healthy: {dict(counts)}")
-    assert counts["exit 1"] <= max(1, 0.04 * N_RIGS)
+    assert counts["exit 1"] <= (0 if shape in NO_TAIL else 2 + 0.02 * N_RIGS)
 
 
 @each_shape
@@ -111,7 +112,7 @@ def test_a_pulse_whose_marker_was_missed_is_named_and_still_counted(shape):
         counts[verdict(result, "a marker was missed")] += 1
     print(f"\n{shape}, a marker missed: {dict(counts)}")
     assert counts["silent"] <= max(1, 0.02 * N_RIGS)
-    assert shape not in ("tight", "polling", "relay") or counts["warned"] >= 0.95 * N_RIGS
+    assert shape not in NO_TAIL or counts["warned"] >= 0.95 * N_RIGS
 
 
 def test_a_long_latency_that_a_count_or_a_summary_confirms_is_not_questioned():

@@ -1,12 +1,13 @@
 """sigrok sessions and CSV exports."""
 
+import gzip
 import io
 import zipfile
 
 import pytest
 from vcd_examples import edges, read, sr_file
 
-from contingency_vcd import VcdError, analyze
+from contingency_vcd import VcdError, analyze, formats, read_capture
 from contingency_vcd.formats import sigrok
 
 SALEAE = (
@@ -127,3 +128,21 @@ def test_a_cut_last_row_is_dropped_with_a_warning(tail):
 def test_unusable_tables(text, message):
     with pytest.raises(VcdError, match=message):
         read(text)
+
+
+READER = """
+import io
+from contingency_vcd import read_capture
+
+def read(chunks, options):
+    return read_capture(io.BytesIO(b"".join(chunks)[::-1]), options.wanted)
+"""
+
+
+@pytest.mark.parametrize("name", ["rig.dcv", "rig.DCV.gz"])
+def test_a_new_format_is_one_file(tmp_path, monkeypatch, name):
+    (tmp_path / "suffix_dcv.py").write_text(READER)
+    monkeypatch.setattr(formats, "__path__", [*formats.__path__, str(tmp_path)])
+    backwards = b"Time [s],a,b\n0,0,0\n1,1,0\n"[::-1]
+    (tmp_path / name).write_bytes(gzip.compress(backwards) if "gz" in name else backwards)
+    assert edges(read_capture(tmp_path / name, ["a"])) == {"a": ([10**12], [])}

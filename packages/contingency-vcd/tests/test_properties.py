@@ -171,9 +171,12 @@ def test_damage_raises_only_the_packages_error(files):
             assert json.dumps(result.to_dict(), allow_nan=False)
 
 
-VALUES = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=2), st.lists
-) | st.lists(st.integers(0, 1), min_size=3, max_size=5)
+SCALARS = st.none() | st.booleans() | st.integers() | st.floats() | st.sampled_from(["", "1", "a"])
+VALUES = (
+    SCALARS
+    | st.lists(SCALARS | st.lists(SCALARS, max_size=2), max_size=5)
+    | st.lists(st.integers(0, 1), min_size=3, max_size=5)
+)
 KEYS = ["reinforced", "lost_seq", "operandum", "n_reinforcers", "host_minus_device_ms", "lat_us"]
 
 

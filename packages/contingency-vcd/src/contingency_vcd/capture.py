@@ -24,7 +24,7 @@ class Signal:
     """The first value of a one-bit signal and each change after it, in file order.
 
     Attributes:
-        ticks: When each level begins.
+        ticks: When each level begins, as int64. `rising` and `falling` may be views of these.
         levels: 0, 1, or 2 for unknown. Neighbouring levels differ.
     """
 
@@ -33,12 +33,12 @@ class Signal:
 
     @cached_property
     def rising(self) -> Ints:
-        """Ticks at which a 0 is followed directly by a 1."""
+        """Ticks at which a 0 is followed directly by a 1. Copy them before changing any."""
         return self._edges_to(1)
 
     @cached_property
     def falling(self) -> Ints:
-        """Ticks at which a 1 is followed directly by a 0."""
+        """Ticks at which a 1 is followed directly by a 0. Copy them before changing any."""
         return self._edges_to(0)
 
     def _edges_to(self, level: int) -> Ints:
@@ -54,7 +54,7 @@ class Signal:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Capture(Mapping[str, Signal]):
-    """Signals by full name. A short name that is unique finds its signal too.
+    """A recording: a mapping from full names to signals. A unique short name works too.
 
     Attributes:
         signals: The one-bit signals that were kept.
@@ -109,7 +109,7 @@ class _NoSuchSignal(VcdError, KeyError):
 
 def _listing(names: Collection[str], most: int = 24) -> str:
     shown = ", ".join(repr(name) for name in list(names)[:most]) or "no one-bit signal"
-    return shown + f" and {len(names) - most} more" * (len(names) > most)
+    return f"{shown} and {len(names) - most} more" if len(names) > most else shown
 
 
 def _matches(name: str, names: Iterable[str]) -> list[str]:
@@ -122,11 +122,11 @@ def _matches(name: str, names: Iterable[str]) -> list[str]:
 
 def resolve(name: str, names: Collection[str], not_logic: Iterable[str] = ()) -> str:
     """Find the one full name that ends in `name`; failing that, ignoring spaces and case."""
-    found = [name] if name in names else _matches(name, names)
-    if len(found) == 1:
-        return found[0]
-    if found:
-        raise _NoSuchSignal(f"{name!r} could be {_listing(found)}; give the full name")
+    matches = [name] if name in names else _matches(name, names)
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        raise _NoSuchSignal(f"{name!r} could be {_listing(matches)}; give the full name")
     cause = "is not there"
     if _matches(name, not_logic):
         cause = "is not a one-bit logic signal (a CSV's analog trace needs --threshold)"

@@ -62,7 +62,7 @@ def _threshold(text: str) -> tuple[str, tuple[float, float]]:
 
 
 def _budget(flag: str, name: str) -> Callable[[Any], Any]:
-    text = f"Fail if the {name} latency is over this: 5ms, or microseconds."
+    text = f"Exit with 1 if the {name} latency is over this, such as 5ms. A bare number is in us."
     return click.option(flag, name, type=_microseconds, metavar="TIME", help=text)
 
 
@@ -83,15 +83,18 @@ def _reading(command: Callable[..., None]) -> Callable[..., None]:
         "--sample-rate",
         type=units.hertz,
         metavar="RATE",
-        help="Such as 24MHz, for a file that does not state it.",
+        help="The sample rate, such as 24MHz, if the file does not state it.",
     )
-    @click.option("--time-column", metavar="NAME", help="A CSV's time, under an unusual label.")
+    @click.option(
+        "--time-column", metavar="NAME", help="The label of a CSV's time column, if it is unusual."
+    )
     @click.option(
         "--threshold",
         type=_threshold,
         multiple=True,
         metavar="[NAME=]VOLTS",
-        help="Read a CSV's analog traces as high above this: 1.65, or 0.8:2 for hysteresis.",
+        help="Read a CSV's analog traces as high above this level, such as 1.65. Two levels,"
+        " such as 0.8:2, give hysteresis. Repeat it with NAME= to set single channels.",
     )
     @functools.wraps(command)
     def with_reading(**given: Any) -> None:
@@ -118,7 +121,8 @@ def main() -> None:
     "reports",
     multiple=True,
     metavar="JSON",
-    help="The host's summary or the device's report. Repeat it, one for each FILE.",
+    help="The host's summary or the device's report, which shows missing pulses and times stalls in"
+    " full. Give one for each FILE, or none.",
 )
 @click.option(
     "--response-signal",
@@ -126,16 +130,20 @@ def main() -> None:
     multiple=True,
     default=["D1"],
     metavar="NAME",
-    help="The response marker. Repeat it for levers that share the feeder.",
+    help="The line that marks each response. Repeat it for levers that share the feeder.",
 )
-@click.option("--feeder-signal", default="D0", metavar="NAME", help="The feeder line.")
-@click.option("--crf", is_flag=True, help="Every response outside feeding is owed a pulse.")
+@click.option(
+    "--feeder-signal", default="D0", metavar="NAME", help="The line that drives the feeder."
+)
+@click.option(
+    "--crf", is_flag=True, help="Warn of any response outside feeding that gets no pulse."
+)
 @click.option(
     "--operandum",
     type=click.IntRange(0),
     metavar="N",
-    help="Whose lines these are, in a summary of two operanda.  [default: 1 for D3, else 0; all of"
-    " them for several levers]",
+    help="Which lever of a summary these lines belong to, from 0.",
+    show_default="1 for D3, all for several levers, else 0",
 )
 @click.option(
     "--active-low",
@@ -143,15 +151,29 @@ def main() -> None:
     metavar="LINE",
     help="A line that rests high: response, feeder or its signal's name. Repeatable.",
 )
-@_time("--expected-width", "width_s", help="The commanded feeder time: 50ms, or seconds.")
-@_time("--width-tolerance", "tolerance_s", default="0.0001", help="How far a width may be off.")
-@_time("--debounce", "debounce_s", default="0", help="Join pulses closer than this, such as 5ms.")
+@_time(
+    "--expected-width",
+    "width_s",
+    help="Warn of feeder pulses that do not last this long, such as 50ms.",
+)
+@_time(
+    "--width-tolerance",
+    "tolerance_s",
+    default="100us",
+    help="How far a pulse may be from --expected-width.",
+)
+@_time(
+    "--debounce",
+    "debounce_s",
+    default="0",
+    help="Join pulses closer than this, such as 5ms, and time from the first. Under 1 s.",
+)
 @_budget("--max-median", "median")
 @_budget("--max-p95", "p95")
 @_budget("--max-p99", "p99")
 @_budget("--max-latency", "maximum")
 @_reading
-@click.option("--plot", metavar="FILE", help="Draw a figure (.png, .pdf or .svg).")
+@click.option("--plot", metavar="FILE", help="Save a figure as .png, .pdf, .svg, .jpg or .tif.")
 @_json
 @_version
 def latency(
@@ -172,14 +194,18 @@ def latency(
 ) -> None:
     """Time each feeder pulse from the response that earned it.
 
-    Several files are compared with the first, and - is standard input. Exits with 1 after a
-    warning, such as a stall or a missed budget, and with 2 if the input cannot be used.
+    Each FILE is a VCD, a sigrok .sr or a CSV, and - is standard input. Several files are compared
+    with the first. A TIME takes a unit (s, ms, us or ns); a bare number is in seconds, except in
+    the --max options. Those are budgets, and they also fail if there is no latency to judge.
+
+    The exit code is 1 after any warning, such as a stall or a missed budget, and 2 if the input
+    cannot be used. Notes do not count. contingency-bench-hil-latency is the same command.
     """
     from .formats.read import read_capture
     from .formats.source import name_of
     from .latency.analysis import analyze, check_options
     from .latency.report import operandum_of, read_report
-    from .output.text import differences, latency_tables
+    from .output.text import labelled, latency_json, latency_tables
     from .second_look import look_again
 
     budgets_us = {name: limit for name, limit in budgets.items() if limit is not None}
@@ -226,20 +252,9 @@ def latency(
         except VcdError as error:
             raise VcdError(f"{name_of(file)}: {error}") from error
 
-    several = len(results) > 1
-    warnings = [f"{name}: " * several + text for name in results for text in results[name].warnings]
+    warnings = labelled({name: result.warnings for name, result in results.items()})
     if as_json:
-        each = [{"file": name} | result.to_dict() for name, result in results.items()]
-        whole = {
-            "format_version": 1,
-            "recordings": each,
-            "differences_us": {
-                name: {quantile: vars(value) for quantile, value in by_quantile.items()}
-                for name, by_quantile in differences(results).items()
-            },
-            "warnings": warnings,
-        }
-        click.echo(json.dumps(whole if several else each[0], allow_nan=False))
+        click.echo(json.dumps(latency_json(results, warnings), allow_nan=False))
     else:
         click.echo(latency_tables(results))
     if plot:
@@ -252,7 +267,10 @@ def latency(
 @_reading
 @_json
 def signals(file: str, reading: dict[str, Any], as_json: bool) -> None:
-    """List the signals in a recording, with their edges."""
+    """List the signals in a recording, and count the edges of each.
+
+    FILE is a VCD, a sigrok .sr or a CSV, and - is standard input.
+    """
     from .formats.read import read_capture
     from .output.text import contents, contents_table
 

@@ -7,4 +7,4 @@ class VcdError(ValueError):
 
 def quote(text: bytes) -> str:
     """Show part of a file in a message: short, and with control characters escaped."""
-    return repr(text[:40].decode(errors="replace")) + "..." * (len(text) > 40)
+    return repr(text[:40].decode(errors="replace")) + ("..." if len(text) > 40 else "")

@@ -10,13 +10,21 @@ from ..errors import VcdError
 
 @dataclass(frozen=True)
 class Options:
-    """`read_capture`'s arguments, parsed."""
+    """`read_capture`'s arguments, parsed.
+
+    Attributes:
+        wanted: The signals to keep, or None for all. `capture.select` resolves these names.
+        timescale_s: The unit of the file's times, if the user gave it.
+        sample_rate_hz: The sample rate, if the user gave it.
+        time_column: The label of a table's time column, if the user gave it.
+        thresholds: The lower and upper level for each analog channel, by its name. The name ""
+            stands for every other analog channel.
+    """
 
     wanted: Sequence[str] | None = None
     timescale_s: Fraction | None = None
     sample_rate_hz: Fraction | None = None
     time_column: str | None = None
-    # The lower and upper level for a channel's name; under "" for every other analog channel.
     thresholds: Mapping[str, tuple[float, float]] = field(default_factory=dict)
 
     def timescale(self, stated_s: Fraction | None) -> Fraction | None:

@@ -1,17 +1,25 @@
-"""Open a recording of any format."""
+"""Open a recording of any format.
+
+To add a format, put a module `suffix_xyz.py` in this folder. Files that end in `.xyz` or `.xyz.gz`
+then go to its function `read(chunks, options)`, which takes an iterator of the file's bytes and the
+user's `Options`, and gives a `Capture`. Every other file is told by its content.
+"""
 
 import dataclasses
+import importlib
+import importlib.util
 import io
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from fractions import Fraction
+from pathlib import PurePath
 from typing import TypeAlias
 
 from .. import units
 from ..capture import Capture
 from ..errors import VcdError
 from .options import Options
-from .source import HEAD_BYTES, Source, opened, peek, read_chunks, size_of, text_blocks
+from .source import HEAD_BYTES, Source, name_of, opened, peek, read_chunks, size_of, text_blocks
 from .vcd.header import FIRST_KEYWORD
 from .vcd.reader import read_vcd
 
@@ -29,8 +37,11 @@ def read_capture(
 ) -> Capture:
     """Read a VCD, a sigrok session or a CSV export, gzipped or not. The content tells which.
 
+    The file is streamed. A large one is read on up to four threads, which end before this returns.
+
     Args:
-        path: A file's path, an open stream, or "-" for standard input.
+        path: A file's path, an open stream such as a subprocess's output, or "-" for standard
+            input.
         signals: The names of those to keep. The default is every one-bit signal.
         timescale: The unit of the file's times ("1us", or seconds), where it states none.
         sample_rate: The rate ("24MHz", or hertz), where the file states none.
@@ -54,26 +65,11 @@ def read_capture(
     )
     warnings: list[str] = []
     with opened(path) as stream:
-        head, chunks = peek(read_chunks(stream, warnings), 4)
-        # The rarer formats are imported when met, to keep the command's start quick.
-        if head.startswith(b"PK\x03\x04"):
-            from .sigrok import read_session
-
-            _refuse_csv_options(options)
-            capture = read_session(chunks, options)
+        chunks = read_chunks(stream, warnings)
+        if reader := _reader_for_suffix(name_of(path)):
+            capture = reader(chunks, options)
         else:
-            head, blocks = peek(text_blocks(chunks), HEAD_BYTES)
-            if not head.strip():
-                raise VcdError("the file is empty; check that the analyzer recorded anything")
-            if FIRST_KEYWORD.search(head, 0, HEAD_BYTES) or head.lstrip().startswith(b"$"):
-                _refuse_csv_options(options)
-                capture = read_vcd(blocks, options, size_of(stream))
-            elif b"\0" in head[:HEAD_BYTES]:
-                raise VcdError("this is binary data; export the recording as VCD, .sr or CSV")
-            else:
-                from .csv.reader import read_csv
-
-                capture = read_csv(blocks, options)
+            capture = _read_by_content(chunks, options, size_of(stream))
         return dataclasses.replace(capture, warnings=(*warnings, *capture.warnings))
 
 
@@ -97,6 +93,35 @@ def parse_vcd(path: Source, signals: Iterable[str] | None = None) -> Capture:
         blocks = text_blocks(read_chunks(stream, warnings))
         capture = read_vcd(blocks, Options(_names(signals)), size_of(stream))
     return dataclasses.replace(capture, warnings=(*warnings, *capture.warnings))
+
+
+def _reader_for_suffix(name: str) -> Callable[[Iterator[bytes], Options], Capture] | None:
+    suffix = PurePath(name.lower().removesuffix(".gz")).suffix.removeprefix(".")
+    module = f"{__package__}.suffix_{suffix}"
+    if suffix.isalnum() and importlib.util.find_spec(module):
+        return importlib.import_module(module).read  # type: ignore[no-any-return]
+    return None
+
+
+def _read_by_content(chunks: Iterator[bytes], options: Options, size: int) -> Capture:
+    # The rarer formats are imported when met, to keep the command's start quick.
+    head, chunks = peek(chunks, 4)
+    if head.startswith(b"PK\x03\x04"):
+        from .sigrok import read_session
+
+        _refuse_csv_options(options)
+        return read_session(chunks, options)
+    head, blocks = peek(text_blocks(chunks), HEAD_BYTES)
+    if not head.strip():
+        raise VcdError("the file is empty; check that the analyzer recorded anything")
+    if FIRST_KEYWORD.search(head, 0, HEAD_BYTES) or head.lstrip().startswith(b"$"):
+        _refuse_csv_options(options)
+        return read_vcd(blocks, options, size)
+    if b"\0" in head[:HEAD_BYTES]:
+        raise VcdError("this is binary data; export the recording as VCD, .sr or CSV")
+    from .csv.reader import read_csv
+
+    return read_csv(blocks, options)
 
 
 def _names(signals: Iterable[str] | None) -> list[str] | None:

@@ -45,13 +45,15 @@ def analyze(
         response_signal: The response marker's name, or several for levers that share the feeder.
         feeder_signal: The feeder line's name.
         device_report: The host's summary or the device's report: a path, the parsed JSON, a list
-            of the device's microseconds, or what `read_report` gave.
+            of the device's microseconds, or what `read_report` gave. "D3" is taken as a summary's
+            second operandum; for another line, pass `read_report(path, operandum=1)`.
         crf: Every response made while the feeder is off is owed a pulse.
         expected_width_s: The commanded feeder time. Other widths get a warning.
-        width_tolerance_s: How far a width may be off.
+        width_tolerance_s: How far a width may be from `expected_width_s`.
         active_low: The lines that rest high: "response", "feeder" or their signals' names.
-        debounce_s: Join pulses that are closer than this.
-        budgets_us: Limits on the latency's "median", "p95", "p99" or "maximum".
+        debounce_s: Join pulses that are closer than this, and time from the first. Under 1 s.
+        budgets_us: Limits on the latency's "median", "p95", "p99" or "maximum". One that is
+            missed gets a warning.
 
     Returns:
         The latencies, their statistics and the findings.

@@ -27,7 +27,7 @@ def judge_pairing(
     findings: Findings,
 ) -> None:
     """Report what is missing, late or unaccounted for."""
-    responses, pulses, paired = events.responses, events.feeder.starts, pairing.pulse != NONE
+    responses = events.responses
     findings.warn_of(responses[unanswered], "response", "unanswered: owed a pulse, and given none")
     findings.warn_of(
         responses[stalled],
@@ -53,6 +53,25 @@ def judge_pairing(
     )
     if report is None:  # otherwise its counts or its latencies show a response that is missing
         _judge_gap_long_latencies(events, pairing, findings)
+    _judge_pulse_count(report, events, outcomes, pairing, bool(unanswered.any()), findings)
+    if not outcomes.known.any() and _look_unrelated(events):
+        findings.note(
+            "the pulses are spread across the gaps between responses, so they may not answer the"
+            " latest ones. If another lever shares the feeder, give --response-signal for each; if"
+            " reinforcers are delayed, give a summary that lists `reinforced`"
+        )
+
+
+def _judge_pulse_count(
+    report: Report | None,
+    events: Events,
+    outcomes: Outcomes,
+    pairing: Pairing,
+    any_unanswered: bool,
+    findings: Findings,
+) -> None:
+    """Report pulses that nothing earned, and a total that falls short of the summary's."""
+    responses, pulses, paired = events.responses, events.feeder.starts, pairing.pulse != NONE
     extra = np.ones(len(pulses), np.bool_)
     extra[pairing.pulse[paired]] = False
     unearned = paired & outcomes.known & ~outcomes.owed
@@ -67,22 +86,14 @@ def judge_pairing(
         findings.warn_of(
             responses[unearned], "response", "followed by a pulse that the summary does not list"
         )
-    if report and report.n_reinforcers and not unanswered.any():
+    if report and report.n_reinforcers and not any_unanswered:
         # A command that comes while the feeder is on makes no pulse of its own.
-        n_merged = (
-            ~paired & np.where(outcomes.known, outcomes.owed & events.in_feeding, events.prolongs)
-        ).sum()
-        if len(pulses) + n_merged < report.n_reinforcers:
+        is_merged = np.where(outcomes.known, outcomes.owed & events.in_feeding, events.prolongs)
+        if len(pulses) + (is_merged & ~paired).sum() < report.n_reinforcers:
             findings.warn(
                 f"the summary counts {report.n_reinforcers} reinforcers, and the recording holds"
                 f" {len(pulses)} feeder pulses"
             )
-    if not outcomes.known.any() and _look_unrelated(events):
-        findings.note(
-            "the pulses are spread across the gaps between responses, so they may not answer the"
-            " latest ones. If another lever shares the feeder, give --response-signal for each; if"
-            " reinforcers are delayed, give a summary that lists `reinforced`"
-        )
 
 
 def _judge_gap_long_latencies(events: Events, pairing: Pairing, findings: Findings) -> None:

@@ -95,14 +95,13 @@ def read_lines(
             advice = f"--debounce {gap_ms}ms joins such pulses, and times from the first contact"
             finding = f"like contact bounce on the {label} line; {advice}"
             findings.warn_of(each.starts[1:][is_short], "short gap", finding)
+    advice = "`contingency-vcd signals` shows which lines moved"
     for name, each in zip(response_signals, markers, strict=True):
         if not len(each.starts):
-            report = findings.note if len(responses) else findings.warn
-            report(f"no response on {name!r}; `contingency-vcd signals` shows which lines moved")
+            say = findings.note if len(responses) else findings.warn
+            say(f"no response on {name!r}; {advice}")
     if len(responses) and not len(feeder.starts):
-        findings.warn(
-            f"no pulse on {feeder_signal!r}; `contingency-vcd signals` shows which lines moved"
-        )
+        findings.warn(f"no pulse on {feeder_signal!r}; {advice}")
     if _look_swapped(responses, feeder.starts):
         findings.warn(
             "each feeder pulse comes just before a response; the lines may be swapped, so check"

@@ -65,12 +65,12 @@ def judge_other_lines(
         closeness = _closeness(capture, onsets, pulses[is_late], waits[is_late], usual)
         flags = f'--response-signal "{name}"' + (f' --active-low "{name}"' if rests_high else "")
         chance = _chance(closeness)
+        # A changeover can be a little quicker than any two presses on the named lever.
+        is_worth_a_note = chance < _CHANCE_FOR_A_NOTE or any(closeness[gaps_late >= 0.8] < _CLOSE)
         if chance < _CHANCE_IF_LATE or _chance(closeness[gaps_late >= 1]) < _CHANCE_IF_A_GAP_LATE:
             likely.append(flags)
-        elif not _is_clock(onsets):
-            # A changeover can be a little quicker than any two presses on the named lever.
-            if chance < _CHANCE_FOR_A_NOTE or (closeness[gaps_late >= 0.8] < _CLOSE).any():
-                possible.append(flags)
+        elif is_worth_a_note and not _is_clock(onsets):
+            possible.append(flags)
     if likely or possible:
         say = findings.warn if likely else findings.note
         given = [f'--response-signal "{name}"' for name in levers]

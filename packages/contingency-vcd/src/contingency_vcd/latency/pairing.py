@@ -3,6 +3,18 @@
 A pulse answers the latest response unless there is evidence of a stall: a host that fell behind
 for longer than the gap between responses. Then the summary may show whose the pulse is, which
 lengthens its latency. If nothing shows that, the latency stands as a lower bound.
+
+A stall needs an earlier response with no pulse, and one of these signs. `events.py` says which
+latencies are unusual.
+
+- The summary says that the latest response earned nothing, or that the earlier one reached the host
+  only after the latest was made.
+- The latency is unusual, and the earlier response was owed a pulse or a second pulse follows at
+  once.
+- Pulses come after a fixed number of responses but this one took more, and either its latency is
+  unusual or the next took as many fewer.
+- There is no such count and no summary, and the latency is unusual. A busy computer looks the same,
+  so this sign alone gives a note and no warning.
 """
 
 from dataclasses import dataclass
@@ -54,9 +66,9 @@ def pair(events: Events, outcomes: Outcomes) -> Pairing:
     return pairing
 
 
-def _since_last_pulse(flags: Flags, timed: Ints) -> Ints:
+def _since_last_pulse(flags: Flags, timed: Ints) -> Counts:
     """For each response with a pulse, the flags since the one before, its own included."""
-    counts: Ints = np.diff(flags.cumsum()[timed], prepend=0)
+    counts: Counts = np.diff(flags.cumsum(dtype=np.int32)[timed], prepend=np.int32(0))
     return counts
 
 
@@ -75,30 +87,24 @@ def _mark_by_the_recording(
     """Mark lower bounds where nothing says whether earlier responses were owed a pulse."""
     has_rival = _since_last_pulse(may_wait, timed) > 0
     unusual = events.unusual[timed]
-    stalled = may_wait[timed - 1] & _overtaken(events, outcomes, timed - 1, timed)
+    stalled = may_wait[timed - 1]
+    stalled[stalled] = _overtaken(events, outcomes, timed[stalled] - 1, timed[stalled])
     for at in np.flatnonzero(has_rival & unusual & (events.n_pulses[timed] > 1)):
         stalled[at] |= events.follows_at_once(events.first_pulse[timed[at]] + 1)
 
-    surplus = _beyond_fixed_ratio(events, timed)
-    if surplus is None:
-        only_slow = has_rival & unusual & ~stalled
-    else:
-        # On a fixed ratio the count says whether a pulse is on time, however slow it is. A late
-        # one ends a long run, and if the host went on counting, a short one follows.
-        is_made_up = np.append(surplus[:-1] + surplus[1:] == 0, False)
-        is_late = (surplus > 0) & (unusual | is_made_up)
-        # A rich VI, or a ratio with pauses in extinction, ends long runs with prompt pulses too.
-        is_strict = ((surplus > 0) & ~is_late).sum() < max(is_late.sum(), 2)
-        for at in np.flatnonzero(unusual[1:] & ~is_late[1:]) + 1:
-            is_late[at] = is_late[at - 1] and surplus[at - 1] + surplus[at] != 0
-        stalled |= is_late & is_strict
-        pairing.on_count[timed] = (surplus == 0) & is_strict
-        only_slow = has_rival & is_late & unusual & ~stalled
-        is_short = (surplus == -1) & unusual & ~is_late & ~np.append(True, is_late[:-1])
-        if is_strict and is_short.any():
-            # Without its own marker, a pulse is timed across a whole gap between responses.
-            gap_us = median(scaled(np.diff(events.responses), events.tick_us))
-            pairing.marker_missed[timed] = is_short & (events.next_edge_us[timed] > gap_us / 2)
+    may_be_late = unusual
+    if (surplus := _beyond_fixed_ratio(events, timed)) is not None:
+        is_late, is_strict = _late_by_the_count(surplus, unusual)
+        may_be_late = is_late & unusual
+        if is_strict:
+            stalled |= is_late
+            pairing.on_count[timed] = surplus == 0
+            is_short = (surplus == -1) & unusual & ~is_late & ~np.append(True, is_late[:-1])
+            if is_short.any():
+                # Without its own marker, a pulse is timed across a whole gap between responses.
+                gap_us = median(scaled(np.diff(events.responses), events.tick_us))
+                pairing.marker_missed[timed] = is_short & (events.next_edge_us[timed] > gap_us / 2)
+    only_slow = has_rival & may_be_late & ~stalled
     pairing.lower_bound[timed] = has_rival & (stalled | only_slow)
     pairing.only_slow[timed] = only_slow
     # A host that is catching up gives its pulses back to back, each of them late.
@@ -108,7 +114,22 @@ def _mark_by_the_recording(
             pairing.lower_bound[this], pairing.only_slow[this] = True, pairing.only_slow[before]
 
 
-def _beyond_fixed_ratio(events: Events, timed: Ints) -> Ints | None:
+def _late_by_the_count(surplus: Counts, unusual: Flags) -> tuple[Flags, bool]:
+    """Flag the pulses that a fixed ratio shows to be late, and say whether its count is strict.
+
+    The count says whether a pulse is on time, however slow it is. A late one ends a long run of
+    responses, and if the host went on counting, a short run follows.
+    """
+    is_made_up = np.append(surplus[:-1] + surplus[1:] == 0, False)
+    is_late = (surplus > 0) & (unusual | is_made_up)
+    # A rich VI, or a ratio with pauses in extinction, ends long runs with prompt pulses too.
+    is_strict = ((surplus > 0) & ~is_late).sum() < max(is_late.sum(), 2)
+    for at in np.flatnonzero(unusual[1:] & ~is_late[1:]) + 1:
+        is_late[at] = is_late[at - 1] and surplus[at - 1] + surplus[at] != 0
+    return is_late, bool(is_strict)
+
+
+def _beyond_fixed_ratio(events: Events, timed: Ints) -> Counts | None:
     """How many more responses than usual led to each pulse; None if there is no usual number."""
     if len(timed) <= _LEAST_RATIOS:
         return None
@@ -117,7 +138,7 @@ def _beyond_fixed_ratio(events: Events, timed: Ints) -> Ints | None:
         runs = _since_last_pulse(counted, timed)
         ratio = np.bincount(runs[1:]).argmax(0)
         if (runs[1:] == ratio).mean() >= _LEAST_REGULAR:
-            surplus: Ints = runs - ratio
+            surplus: Counts = runs - np.int32(ratio)
             if not events.unusual[timed[0]]:
                 surplus[0] = 0  # responses before the session do not count towards its ratio
             return surplus

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -60,6 +60,7 @@ def read_report(source: ReportSource, operandum: int | None = 0) -> Report:
 
     Args:
         source: A JSON file or stream, the object in one, or a list of the device's microseconds.
+            A file may be up to 256 MB.
         operandum: Whose responses to keep, in a summary that lists operanda. None keeps all.
 
     Returns:
@@ -124,45 +125,61 @@ def _parse(data: object, operandum: int | None) -> Report:
     device = data.get("device", data)
     if device is not None and not isinstance(device, Mapping):
         raise VcdError('"device" must hold the report, {"kind": "report", "lat_us": [...]}')
-    latencies = _numbers(device or {}, "lat_us")
-    if latencies is None and device is not None and data.get("reinforced") is None:
+    latencies_us = _numbers(device or {}, "lat_us")
+    if latencies_us is None and device is not None and data.get("reinforced") is None:
         raise VcdError('the report holds neither "lat_us" nor "reinforced"')
-    is_full = latencies is not None and len(latencies) == LOG_SIZE
-    flags, lost = _numbers(data, "reinforced"), _numbers(data, "lost_seq")
-    reinforced = _implied_outcomes(data) if flags is None else flags != 0
-    n_responses = _count(data, "n_responses") if reinforced is None else len(reinforced)
-    n_reinforcers = _count(data, "n_reinforcers")
-    if reinforced is None and operandum is not None and str(data.get("dsl")).startswith("Conc"):
-        n_responses = n_reinforcers = None  # these totals include the other lever's
+    listed, lost = _numbers(data, "reinforced"), _numbers(data, "lost_seq")
+    reinforced = _implied_outcomes(data) if listed is None else listed != 0
+    n_responses, n_reinforcers = _count(data, "n_responses"), _count(data, "n_reinforcers")
     n_timed, n_lost = 0, 0 if lost is None else len(lost)
-    delays_ms = _numbers(data, "host_minus_device_ms")
-    if n_lost or delays_ms is None or len(delays_ms) != n_responses:
-        delays_ms = None
     if reinforced is not None:
         n_timed = max((n_reinforcers or 0) - int(reinforced.sum()), 0)
-        if operandum is not None and isinstance(operanda := data.get("operandum"), list):
-            if len(operanda) != len(reinforced):
-                raise VcdError('"operandum" and "reinforced" differ in length')
-            ours = np.array([each == operandum for each in operanda], np.bool_)
-            if data.get("n_feeders") == 1 and reinforced[~ours].any():
-                raise VcdError(
-                    "both levers were reinforced from one feeder; give --response-signal for each"
-                )
-            n_logged = min(reinforced.sum(), LOG_SIZE)
-            if latencies is not None and not n_timed and len(latencies) == n_logged:
-                latencies = latencies[ours[reinforced][: len(latencies)]]
-            reinforced = reinforced[ours]
-            delays_ms = None if delays_ms is None else delays_ms[ours]
         n_responses, n_reinforcers = len(reinforced), int(reinforced.sum())
-    return Report(
-        latencies_us=latencies,
-        log_is_full=is_full,
+    elif operandum is not None and str(data.get("dsl")).startswith("Conc"):
+        n_responses = n_reinforcers = None  # these totals include the other lever's
+    delays_us = _numbers(data, "host_minus_device_ms")
+    if delays_us is not None:
+        delays_us = delays_us * 1000 if len(delays_us) == n_responses and not n_lost else None
+    report = Report(
+        latencies_us=latencies_us,
+        log_is_full=latencies_us is not None and len(latencies_us) == LOG_SIZE,
         reinforced=reinforced,
-        receipt_delays_us=None if delays_ms is None else delays_ms * 1000,
+        receipt_delays_us=delays_us,
         n_responses=n_responses,
         n_reinforcers=n_reinforcers,
         reinforcer_duration_s=_seconds(data, "reinforcer_duration_s"),
         n_lost_lines=n_lost,
         n_timed_reinforcers=n_timed,
         was_unanswered=device is None,
+    )
+    return report if operandum is None else _of_one_operandum(report, data, operandum)
+
+
+def _of_one_operandum(report: Report, data: Mapping[str, Any], operandum: int) -> Report:
+    """Leave out the other levers' entries, where the summary says whose each response is."""
+    reinforced, operanda = report.reinforced, data.get("operandum")
+    if reinforced is None or not isinstance(operanda, list):
+        return report
+    if len(operanda) != len(reinforced):
+        raise VcdError('"operandum" and "reinforced" differ in length')
+    ours = np.array([each == operandum for each in operanda], np.bool_)
+    if data.get("n_feeders") == 1 and reinforced[~ours].any():
+        raise VcdError(
+            "both levers were reinforced from one feeder; give --response-signal for each"
+        )
+    latencies_us, delays_us = report.latencies_us, report.receipt_delays_us
+    n_logged = min(reinforced.sum(), LOG_SIZE)
+    if (
+        latencies_us is not None
+        and not report.n_timed_reinforcers
+        and len(latencies_us) == n_logged
+    ):
+        latencies_us = latencies_us[ours[reinforced][:n_logged]]
+    return replace(
+        report,
+        latencies_us=latencies_us,
+        reinforced=reinforced[ours],
+        receipt_delays_us=None if delays_us is None else delays_us[ours],
+        n_responses=int(ours.sum()),
+        n_reinforcers=int(reinforced[ours].sum()),
     )

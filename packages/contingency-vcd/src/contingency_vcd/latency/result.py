@@ -13,7 +13,9 @@ Interval: TypeAlias = tuple[float | None, float | None]
 
 @dataclass(frozen=True, eq=False)
 class Analysis:
-    """Counts and statistics, then arrays in which NaN marks a missing value.
+    """What `analyze` found: counts, statistics, and arrays in which NaN marks a missing value.
+
+    `contingency-vcd latency --json` prints the same names, with null for None and NaN.
 
     Attributes:
         n_responses: Responses on all the levers.
@@ -21,10 +23,12 @@ class Analysis:
         n_feeder_pulses: Pulses on the feeder line.
         n_unreinforced: Responses with no pulse that are not known to be owed one.
         n_unanswered: Responses that were owed a pulse and got none.
-        n_doubtful: Latencies that are only lower bounds. They count in `latency_us` too.
+        n_doubtful: Latencies that are only lower bounds, since the pulse may answer an earlier
+            response. They count in `latency_us` too.
         n_stalled: Latencies that reach past a later response.
         n_extra_pulses: Pulses with no response left to answer.
-        n_bounces: Gaps too short for a new event.
+        n_bounces: Gaps too short for a new event: under 10 ms, and under a twentieth of the usual
+            interval on that line.
         width_mismatches: Pulses further from the expected width than the tolerance.
         latency_us: Statistics of every latency, or None if there is none.
         latency_ci_us: 95% intervals of its "median", "p95" and "p99". An end is None where there
@@ -35,7 +39,7 @@ class Analysis:
         device_diff_us: Statistics of the analyzer's time minus the device's.
         resolution_us: One sample, or None if the rate is not known.
         duration_s: The recording's length.
-        warnings: Findings, which make the command exit with 1.
+        warnings: Findings, the capture's included. They make the command exit with 1.
         notes: Remarks, which do not.
         response_times_s: When each response was made.
         levers: For each response, its lever's place in `lever_latency_us`.
@@ -44,7 +48,7 @@ class Analysis:
         device_diffs_us: For each response, analyzer minus device. Empty if nothing was compared.
         unanswered_times_s: When each unanswered response was made.
         pulse_times_s: When each feeder pulse began.
-        widths_us: Each feeder pulse's width.
+        widths_us: Each feeder pulse's width, unless its end was not recorded.
     """
 
     n_responses: int

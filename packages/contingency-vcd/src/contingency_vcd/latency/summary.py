@@ -1,4 +1,8 @@
-"""Lay the host's summary over the responses in a recording."""
+"""Lay the host's summary over the responses in a recording.
+
+The summary holds no times, so its entries are taken in order where the counts agree. Otherwise they
+are aligned by where the pulses fall, and the outcomes next to a gap are not used.
+"""
 
 from dataclasses import dataclass
 

@@ -37,6 +37,8 @@ def plot_latency(
 ) -> "Figure":
     """Draw latency over time, its distribution and the pulse widths.
 
+    Lower bounds are drawn as rings, and unanswered responses as crosses.
+
     Args:
         results: One analysis, or several by the name to show for each.
         path: Where to save the figure (.png, .pdf, .svg, .jpg or .tif). None saves nothing.

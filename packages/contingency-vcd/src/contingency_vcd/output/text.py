@@ -82,38 +82,56 @@ def _interval_table(results: Mapping[str, Analysis]) -> str:
 def latency_tables(results: Mapping[str, Analysis]) -> str:
     """The counts, with a column for each recording; then the statistics and their intervals."""
     names, analyses = [printable(name) for name in results], list(results.values())
+    resolutions_us = [each.resolution_us for each in analyses]
     counts = [
         ["recording", *names],
         ["length", *(show_time(each.duration_s) for each in analyses)],
-        [
-            "resolution",
-            *(
-                show_time(us / 1e6) if (us := each.resolution_us) else "unknown"
-                for each in analyses
-            ),
-        ],
+        ["resolution", *(show_time(us / 1e6) if us else "unknown" for us in resolutions_us)],
     ]
     for label, key in _COUNTS.items():
         values = [getattr(each, key) for each in analyses]
         if any(values) or key in ("n_responses", "n_feeder_pulses"):
             counts.append([label, *map(str, values)])
     several = len(results) > 1
-    rows = [["microseconds", *[""] * several, "count", "median", "p95", "p99", "min", "max"]]
+    recordings = [[name] if several else [] for name in names]
+    heading = ["microseconds", ""] if several else ["microseconds"]
+    rows = [[*heading, "count", "median", "p95", "p99", "min", "max"]]
     for label, key in _STATS.items():
-        for name, analysis in zip(names, analyses, strict=True):
-            recording = [name] if several else []
+        for recording, analysis in zip(recordings, analyses, strict=True):
             if (stats := getattr(analysis, key)) or key == "latency_us":
                 rows.append([label, *recording, *_statistics(stats)])
             if key == "latency_us" and len(analysis.lever_latency_us) > 1:
                 for lever, stats in analysis.lever_latency_us.items():
                     rows.append([f"  {printable(lever)}", *recording, *_statistics(stats)])
-    notes = [
-        f"Note: {f'{name}: ' * several}{note}"
-        for name, analysis in zip(names, analyses, strict=True)
-        for note in analysis.notes
-    ]
-    parts = [_table(counts), _table(rows, 1 + several), _interval_table(results), "\n".join(notes)]
+    notes = labelled({name: each.notes for name, each in results.items()})
+    parts = [_table(counts), _table(rows, len(heading)), _interval_table(results)]
+    parts.append("\n".join(f"Note: {note}" for note in notes))
     return "\n\n".join(filter(None, parts))
+
+
+def labelled(messages: Mapping[str, list[str]]) -> list[str]:
+    """The messages of each recording, headed by its name if there are several recordings."""
+    return [
+        f"{printable(name)}: {text}" if len(messages) > 1 else text
+        for name in messages
+        for text in messages[name]
+    ]
+
+
+def latency_json(results: Mapping[str, Analysis], warnings: list[str]) -> dict[str, Any]:
+    """What `latency --json` prints."""
+    recordings = [{"file": name} | result.to_dict() for name, result in results.items()]
+    if len(recordings) == 1:
+        return recordings[0]
+    return {
+        "format_version": 1,
+        "recordings": recordings,
+        "differences_us": {
+            name: {quantile: vars(value) for quantile, value in by_quantile.items()}
+            for name, by_quantile in differences(results).items()
+        },
+        "warnings": warnings,
+    }
 
 
 def contents(capture: Capture) -> dict[str, Any]:

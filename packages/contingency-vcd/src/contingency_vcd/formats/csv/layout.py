@@ -122,7 +122,7 @@ def _labels(header: Header, first_row: list[str]) -> list[str]:
         has_time = n_filled == len(header.names) + 1
     else:
         has_time = any(row[0] not in {"", *LEVELS} for row in header.rows)
-    return ["Time"] * has_time + ["logic"] * (len(first_row) - has_time)
+    return ["Time" if has_time else "logic"] + ["logic"] * (len(first_row) - 1)
 
 
 def _is_logic(values: list[str]) -> bool:

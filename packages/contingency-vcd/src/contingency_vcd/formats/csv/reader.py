@@ -37,8 +37,8 @@ class _Rows:
     def add(self, text: bytes) -> None:
         """Take whole lines. Nothing is kept of a block that has a fault."""
         block = Block(text, self.line, self.layout)
-        found = [(time, *self._read(block, time)) for time in self.by_time if block.n_rows]
-        for time, ticks, levels in found:
+        by_time = [(time, *self._read(block, time)) for time in self.by_time if block.n_rows]
+        for time, ticks, levels in by_time:
             if len(ticks):
                 if any(channel.threshold for channel in self.by_time[time].values()):
                     steps = np.diff(ticks, prepend=self.last_ticks.get(time, ticks[0]))
@@ -118,7 +118,8 @@ def read_csv(blocks: Iterator[bytes], options: Options) -> Capture:
     places = select(offered, options.wanted, layout.not_logic)
     rows = _Rows(header, layout, clock, set(places.values()) or {0})
     rest, warnings = b"", []
-    for block in itertools.chain([next(blocks).split(b"\n", header.n_lines)[-1]], blocks):
+    first_rows = next(blocks).split(b"\n", header.n_lines)[-1]
+    for block in itertools.chain([first_rows], blocks):
         if rest:
             raise VcdError(f"line {rows.line}: too long for a row of levels")
         cut = block.rfind(b"\n") + 1

@@ -31,7 +31,7 @@ def time_columns(
     header: Header, labels: list[str], cells: dict[int, list[str]], named: str | None
 ) -> dict[int, TimeColumn]:
     """The columns that are labelled as times, or that the user `named`."""
-    found = {}
+    labelled = {}
     if named is not None and named.casefold() not in (label.casefold() for label in labels):
         raise VcdError(
             f"no column is called {named!r}; there are {', '.join(map(repr, labels[:24]))}"
@@ -50,13 +50,12 @@ def time_columns(
         if is_time and values:
             if WALL_CLOCK.fullmatch(values[0]):
                 unit = Fraction(1)
-            found[column] = TimeColumn(column, label, unit, values)
+            labelled[column] = TimeColumn(column, label, unit, values)
     # A sample number beside a time says nothing more.
-    return {column: each for column, each in found.items() if each.unit_s} or {
-        column: each
-        for column, each in found.items()
-        if not counts_samples(each.label) or len(found) == 1
-    }
+    with_unit = {column: each for column, each in labelled.items() if each.unit_s}
+    if with_unit or len(labelled) == 1:
+        return with_unit or labelled
+    return {column: each for column, each in labelled.items() if not counts_samples(each.label)}
 
 
 def may_be_time(values: list[str], must_rise: bool) -> bool:
@@ -97,10 +96,9 @@ def check_one_clock_each(
             continue
         # A level or a slow trace repeats its values, and a channel's times do not.
         if len(set(values)) == len(values) and may_be_time(values, must_rise=True):
-            raise VcdError(
-                f"column {column + 1} ({label!r}) rises as a time does; {advice}."
-                + f' If it is no time, give --time-column "{timed_by}"' * (not is_named)
-            )
+            if not is_named:
+                advice += f'. If it is no time, give --time-column "{timed_by}"'
+            raise VcdError(f"column {column + 1} ({label!r}) rises as a time does; {advice}")
 
 
 def _is_like_a_time(label: str, time: str) -> bool:

@@ -37,32 +37,34 @@ def read_vcd(blocks: Iterator[bytes], options: Options, size: int) -> Capture:
         body = map(b"".join, itertools.zip_longest(body, body, fillvalue=b""))
     # Each block is scanned as if nothing were left over from the one before. Where something is,
     # or time runs backwards between the two, or their ticks differ, the block is scanned again.
-    for block, found in map_ahead(lambda block: (block, scan(block, identifiers)), body, n_threads):
+    scans = map_ahead(lambda block: (block, scan(block, identifiers)), body, n_threads)
+    for block, scanned in scans:
         recorder.share_read += len(block) / size if size else 0
-        goes_back = found.first_tick is not None and found.first_tick < now
-        if leftover or goes_back or found.places != places:
+        goes_back = scanned.first_tick is not None and scanned.first_tick < now
+        if leftover or goes_back or scanned.places != places:
             block = leftover + block
-            found = scan(block, identifiers, now, places)
-        if (factor := 10 ** (found.places - places)) > 1:
+            scanned = scan(block, identifiers, now, places)
+        if (factor := 10 ** (scanned.places - places)) > 1:
             recorder.refine(factor)
-            now, start_tick, places = now * factor, start_tick and start_tick * factor, found.places
-        line += found.n_lines
-        leftover, fault = block[found.stop :], found.fault
-        analog |= found.skipped_analog
+            now, places = now * factor, scanned.places
+            start_tick = None if start_tick is None else start_tick * factor
+        line += scanned.n_lines
+        leftover, fault = block[scanned.stop :], scanned.fault
+        analog |= scanned.skipped_analog
         # What is left of an analog line that was cut is several words, not one.
-        unfinished = found.unfinished or (analog and b"\n" not in leftover)
+        unfinished = scanned.unfinished or (analog and b"\n" not in leftover)
         if fault and (not unfinished or len(leftover) > MAX_PIECE_BYTES):
             raise VcdError(f"line {line}: {fault}")
-        if found.starts_with_change:
-            np.maximum(found.ticks, now, out=found.ticks)
-        for slot, start, stop in found.groups:
+        if scanned.starts_with_change:
+            np.maximum(scanned.ticks, now, out=scanned.ticks)
+        for slot, start, stop in scanned.groups:
             number = identifiers.numbers[slot]
-            recorder.add(number, found.ticks[start:stop], found.levels[start:stop])
+            recorder.add(number, scanned.ticks[start:stop], scanned.levels[start:stop])
         if start_tick is None:
-            start_tick = 0 if found.starts_with_change else found.first_tick
-        now = found.last_tick or now
-        if found.ends_with_timestamp is not None:
-            closed = found.ends_with_timestamp
+            start_tick = 0 if scanned.starts_with_change else scanned.first_tick
+        now = scanned.last_tick or now
+        if scanned.ends_with_timestamp is not None:
+            closed = scanned.ends_with_timestamp
 
     warnings = [ANALOG_WARNING] if analog else []
     if fault:

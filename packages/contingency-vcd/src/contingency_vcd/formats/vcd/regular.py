@@ -46,9 +46,8 @@ def scan_regular(text: bytes, identifiers: Identifiers, now: int) -> Scan | None
     changes_per_line //= _CHANGE_BYTES
     n_changes = int(changes_per_line.sum())
     # The division rounds down, so the total comes out only if it was exact for every line.
-    if changes_per_line.min(0) < 0 or n_lines * fixed_bytes + n_changes * _CHANGE_BYTES != len(
-        text
-    ):
+    n_bytes = n_lines * fixed_bytes + n_changes * _CHANGE_BYTES
+    if changes_per_line.min(0) < 0 or n_bytes != len(text):
         return None
     if (buffer[1:].take(before) != ord("#")).any():
         return None

@@ -47,13 +47,13 @@ def scan(text: bytes, identifiers: Identifiers, now: int = 0, places: int = 0) -
     while True:
         try:
             result = _Tokens(text).scan(identifiers, now, places)
-        except _Fault as found:
+        except _Fault as error:
             if fault is None and not skipped:
                 text, skipped = ANALOG_LINE.subn(lambda line: b" " * len(line[0]), text)
                 if skipped:
                     continue
             # The checks run kind by kind, so one of another kind may lie before this.
-            text, fault = text[: found.offset], (found.message, found.unfinished and not fault)
+            text, fault = text[: error.offset], (error.message, error.unfinished and not fault)
         else:
             result.skipped_analog = bool(skipped)
             result.fault, result.unfinished = fault or (None, False)
