@@ -28,6 +28,7 @@ def run_in_child(model, environment, folder, started):
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs a fork server to start 50 processes quickly")
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["claude-haiku-4-5", "openai:served"])
 def test_fifty_kills_lose_no_trial_and_repeat_only_calls_in_flight(server, tmp_path, model):
     unbroken = run(model, False)

@@ -15,6 +15,7 @@ import pytest
 from scipy import stats
 
 import contingency_llm as cg
+from contingency_llm.core.settings import find_setting
 from contingency_llm.paradigms import ArtificialGrammar, CategoryLearning, ConcurrentVI, Rows
 from contingency_llm.subjects import BayesianLearner, ExemplarLearner
 
@@ -254,7 +255,7 @@ class Typed(cg.Paradigm):
     ],
 )
 def test_a_setting_is_read_by_its_type(name, text, value):
-    assert Typed.setting(name).read(text) == value
+    assert find_setting(Typed, name).read(text) == value
     assert getattr(Typed(**{name: value}), name) == value
 
 
@@ -266,8 +267,35 @@ def test_a_setting_of_the_wrong_type_is_refused(wrong):
 
 def test_help_lists_the_settings():
     shown = pydoc.plain(pydoc.render_doc(Typed))
-    assert "cap (a whole number or none; default None): The most that is paid." in shown
-    assert "Typed(*, stimuli" in shown and "Seeds every draw." in shown
+    assert "cap (a whole number or none): The most that is paid. Default: `None`." in shown
+    assert "Typed(*, cap" in shown and "seed: int = 0" in shown
+    assert "Seeds every random draw." in pydoc.render_doc(cg.Paradigm)
+
+
+def test_the_subjects_of_a_run_share_one_reading_and_one_rehearsal():
+    counts = Counter()
+
+    class Counted(cg.Paradigm):
+        def validate(self):
+            counts["read"] += 1
+            super().validate()
+
+        def trials(self, participant, draws):
+            counts["made"] += 1
+            return [cg.Trial(cg.Stimulus(features=[1]), ("a", "b"), "a")]
+
+    def run(n_subjects):
+        subjects = [ExemplarLearner() for _ in range(n_subjects)]
+        for number, subject in enumerate(subjects):
+            subject.name = f"learner {number}"
+        counts.clear()
+        cg.run_all(Counted(), subjects)
+        return dict(counts)
+
+    one, three = run(1), run(3)
+    assert three["read"] == one["read"]
+    # A further subject needs the trials for its own check and for its run.
+    assert three["made"] - one["made"] <= 2 * 2
 
 
 @pytest.mark.parametrize("twice", ["--seed 1 --seed 2", "--seed 1 --set seed=2"])

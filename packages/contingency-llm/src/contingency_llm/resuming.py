@@ -29,20 +29,32 @@ def resume(
     stimuli: Any = None,
     subject_options: Mapping[str, Any] | None = None,
     progress: bool = False,
-    **limits: Any,
+    concurrency: int | None = None,
+    requests_per_minute: float | None = None,
+    max_calls: int | None = None,
+    max_cost: float | None = None,
+    keep_going: bool = False,
+    allow_model_change: bool = False,
 ) -> list[Results]:
     """Finish stored runs with their stored settings, whatever the defaults are now.
 
+    Stored trials are not asked again, and a finished run is only read.
+
     Args:
         path: A run folder, or a folder of them.
-        subjects: Subjects to use in place of the stored ones of the same name. Your own must be
-            given, since no code that a folder names is imported.
+        subjects: Subjects to use in place of the stored ones of the same name. You must give your
+            own, since a run folder never makes code run.
         paradigm: Your own paradigm's class, for the same reason.
         stimuli: The run's rows, if the folder has only their hash.
         subject_options: Keywords of `load` that are not stored or have changed, such as
             `base_url`, `api_key` and `device`.
         progress: Whether to show a bar on a terminal.
-        **limits: As in `run_all`. Budgets include what the runs have already spent.
+        concurrency: The most calls in flight in all, or chains in a local model's batch.
+        requests_per_minute: The most calls a minute in all, retries included.
+        max_calls: Stop, resumably, after this many calls in all. Earlier starts count too.
+        max_cost: Stop, resumably, before this many US dollars are spent in all.
+        keep_going: Go on although nearly every answer is missed.
+        allow_model_change: Go on although another model or provider begins to answer.
 
     Returns:
         Each run's results. Those of one that ended early again have `.stopped` set.
@@ -50,6 +62,9 @@ def resume(
     Raises:
         LlmError: If a run cannot be rebuilt. Nothing has then been spent.
     """
+    limits = Limits(
+        concurrency, requests_per_minute, max_calls, max_cost, keep_going, allow_model_change
+    )
     folders = find_runs(path)
     manifests = [read_manifest(folder) for folder in folders]
     given = {subject.name: subject for subject in subjects}
@@ -70,7 +85,7 @@ def resume(
         )
         for folder, manifest in zip(folders, manifests, strict=True)
     ]
-    return run_cells(cells, Limits(**limits), progress)
+    return run_cells(cells, limits, progress)
 
 
 def _check_options(

@@ -64,6 +64,7 @@ def experiment(
     **options: Any,
 ) -> None:
     """Run foraging, amounts, melioration, grammar, categories, rows, or your FILE.py:CLASS."""
+    from ..core.settings import find_setting, settings_of
     from ..paradigms.procedures.animal import READING_OPTIONS
     from ..paradigms.stored import paradigm_class
 
@@ -74,12 +75,12 @@ def experiment(
     animal = {name: options[name] for name in ("like", "follow") if options[name]}
     if reading := {name: options[name] for name in READING_OPTIONS if options[name]}:
         animal["like_options"] = reading
-    if animal and "like" not in [setting.name for setting in kind.declared_settings()]:
+    if animal and "like" not in settings_of(kind):
         raise LlmError("--like, --follow and the options that read an animal's file need foraging")
     settings |= animal
     for assignment in assignments:
         name, equals, text = assignment.partition("=")
-        setting = kind.setting(name.replace("-", "_"))
+        setting = find_setting(kind, name.replace("-", "_"))
         if not equals or setting.name in settings:
             raise LlmError(f"--set {assignment}: give {name} once, as NAME=VALUE")
         settings[setting.name] = setting.read(text)

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..errors import LlmError, LlmWarning, Stop, printable
+from ..errors import LlmError, LlmWarning, printable
 from .options import LIMITS, Options, given
 
 if TYPE_CHECKING:
@@ -114,12 +114,10 @@ def show(runs: Sequence[Results], as_json: bool, caught: list[str]) -> None:
     """Print the runs' summaries and differences, and exit."""
     from ..analysis.summary import compare, warnings_of
     from ..analysis.tables import as_text
+    from ..engine.runs import raise_if_refused
     from ..paradigms.stored import summarize
 
-    error = runs[0].error
-    nothing_ran = not any(results.stored for results in runs)
-    if nothing_ran and isinstance(error, LlmError) and not isinstance(error, Stop):
-        raise error
+    raise_if_refused(runs)
     summaries = [summarize(results) for results in runs]
     comparisons = compare(summaries)
     shown: Options | list[object] = [*summaries, *(as_text([c.table()]) for c in comparisons)]

@@ -8,7 +8,11 @@ from .trials import Observation, Outcome, Trial
 
 
 class Chain:
-    """The trials that share a history. Subclass it for trials that depend on earlier responses.
+    """The trials that share a history, such as one participant's session.
+
+    Subclass it for trials that depend on earlier responses, and yield it from `Paradigm.chains`.
+    The runner calls `next_trial`, asks the subject, calls `outcome` with the response, and
+    repeats until there is no next trial.
 
     A chain must depend only on its draws and the responses, because it is rehearsed before a run
     and replayed to resume one.
@@ -27,12 +31,15 @@ class Chain:
         raise NotImplementedError
 
     def enacted(self, response: str | None) -> str | None:
-        """Give the response that takes effect and that later trials see: the subject's own.
+        """Give the response that takes effect, and that later trials see.
 
         Override it to lead a subject through another's trials. Its own response is still recorded.
 
         Args:
             response: The option that the subject chose, or None for a missed trial.
+
+        Returns:
+            By default, that same response.
         """
         return response
 
@@ -41,6 +48,9 @@ class Chain:
 
         Args:
             response: The option that was chosen, or None for a missed trial.
+
+        Returns:
+            What the response led to. By default it leads to nothing.
         """
         return Outcome()
 

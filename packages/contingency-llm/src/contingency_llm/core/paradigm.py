@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import copy
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Annotated, Any, ClassVar, Literal, Self
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Annotated, Any, ClassVar, Literal
 
 from ..errors import LlmError, check_count
 from .answers import read_option, without_thoughts
@@ -12,64 +11,121 @@ from .chain import Chain
 from .context import Context, isolated, parse
 from .draws import Draws
 from .framing import Framing, answer_block
+from .own_code import is_built_in
 from .prompt import check_fields, render_stimulus, template_fields
 from .query import Query, Task
 from .records import digest
-from .settings import About, HasSettings, Setting
+from .settings import About, HasSettings
 from .shaping import Shaping
 from .stimuli import read_examples, read_trials
 from .subject import Subject
 from .trials import Hypotheses, Observation, Trial
 
-_READ_ONLY = ("stimuli", "examples", "rows", "demonstrations")
-# Users' classes could set it before it was stored. The replay of the prompts checks it then.
-_ONCE_AN_ATTRIBUTE = "context_spans_blocks"
-
-
-def is_built_in(kind: type) -> bool:
-    """Whether a class is this package's, not the user's own."""
-    return kind.__module__.startswith("contingency_llm.")
-
 
 class BaseParadigm(HasSettings):
     """The part of `Paradigm` that the runner uses."""
 
-    stimuli: Annotated[Any, About("Your rows: a file, a table or a list.")] = None
-    n_participants: Annotated[int, About("Each has their own draws and trial order.")] = 1
-    personas: Annotated[Sequence[str], About("Texts placed first, dealt in turn.")] = ()
-    instructions: Annotated[str | None, About("Text placed before every prompt.")] = None
-    examples: Annotated[Any, About("Demonstrations: texts, or rows with answers.")] = ()
-    temperature: Annotated[float, About("Divides the options' log probabilities.")] = 1.0
-    top_p: Annotated[float, About("Keeps the likeliest options that hold this much.")] = 1.0
-    top_k: Annotated[int | None, About("Keeps this many of the likeliest options.")] = None
-    max_new_tokens: Annotated[int, About("The limit on a generated answer.")] = 32
-    seed: Annotated[int, About("Seeds every draw.")] = 0
-    context: Annotated[Context | str, About("isolated, cumulative or window:K.")] = isolated
-    feedback: Annotated[bool, About("Earlier trials show their answer, not the response.")] = False
-    ordered: Annotated[bool, About("Do not shuffle inside blocks.")] = False
-    template: Annotated[str, About("A trial's text, with fields in braces.")] = "{text}"
-    cue: Annotated[str, About("A line after each trial's text.")] = ""
-    options: Annotated[Sequence[str], About("For rows that name none.")] = ()
+    stimuli: Annotated[
+        Any,
+        About(
+            "Your own trials, one per row: a file (CSV, TSV, Excel, JSON, JSON Lines, or Parquet "
+            "with pyarrow), a data frame, a Dataset, or a list of mappings or trials. The columns "
+            "text, image, audio, features, options, answer, item and block fill the fields of "
+            "`Trial` and `Stimulus`. Other columns become condition labels, under lower-case "
+            "names. Write a list as `a|b` or as JSON. Paths start from the file's folder, and "
+            "only an empty cell is missing. An answer may differ from its option in letter case."
+        ),
+    ] = None
+    n_participants: Annotated[
+        int, About("How many times the subject takes part, each time with new random draws.")
+    ] = 1
+    personas: Annotated[
+        Sequence[str],
+        About(
+            "Texts that begin every prompt, dealt to the participants in turn. If "
+            "`n_participants` is not given, it is raised until each persona is used equally."
+        ),
+    ] = ()
+    instructions: Annotated[
+        str | None, About("Text placed before every prompt, after any persona.")
+    ] = None
+    examples: Annotated[
+        Any, About("Demonstrations before the trials: a list of texts, or rows with answers.")
+    ] = ()
+    temperature: Annotated[
+        float,
+        About("Divides the options' log probabilities, before `top_k` and `top_p` are applied."),
+    ] = 1.0
+    top_p: Annotated[
+        float, About("Draw only from the likeliest options that together hold this probability.")
+    ] = 1.0
+    top_k: Annotated[int | None, About("Draw only from this many of the likeliest options.")] = None
+    max_new_tokens: Annotated[
+        int,
+        About("The longest generated answer. An API model that may think gets its `max_tokens`."),
+    ] = 32
+    seed: Annotated[int, About("Seeds every random draw.")] = 0
+    context: Annotated[
+        Context | str,
+        About(
+            'Which earlier trials a prompt shows: none ("isolated"), all ("cumulative" or '
+            '"full"), or the last K ("window:K").'
+        ),
+    ] = isolated
+    feedback: Annotated[
+        bool, About("Show each earlier trial with its correct answer, in place of the response.")
+    ] = False
+    ordered: Annotated[
+        bool, About("Keep the trials in their order, instead of shuffling inside each block.")
+    ] = False
+    template: Annotated[
+        str,
+        About(
+            "A trial's text. Its fields are `{text}`, `{image}`, `{audio}` and the condition "
+            "labels. Media that it does not place go first."
+        ),
+    ] = "{text}"
+    cue: Annotated[str, About('A line after the text of each trial, such as "Answer:".')] = ""
+    options: Annotated[
+        Sequence[str], About("The possible responses, for rows that name none.")
+    ] = ()
     response_mode: Annotated[
-        Literal["choice", "generate"], About("A forced choice, or free writing.")
+        Literal["choice", "generate"],
+        About("Whether the subject picks an option, or writes a text that `parse` reads."),
     ] = "choice"
     context_spans_blocks: Annotated[
-        bool | None, About("Whether a block's trials still see the earlier blocks.")
+        bool | None,
+        About(
+            "Whether a prompt also shows the trials of earlier blocks. Your own paradigm must "
+            "set it if it has several blocks and shows earlier trials."
+        ),
     ] = None
     reward_template: Annotated[
-        str, About("How a prompt shows an outcome that has no text.", before="")
+        str, About("How a prompt shows an outcome that has no text of its own.", before="")
     ] = "Points: {amount}"
     cross_personas: Annotated[
-        bool, About("Every persona meets every counterbalanced order.", before=False)
+        bool, About("Give every persona every counterbalanced order.", before=False)
     ] = True
-    system_prompt: Annotated[str | None, About("By default the model's own.")] = None
-    prefill: Annotated[
-        str | None, About("The start of each answer; by default the paradigm's own.", before="")
+    system_prompt: Annotated[
+        str | None, About("A language model's system prompt. None leaves the model's own.")
     ] = None
-    chat_turns: Annotated[bool, About("Earlier trials are turns of a chat, not lines.")] = False
+    prefill: Annotated[
+        str | None,
+        About(
+            "The first words of each answer, from which a language model goes on. None takes "
+            "them from `answer_start`, and an empty text gives none.",
+            before="",
+        ),
+    ] = None
+    chat_turns: Annotated[
+        bool, About("Show earlier trials as turns of a chat, instead of lines of one message.")
+    ] = False
     spellings: Annotated[
         Literal["summed", "exact"],
-        About("Whether an option counts in any letter case and spacing.", before="exact"),
+        About(
+            "Whether an option's probability is summed over its letter cases and spacings.",
+            before="exact",
+        ),
     ] = "summed"
 
     _n_added = 0  # Participants added to the default number, to cross the personas.
@@ -83,7 +139,10 @@ class BaseParadigm(HasSettings):
         return type(self).__name__
 
     def validate(self) -> None:
-        """Check the settings and derive what the runner reads. Call super() when overriding.
+        """Check the settings, and read the stimuli into `self.rows`.
+
+        It runs when the paradigm is made and again before each run. To check settings of your
+        own, override it and call `super().validate()`.
 
         Raises:
             LlmError: If a setting is unusable.
@@ -92,7 +151,8 @@ class BaseParadigm(HasSettings):
         is_crossed = len(self.personas) > 1 and self.cross_personas
         n_needed = len(self.personas) * self.n_rotations() if is_crossed else 1
         if is_crossed and "n_participants" not in self._chosen:
-            self._n_added += (n_more := -self.n_participants % n_needed)
+            n_more = -self.n_participants % n_needed
+            self._n_added += n_more
             self.n_participants += n_more
         check_count("n_participants", self.n_participants, high=100_000)
         check_count("max_new_tokens", self.max_new_tokens, high=1_000_000)
@@ -116,9 +176,12 @@ class BaseParadigm(HasSettings):
             self.stimuli = list(self.stimuli)
         self.rows = [] if self.stimuli is None else read_trials(self.stimuli, self.options)
         self.demonstrations = read_examples(self.examples)
+        self._rows_digest: str | None = None
 
     def settings(self) -> dict[str, Any]:
-        """What a run folder stores, and must agree with to be resumed."""
+        """The settings that a run folder stores. A run is resumed only while they are the same."""
+        if self.rows and not self._rows_digest:
+            self._rows_digest = digest(self.rows)
         values = {n: getattr(self, n, None) for n in self._declared if n not in self.free_settings}
         # What has no bearing is left out, so that runs stored before it existed compare as alike.
         if len(self.personas) < 2:
@@ -128,109 +191,51 @@ class BaseParadigm(HasSettings):
             del values["context_spans_blocks"]
         return values | {
             "context": self.policy.name,
-            "stimuli": digest(self.rows) if self.rows else None,
+            "stimuli": self._rows_digest,
             "examples": [seen.trial for seen in self.demonstrations],
         }
-
-    def stored_effects(self) -> list[dict[str, Any]]:
-        """The declared effects, which are stored so that a report needs no code of the user's."""
-        return []
-
-    @classmethod
-    def value_before(cls, name: str) -> Any:
-        """A setting's value in a run that was stored before the setting existed."""
-        return cls._as_released(name).before
-
-    def is_given(self, name: str) -> bool:
-        """Whether the user set it, in the constructor or in a subclass of their own."""
-        if name == _ONCE_AN_ATTRIBUTE and not is_built_in(type(self)):
-            return False
-        return (
-            name in self._chosen
-            or self.setting(name).default is not self._as_released(name).default
-        )
-
-    @classmethod
-    def _as_released(cls, name: str) -> Setting:
-        """A setting as the built-in paradigm has it, before any subclass of the user's."""
-        released = vars(next(filter(is_built_in, cls.__mro__)))["_declared"]
-        setting: Setting = released.get(name, cls.setting(name))
-        return cls.setting(name) if name == _ONCE_AN_ATTRIBUTE else setting
-
-    def as_begun(self, stored: Mapping[str, Any]) -> Self:
-        """This paradigm, with the values that a stored run had for settings added since.
-
-        Settings that the user gave are left as they are.
-        """
-        earlier = {
-            name: self.value_before(name)
-            for name in self.settings().keys() & self._declared.keys()
-            if name not in stored and not self.is_given(name)
-        }
-        earlier = {n: value for n, value in earlier.items() if value is not self.setting(n).default}
-        if not earlier:
-            return self
-        paradigm = copy.copy(self)
-        vars(paradigm).update(
-            earlier, n_participants=self.n_participants - self._n_added, _n_added=0
-        )
-        paradigm.validate()
-        return paradigm
-
-    def separate_copy(self) -> Self:
-        """A copy whose state no other participant or chain can reach."""
-        own_classes = [kind for kind in type(self).__mro__[:-1] if not is_built_in(kind)]
-        if not own_classes:
-            return self  # Built-in paradigms keep their state in their chains.
-        clone = copy.copy(self)
-        attributes: dict[str, Any] = {}
-        for owner in (*reversed(own_classes), self):  # The later hide the earlier.
-            attributes |= vars(owner)
-        copied = {id(self): clone}  # So that two names for one object stay so in the copy.
-        for name, value in attributes.items():
-            shared = name in _READ_ONLY or name.startswith("__") or name == "_declared"
-            if not (shared or callable(value) or hasattr(value, "__get__")):
-                try:
-                    vars(clone)[name] = copy.deepcopy(value, copied)
-                except TypeError:  # A module, a lock or an open file. It leaves half-made copies.
-                    copied = {id(self): clone}
-        return clone
 
     def n_rotations(self) -> int:
         """How many participants it takes to balance the design, leaving personas aside."""
         return 1
 
     def rotation(self, participant: int) -> int:
-        """The number to counterbalance by, which advances once every persona has had its turn.
+        """Give the number to counterbalance by, so that orders are crossed with the personas.
 
         Args:
             participant: The participant's number, from 0.
+
+        Returns:
+            A number from 0 that advances once every persona has had its turn.
         """
         return participant // max(len(self.personas), 1) if self.cross_personas else participant
 
     def notes(self) -> list[str]:
-        """Doubts about the design, which the results repeat."""
+        """Doubts about the design, which the results repeat as warnings."""
         return []
 
     def n_trials(self) -> int | None:
-        """The number of trials in the run, where that is known without rehearsing them."""
+        """The number of trials in the whole run, or None to have them counted by a rehearsal."""
         return None
 
     def chains(self, participant: int, draws: Draws) -> Iterable[Chain]:
-        """Give one participant's chains.
+        """Give one participant's chains. A chain is the trials that share a history.
 
         Args:
             participant: The participant's number, from 0.
             draws: That participant's random numbers. `draws.of_chain(i)` are those of chain i.
+
+        Returns:
+            The chains. By default that is one `ListChain` of the `trials`.
         """
         raise NotImplementedError
 
     def hypotheses(self) -> Hypotheses | None:
-        """What a Bayesian learner chooses among, if the paradigm offers that."""
+        """What a Bayesian learner chooses among, or None if the paradigm does not offer that."""
         return None
 
     def parse(self, text: str, trial: Trial) -> str | None:
-        """Read the response in a generated text.
+        """Read the response in a generated text. By default it is taken from the first line.
 
         Args:
             text: All that the subject wrote.
@@ -243,12 +248,27 @@ class BaseParadigm(HasSettings):
         return read_option(line, trial.options) if trial.options else line or None
 
     def preamble(self, query: Query) -> list[str]:
-        """The persona and the instructions."""
-        persona = self.personas and self.personas[query.key[0] % len(self.personas)]
+        """Give the texts that begin a prompt.
+
+        Args:
+            query: The trial that is to be answered.
+
+        Returns:
+            The participant's persona and the instructions, where there are any.
+        """
+        persona = self.personas[query.key[0] % len(self.personas)] if self.personas else None
         return [text for text in (persona, self.instructions) if isinstance(text, str) and text]
 
     def prompt(self, query: Query) -> Sequence[str]:
-        """The prompt's blocks, which newlines join. Keep the unchanging ones first."""
+        """Write a prompt. By default it is the preamble, the earlier trials, then the question.
+
+        Args:
+            query: The trial that is to be answered, with its history.
+
+        Returns:
+            The prompt's parts, which newlines join. Put the unchanging ones first, since a model
+            can then reuse its work on them.
+        """
         media = query.task.media
         # What a network has learned in its weights is no longer in its prompt.
         visible = [] if query.task.learning == "weights" else query.observations
@@ -259,10 +279,13 @@ class BaseParadigm(HasSettings):
         return [*self.preamble(query), *past, self.question(query.trial, media)]
 
     def answer_start(self, query: Query) -> str:
-        """The words before the option in an answer. They are the prefill, unless one is set.
+        """Give the words that would stand before the option in an answer.
 
         Args:
             query: The trial that is to be answered.
+
+        Returns:
+            The words, by default the `cue`. They begin a model's answer unless `prefill` is set.
         """
         return self.cue.rstrip() if self.response_mode == "choice" else ""
 
@@ -274,11 +297,27 @@ class BaseParadigm(HasSettings):
         return [self.question(seen.trial, media), answer, *filter(None, [self._consequence(seen)])]
 
     def question(self, trial: Trial, media: frozenset[str]) -> str:
-        """A trial's own text, with marks for the given kinds of media."""
+        """Write a trial as a prompt asks it.
+
+        Args:
+            trial: The trial.
+            media: Which of "image" and "audio" the subject is shown.
+
+        Returns:
+            The filled `template`, with marks where the media go, and the `cue`.
+        """
         return "\n".join(filter(None, [render_stimulus(trial, self.template, media), self.cue]))
 
     def show(self, seen: Observation, media: frozenset[str]) -> str:
-        """An earlier trial, as later prompts show it."""
+        """Write an earlier trial as later prompts show it.
+
+        Args:
+            seen: The trial, with its response and outcome.
+            media: Which of "image" and "audio" the subject is shown.
+
+        Returns:
+            The question, then the response or the feedback, then any outcome.
+        """
         if seen.shown is None or seen.trial.stimulus.media:
             answered = " ".join(filter(None, [self.question(seen.trial, media), seen.label]))
             seen.shown = "\n".join(filter(None, [answered, self._consequence(seen)]))
@@ -291,7 +330,15 @@ class BaseParadigm(HasSettings):
         return text
 
     def check_readable(self, task: Task, subject: Subject) -> None:
-        """Raise LlmError unless the subject can read something in every trial."""
+        """Check that a subject can read something in every trial.
+
+        Args:
+            task: What the run asks of the subject.
+            subject: Only its `abilities` are looked at.
+
+        Raises:
+            LlmError: If a trial holds nothing that it reads.
+        """
         if not subject.abilities:
             return
         for query in task.queries():

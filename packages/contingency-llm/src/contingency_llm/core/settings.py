@@ -20,10 +20,10 @@ _SAME_AS_DEFAULT: Any = object()
 
 @dataclass(frozen=True)
 class About:
-    """What a setting is for. Write `size: Annotated[int, About("...")] = 5`.
+    """The description of a paradigm's setting: `size: Annotated[int, About("...")] = 5`.
 
     Args:
-        help: One sentence, which `help()` shows.
+        help: What the setting does. `help()` on the paradigm shows it.
         before: The value that runs had before the setting existed, if that is not its default.
             A run folder that lacks the setting is read, and resumed, with this value.
     """
@@ -67,47 +67,56 @@ class HasSettings:
     """
 
     _declared: dict[str, Setting]
-    _chosen: frozenset[str] = (
-        frozenset()
-    )  # The settings that were given, not left at their defaults.
+    _chosen: frozenset[str] = frozenset()  # What the constructor was given.
 
     def __init_subclass__(cls) -> None:
         cls._declared = _collect_settings(cls)
-        cls.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
-            [
-                inspect.Parameter(
-                    s.name, inspect.Parameter.KEYWORD_ONLY, default=s.default, annotation=s.kind
-                )
-                for s in cls._declared.values()
-            ]
-        )
-        cls.__doc__ = f"{inspect.cleandoc(cls.__doc__ or '')}\n\n{_describe(cls._declared)}".strip()
 
     def __init__(self, **settings: Any) -> None:
         for name, value in settings.items():
-            self.setting(name).check(value)
+            find_setting(type(self), name).check(value)
         self._chosen = frozenset(settings)
         vars(self).update(settings)
         self.validate()
 
-    @classmethod
-    def declared_settings(cls) -> list[Setting]:
-        """All its settings, those of its bases first."""
-        return list(cls._declared.values())
-
-    @classmethod
-    def setting(cls, name: str) -> Setting:
-        """The setting of that name. LlmError lists the others if there is none."""
-        if name not in cls._declared:
-            raise LlmError(f"{cls.__name__} has no setting {name!r}: {', '.join(cls._declared)}")
-        return cls._declared[name]
-
-    def is_stated(self, name: str) -> bool:
-        """Whether it was given, or a subclass changed or restated its default."""
-        return name in vars(self) or sum(name in vars(kind) for kind in type(self).__mro__) > 1
-
     def validate(self) -> None:
         """Check the settings' values, and derive what follows from them."""
+
+
+def settings_of(kind: type) -> Mapping[str, Setting]:
+    """A class's settings by name, those of its bases first."""
+    declared: Mapping[str, Setting] = vars(kind)["_declared"]
+    return declared
+
+
+def find_setting(kind: type, name: str) -> Setting:
+    """A class's setting of that name. If there is none, LlmError lists the others."""
+    declared = settings_of(kind)
+    if name not in declared:
+        raise LlmError(f"{kind.__name__} has no setting {name!r}: {', '.join(declared)}")
+    return declared[name]
+
+
+def document_settings(kind: Any, names: Sequence[str]) -> None:
+    """Describe the named settings in a class's docstring, and put them first in its signature."""
+    declared = settings_of(kind)
+    kind.__signature__ = inspect.Signature(
+        [
+            inspect.Parameter(
+                each.name,
+                inspect.Parameter.KEYWORD_ONLY,
+                default=each.default,
+                annotation=each.kind,
+            )
+            for each in sorted(declared.values(), key=lambda each: each.name not in names)
+        ]
+    )
+    lines = [inspect.cleandoc(kind.__doc__ or ""), "", "Settings:" if names else ""]
+    for each in (declared[name] for name in names):
+        in_words = "" if each.kind is Any else f" ({_in_words(each.kind)})"
+        entry = f"{each.name}{in_words}: {each.about.help} Default: `{each.default!r:.80}`."
+        lines += textwrap.wrap(entry, 92, initial_indent="    ", subsequent_indent="        ")
+    kind.__doc__ = "\n".join(lines).strip()
 
 
 def _collect_settings(cls: type) -> dict[str, Setting]:
@@ -136,14 +145,6 @@ def _evaluated(annotation: Any, cls: type) -> Any:
         return eval(annotation, getattr(sys.modules.get(cls.__module__), "__dict__", {}))
     except NameError:  # Imported only for type checkers.
         return Any
-
-
-def _describe(settings: Mapping[str, Setting]) -> str:
-    lines = ["Settings:"]
-    for s in settings.values():
-        line = f"{s.name} ({_in_words(s.kind)}; default {s.default!r:.60}): {s.about.help}"
-        lines += textwrap.wrap(line, 96, initial_indent="    ", subsequent_indent="        ")
-    return "\n".join(lines)
 
 
 def _alternatives(kind: Any) -> tuple[Any, ...]:

@@ -12,6 +12,7 @@ from ..errors import LlmError, check_count
 
 
 def log_total(log_probabilities: Sequence[float]) -> float:
+    """The log of the summed probabilities."""
     top = max(log_probabilities)
     mass = 0.0
     for value in log_probabilities:
@@ -22,11 +23,13 @@ def log_total(log_probabilities: Sequence[float]) -> float:
 
 
 def normalise(log_probabilities: Sequence[float]) -> list[float]:
+    """The log probabilities, shifted so that the probabilities sum to 1."""
     total = log_total(log_probabilities)
     return [value - total for value in log_probabilities]
 
 
 def sample(log_probabilities: Sequence[float], uniform: float) -> int:
+    """The index of the option that a number from [0, 1) picks."""
     for index, value in enumerate(log_probabilities):
         uniform -= math.exp(value)
         if uniform < 0:
@@ -36,6 +39,8 @@ def sample(log_probabilities: Sequence[float], uniform: float) -> int:
 
 @dataclass(frozen=True)
 class Shaping:
+    """How a subject's scores become the probabilities that its response is drawn from."""
+
     temperature: float = 1.0
     top_k: int | None = None
     top_p: float = 1.0
@@ -59,9 +64,8 @@ class Shaping:
         if self.temperature == 1 and self.top_k is None and self.top_p == 1:
             return normalised
         values = np.array(normalised)
-        order = np.argsort(
-            -np.array(log_probabilities), kind="stable"
-        )  # Ties go to the earlier option.
+        # Ties go to the earlier option.
+        order = np.argsort(-np.array(log_probabilities), kind="stable")
         n_kept = self.top_k if self.temperature else 1
         kept = (values[order[:n_kept]] - values.max()) / (self.temperature or 1)
         if self.top_p < 1:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -121,18 +122,25 @@ def _list(cell: Any) -> list[Any]:
     return list(json.loads(cell)) if cell.startswith("[") else [c.strip() for c in cell.split("|")]
 
 
+def _is_empty(cell: Any) -> bool:
+    if isinstance(cell, float):  # NaN is how a table made elsewhere marks an empty cell.
+        return math.isnan(cell)
+    return cell is None or (isinstance(cell, str) and not cell)
+
+
 def _trial(row: Any, path: Path | None, options: Sequence[str], blocks: dict[str, int]) -> Trial:
     if not isinstance(row, Mapping):
         raise LlmError(f"a row maps column names to values, unlike {row!r:.40}")
     own: dict[str, Any] = {}
     condition: dict[str, Any] = {}
     for column, cell in row.items():
-        # NaN is how a table made elsewhere marks an empty cell.
-        if cell is not None and not (
-            isinstance(cell, str | float) and (cell == "" or cell != cell)
-        ):
-            name = str(column).strip().lower()
-            (own if name in _FIELDS else condition)[name] = cell
+        if _is_empty(cell):
+            continue
+        name = str(column).strip().lower()
+        if name in _FIELDS:
+            own[name] = cell
+        else:
+            condition[name] = cell
     for kind in ("image", "audio"):
         if path and isinstance(own.get(kind), str):
             own[kind] = path.parent / own[kind]

@@ -24,8 +24,8 @@ class Stimulus:
 
     Args:
         text: What a language model reads.
-        image: A path, a PIL image or an array.
-        audio: A path, or (waveform, rate in Hz).
+        image: A path, a PIL image or an array of floats from 0 to 1.
+        audio: A path, or (waveform, rate in Hz). It is mixed to mono and resampled.
         features: Numbers for the learners that read no text.
     """
 
@@ -51,6 +51,7 @@ class Stimulus:
 
     @cached_property
     def media(self) -> dict[str, Medium]:
+        """The image and the audio that it has, by kind."""
         sources = {"image": self.image, "audio": self.audio}
         return {kind: Medium(kind, value) for kind, value in sources.items() if value is not None}
 
@@ -95,10 +96,12 @@ class Trial:
             raise LlmError(f"the answer {self.answer!r} is not among the options {self.options}")
 
     def describe(self) -> dict[str, Any]:
+        """The trial's fields by name, as a run folder stores them."""
         return {each.name: getattr(self, each.name) for each in fields(self)}
 
     @cached_property
     def digest(self) -> str:
+        """A hash of the whole trial, by which a resumed run checks that it is unchanged."""
         return digest(self)
 
     def __deepcopy__(self, _memo: object) -> Self:
@@ -146,14 +149,23 @@ class Outcome:
 
 @dataclass(slots=True)
 class Observation:
-    """An earlier trial or a study item, as later trials see it."""
+    """An earlier trial or a study item, as later trials see it.
+
+    Args:
+        trial: The trial or the item.
+        label: What is shown as its answer: the correct one with feedback, otherwise the response.
+        response: The response that took effect, or None if there was none.
+        outcome: What the response led to.
+        number: Its position in the chain, from 0.
+        shown: Its text in a prompt. If None, the paradigm writes it when it is first needed.
+    """
 
     trial: Trial
-    label: str | None  # The correct answer with feedback, otherwise the response.
+    label: str | None
     response: str | None = None
     outcome: Outcome = Outcome()
-    number: int = 0  # Its position in the chain, from 0.
-    shown: str | None = None  # Its text in a prompt, rendered once.
+    number: int = 0
+    shown: str | None = None
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from ..core.answers import REFUSED, UNREADABLE, read_opening, read_option
 from ..core.chain import Chain
 from ..core.draws import Draws
+from ..core.own_code import separate_copy
 from ..core.paradigm import BaseParadigm
 from ..core.query import Query, Task
 from ..core.records import Record, as_stored
 from ..core.shaping import sample
-from ..core.subject import Answer, Reply
+from ..core.subject import Answer, Reply, Scores
 from ..core.trials import MAX_TRIALS_PER_CHAIN, Observation, Outcome
 from ..errors import LlmError, ParadigmChanged
 
@@ -153,22 +154,9 @@ class ChainState:
         record.provider, record.fingerprint = answer.provider, answer.fingerprint
         record.prefill = answer.prefill
         if isinstance(answer, Reply):
-            if answer.prefill and not self._generates and answer.miss != REFUSED:
-                record.response = read_opening(answer.text, trial.options)
-                answer.miss = None  # It was given room for the option alone.
-            elif answer.miss is None and self._generates:
-                record.response = self.paradigm.parse(answer.text, trial)
-            elif answer.miss is None:
-                record.response = read_option(answer.text, trial.options)
-            record.text = answer.text
-            record.miss = answer.miss or (UNREADABLE if record.response is None else None)
+            self._read_reply(answer, query, record)
         else:
-            if len(answer.log_probabilities) != len(trial.options):
-                raise LlmError(f"the subject must score each of the options {trial.options}")
-            record.scores = list(map(float, answer.log_probabilities))
-            record.shaped = self.task.shaping.apply(record.scores)
-            drawn = sample(record.shaped, draws.uniform("response", query.number))
-            record.response = answer.decided or trial.options[drawn]
+            self._draw_response(answer, query, record)
         if query.built is not None:
             record.keep_prompt(query.built, self._stored_prompt)
             self._stored_prompt = query.built
@@ -181,9 +169,29 @@ class ChainState:
                 record.amount = outcome.amount
         return record
 
+    def _read_reply(self, reply: Reply, query: Query, record: Record) -> None:
+        record.text, miss = reply.text, reply.miss
+        if reply.prefill and not self._generates and miss != REFUSED:
+            record.response = read_opening(reply.text, query.trial.options)
+            miss = None  # It was given room for the option alone, so it was not cut off.
+        elif miss is None and self._generates:
+            record.response = self.paradigm.parse(reply.text, query.trial)
+        elif miss is None:
+            record.response = read_option(reply.text, query.trial.options)
+        record.miss = miss or (UNREADABLE if record.response is None else None)
+
+    def _draw_response(self, scores: Scores, query: Query, record: Record) -> None:
+        options = query.trial.options
+        if len(scores.log_probabilities) != len(options):
+            raise LlmError(f"the subject must score each of the options {options}")
+        record.scores = list(map(float, scores.log_probabilities))
+        record.shaped = self.task.shaping.apply(record.scores)
+        drawn = sample(record.shaped, self.draws.uniform("response", query.number))
+        record.response = scores.decided or options[drawn]
+
 
 def chain_states(paradigm: BaseParadigm, task: Task, participant: int) -> Iterator[ChainState]:
     """One participant's chains, on that participant's own copy of the paradigm."""
-    own, draws = paradigm.separate_copy(), Draws(paradigm.seed, participant)
+    own, draws = separate_copy(paradigm), Draws(paradigm.seed, participant)
     for index, chain in enumerate(own.chains(participant, draws)):
         yield ChainState(own, task, chain, draws.of_chain(index))

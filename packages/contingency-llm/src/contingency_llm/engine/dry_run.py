@@ -95,7 +95,7 @@ def plan_run(
         LlmError: If the run could not begin.
     """
     design = Design(paradigm, subject, learning, record, dry=True)
-    length, stand_in, n_trials = design.longest_run()
+    length, stand_in, n_trials = design.rehearsal.longest_run()
     first = longest = None
     likely = most = NOTHING_USED
     for query in design.rehearse(stand_in) if "text" in subject.abilities else ():

@@ -10,7 +10,8 @@ from itertools import count
 from pathlib import Path
 from typing import Literal
 
-from ..core.paradigm import is_built_in
+from ..core.added_settings import as_begun, is_given, value_before
+from ..core.own_code import built_in_base, own_classes
 from ..core.records import as_stored, digest, is_stored_whole
 from ..errors import LlmError
 from ..store.folder import (
@@ -44,8 +45,7 @@ class Identity:
     def __init__(self, design: Design) -> None:
         paradigm, subject, task = design.paradigm, design.subject, design.task
         self._paradigm, self._subject = paradigm, subject
-        own_subject = [kind for kind in type(subject).__mro__[:-1] if not is_built_in(kind)]
-        own_paradigm = [kind for kind in type(paradigm).__mro__[:-1] if not is_built_in(kind)]
+        own_subject, own_paradigm = own_classes(type(subject)), own_classes(type(paradigm))
         own_code = {
             "paradigm": own_paradigm,
             "summary": any("summarize" in vars(kind) for kind in own_paradigm),
@@ -61,7 +61,7 @@ class Identity:
             learning=task.learning,
             record=sorted(task.record),
             address=subject.address(),
-            built_on=next(filter(is_built_in, type(paradigm).__mro__)).__name__,
+            built_on=built_in_base(type(paradigm)).__name__,
             own_code=[part for part, is_own in own_code.items() if is_own],
         )
 
@@ -71,15 +71,14 @@ class Identity:
         paradigm = now.paradigm
         if stored.paradigm["name"] == paradigm["name"]:
             with suppress(LlmError):
-                begun = self._paradigm.as_begun(stored.paradigm)
+                begun = as_begun(self._paradigm, stored.paradigm)
                 paradigm = as_stored({**begun.settings(), "name": begun.name})
         then: Json = dict(stored.paradigm)
-        declared = {setting.name for setting in self._paradigm.declared_settings()}
         for name in paradigm.keys() - then.keys():  # It did not exist yet.
-            is_given = name in declared and self._paradigm.is_given(name)
-            then[name] = (
-                as_stored(self._paradigm.value_before(name)) if is_given else paradigm[name]
-            )
+            if is_given(self._paradigm, name):
+                then[name] = as_stored(value_before(type(self._paradigm), name))
+            else:
+                then[name] = paradigm[name]
 
         subject_then = {**as_stored(self._subject.settings_before), **stored.subject}
         for name in self._subject.settings_found:
@@ -134,7 +133,7 @@ class Identity:
 
     def near_match(self, new: Path) -> str | None:
         """A sentence that names the stored run most like this one, if one is nearly the same."""
-        found = []
+        candidates = []
         parents = {new.parent, DEFAULT_PARENT}
         for path, stored in (each for parent in parents for each in self._neighbours(parent)):
             changes = self.changes_from(stored)
@@ -145,10 +144,11 @@ class Identity:
             # A finished run is mostly followed by another on purpose, and always so with a seed.
             repeats = len(changes) <= 1 and not any(c.startswith("seed ") for c in changes)
             if has_trials(path) and (len(changes) <= _NEARLY if stored.stopped else repeats):
-                found.append((not stored.stopped, len(changes), -_written_s(path), path, changes))
-        if not found:
+                rank = not stored.stopped, len(changes), -_written_s(path)
+                candidates.append((rank, path, changes))
+        if not candidates:
             return None
-        finished, _, _, path, changes = min(found)
+        (finished, _, _), path, changes = min(candidates)
         state = "a finished" if finished else "an unfinished"
         if changes:
             remedy = "" if finished else f" To finish it instead: contingency-llm resume {path}"

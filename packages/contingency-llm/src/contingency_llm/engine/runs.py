@@ -6,11 +6,10 @@ import os
 import threading
 import warnings
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from ..analysis.results import Results
 from ..core.paradigm import BaseParadigm
@@ -21,6 +20,7 @@ from .design import Design
 from .gate import Gate, Limits
 from .identity import Out
 from .progress import Progress, tell
+from .rehearsal import Rehearsal
 from .subject_run import SubjectRun
 
 _MOST_FOLDERS_NAMED = 6
@@ -29,8 +29,9 @@ _MOST_FOLDERS_NAMED = 6
 class RunStopped(LlmError):
     """A run ended before its last trial.
 
-    Attributes:
-        results: The trials so far.
+    Args:
+        message: Why it ended, and how to resume it.
+        results: The trials so far. It is kept as `.results`.
     """
 
     def __init__(self, message: str, results: Results) -> None:
@@ -49,22 +50,56 @@ class Cell:
     record: str | Sequence[str] = ()
 
 
-def run(paradigm: BaseParadigm, subject: Subject, **options: Any) -> Results:
+def run(
+    paradigm: BaseParadigm,
+    subject: Subject,
+    *,
+    learning: str = "auto",
+    record: str | Sequence[str] = (),
+    out: Out = None,
+    progress: bool = False,
+    concurrency: int | None = None,
+    requests_per_minute: float | None = None,
+    max_calls: int | None = None,
+    max_cost: float | None = None,
+    keep_going: bool = False,
+    allow_model_change: bool = False,
+) -> Results:
     """Run a paradigm on a subject.
 
+    Before the first trial it checks that the subject can do all that the run needs. Trials are
+    stored as they are answered, and the same call resumes a run that stopped.
+
     Args:
-        paradigm: What makes the trials.
-        subject: What answers them.
-        **options: Those of `run_all`.
+        paradigm: What makes the trials, such as `paradigms.CategoryLearning()`.
+        subject: What answers them, such as `load("gpt2")`.
+        learning: How the subject learns from earlier trials: one of its `learning_modes`, such as
+            "in_context" or "weights". "auto" is the first of them.
+        record: The names of arrays to keep for each trial, from the subject's `recordings`.
+            `Results.recording` reads them.
+        out: The folder in which the subject's run folder is made, or a run folder itself. By
+            default a model's trials go under ./runs, and a simulated learner's are not stored.
+            False stores nothing.
+        progress: Whether to show a bar on a terminal.
+        concurrency: The most calls in flight, or chains in a local model's batch.
+        requests_per_minute: The most calls a minute, retries included.
+        max_calls: Stop, resumably, after this many calls. Earlier starts count too.
+        max_cost: Stop, resumably, before this many US dollars are spent.
+        keep_going: Go on although nearly every answer is missed.
+        allow_model_change: Go on although another model or provider begins to answer.
 
     Returns:
         The trials, from which `summarize` gives the estimates.
 
     Raises:
         RunStopped: If the run ends early. Its `.results` holds the trials so far.
-        LlmError: If the run cannot begin. Nothing has then been spent.
+        LlmError: If the run cannot begin. Nothing has then been spent on trials.
     """
-    return raise_if_stopped(run_all(paradigm, [subject], **options)[0])
+    limits = Limits(
+        concurrency, requests_per_minute, max_calls, max_cost, keep_going, allow_model_change
+    )
+    cells = cells_of(paradigm, [subject], out, learning, record)
+    return raise_if_stopped(run_cells(cells, limits, progress)[0])
 
 
 def run_all(
@@ -75,20 +110,28 @@ def run_all(
     record: str | Sequence[str] = (),
     out: Out = None,
     progress: bool = False,
-    **limits: Any,
+    concurrency: int | None = None,
+    requests_per_minute: float | None = None,
+    max_calls: int | None = None,
+    max_cost: float | None = None,
+    keep_going: bool = False,
+    allow_model_change: bool = False,
 ) -> list[Results]:
-    """Run a paradigm on several subjects at once, under shared limits.
+    """Run a paradigm on several subjects at once, under limits that they share.
 
     Args:
         paradigm: What makes the trials.
         subjects: What answers them. Each needs a name of its own.
-        learning: One of the subject's learning modes, or "auto" for its first.
-        record: The names of arrays to record on each trial.
-        out: The folder that holds a run folder per subject; trials already there are reused.
-            By default a real model's go under ./runs. False stores nothing.
+        learning: As in `run`.
+        record: As in `run`.
+        out: The folder that holds a run folder for each subject. The default is as in `run`.
         progress: Whether to show a bar on a terminal.
-        **limits: concurrency, requests_per_minute, max_calls, max_cost (US dollars), keep_going
-            and allow_model_change.
+        concurrency: The most calls in flight in all, or chains in a local model's batch.
+        requests_per_minute: The most calls a minute in all, retries included.
+        max_calls: Stop, resumably, after this many calls in all. Earlier starts count too.
+        max_cost: Stop, resumably, before this many US dollars are spent in all.
+        keep_going: Go on although nearly every answer is missed.
+        allow_model_change: Go on although another model or provider begins to answer.
 
     Returns:
         Each subject's results. Those of one that ended early have `.stopped` set.
@@ -96,13 +139,35 @@ def run_all(
     Raises:
         LlmError: If a run cannot begin. Nothing has then been spent on trials.
     """
+    limits = Limits(
+        concurrency, requests_per_minute, max_calls, max_cost, keep_going, allow_model_change
+    )
+    return run_cells(cells_of(paradigm, subjects, out, learning, record), limits, progress)
+
+
+def cells_of(
+    paradigm: BaseParadigm,
+    subjects: Sequence[Subject],
+    out: Out,
+    learning: str = "auto",
+    record: str | Sequence[str] = (),
+) -> list[Cell]:
+    """A cell for each subject, checked to have a folder of its own."""
     names = [folder_name(getattr(subject, "name", "")).casefold() for subject in subjects]
     if not names or len(set(names)) < len(names):
         raise LlmError("name at least one subject, and each only once (set .name on your own)")
     if len(subjects) > 1 and out and Path(out, MANIFEST).exists():
         raise LlmError(f"{out} is one subject's run folder; name the folder above it")
-    cells = [Cell(paradigm, subject, out, learning, record) for subject in subjects]
-    return run_cells(cells, Limits(**limits), progress)
+    return [Cell(paradigm, subject, out, learning, record) for subject in subjects]
+
+
+def designs_of(cells: Sequence[Cell], dry: bool = False) -> Iterator[Design]:
+    """Check each cell in turn. Cells with the same paradigm share its rehearsal."""
+    rehearsals: dict[int, Rehearsal] = {}
+    for cell in cells:
+        if id(cell.paradigm) not in rehearsals:
+            rehearsals[id(cell.paradigm)] = Rehearsal(cell.paradigm)
+        yield Design(rehearsals[id(cell.paradigm)], cell.subject, cell.learning, cell.record, dry)
 
 
 def run_cells(cells: Sequence[Cell], limits: Limits, progress: bool = False) -> list[Results]:
@@ -111,10 +176,10 @@ def run_cells(cells: Sequence[Cell], limits: Limits, progress: bool = False) -> 
     for cell in cells:
         if limits.max_cost and cell.subject.concurrency and not cell.subject.price:
             raise LlmError(f"the price of {cell.subject.name} is unknown; --max-cost needs --price")
-    designs = [Design(cell.paradigm, cell.subject, cell.learning, cell.record) for cell in cells]
-    if any(design.identical_participants for design in designs):
+    designs = list(designs_of(cells))
+    if any(design.rehearsal.identical_participants for design in designs):
         message = "some participants see the very same prompts; give each a persona, or a context"
-        warnings.warn(message, LlmWarning, stacklevel=4)
+        warnings.warn(message, LlmWarning, stacklevel=3)
     with ExitStack() as stack:
         bar = stack.enter_context(Progress(progress, sum(each.n_trials for each in designs)))
         runs = [SubjectRun(d, cell.out, gate, bar) for d, cell in zip(designs, cells, strict=True)]
@@ -142,9 +207,10 @@ def _share_subjects(runs: Sequence[SubjectRun]) -> None:
     for run in runs:
         by_name[run.subject.name].append(run)
     for cells in by_name.values():
-        slots = threading.Semaphore(cells[0].n_workers)
-        for run in cells if len(cells) > 1 else ():
-            run.share_subject(slots, len(cells))
+        if len(cells) > 1:
+            slots = threading.Semaphore(cells[0].n_workers)
+            for run in cells:
+                run.share_subject(slots, len(cells))
 
 
 def _execute(runs: Sequence[SubjectRun]) -> None:
@@ -202,3 +268,10 @@ def raise_if_stopped(results: Results) -> Results:
         message = f"{results.subject} stopped: {results.stopped}{kept}"
         raise RunStopped(message, results) from results.error
     return results
+
+
+def raise_if_refused(runs: Sequence[Results]) -> None:
+    """Raise the first run's error if that is unusable input, and no run has a trial to show."""
+    error, has_trials = runs[0].error, any(results.stored for results in runs)
+    if isinstance(error, LlmError) and not isinstance(error, Stop) and not has_trials:
+        raise error

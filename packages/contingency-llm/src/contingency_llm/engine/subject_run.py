@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from ..analysis.results import Results
+from ..core.added_settings import as_begun
 from ..core.query import Query
 from ..core.records import Record, as_stored
 from ..core.subject import Answer
@@ -83,7 +84,7 @@ class SubjectRun:
             design, stored = self.design, folder.manifest
             if stored and folder.records:
                 self._check_same_run(folder)
-                paradigm = design.paradigm.as_begun(stored.paradigm)
+                paradigm = as_begun(design.paradigm, stored.paradigm)
                 if paradigm is not design.paradigm:
                     design = Design(paradigm, self.subject, stored.learning, stored.record)
             self._runner = self._replay(design, folder.records)
@@ -171,8 +172,10 @@ class SubjectRun:
         n_participants = design.paradigm.n_participants
         if n_participants >= manifest.n_participants:
             manifest.n_participants = n_participants
-            manifest.identical_participants = design.identical_participants
-        manifest.effects = as_stored(design.paradigm.stored_effects())
+            manifest.identical_participants = design.rehearsal.identical_participants
+        manifest.effects = as_stored(
+            [vars(each) for each in getattr(design.paradigm, "effects", ())]
+        )
         manifest.notes = design.notes()
         if self.subject.price:
             manifest.price = list(self.subject.price[:2])
@@ -285,7 +288,7 @@ class SubjectRun:
         asked = replace(
             self.manifest,
             n_participants=paradigm.n_participants,
-            identical_participants=self.design.identical_participants,
+            identical_participants=self.design.rehearsal.identical_participants,
         )
         records = [r for r in self.records if r.participant < paradigm.n_participants]
         path = self.folder.path if self.folder else None

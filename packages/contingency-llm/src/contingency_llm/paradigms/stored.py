@@ -10,7 +10,9 @@ from typing import Any
 from .. import paradigms
 from ..analysis.results import Results
 from ..analysis.summary import Summary
+from ..core.added_settings import value_before
 from ..core.records import as_stored
+from ..core.settings import settings_of
 from ..errors import LlmError
 from ..store.manifest import Manifest
 from .base import Paradigm
@@ -30,15 +32,15 @@ BUILT_IN = {
 def paradigm_class(name: str) -> type[Paradigm]:
     """The paradigm that the user names: a built-in one, or FILE.py:CLASS."""
     if name in BUILT_IN:
-        found = getattr(paradigms, BUILT_IN[name])
+        kind = getattr(paradigms, BUILT_IN[name])
     else:
         file, _, class_name = name.rpartition(":")
         if not Path(file).is_file():
             raise LlmError(f"unknown paradigm {name!r}; use {', '.join(BUILT_IN)} or FILE.py:CLASS")
-        found = runpy.run_path(file).get(class_name)
-    if not (isinstance(found, type) and issubclass(found, Paradigm)):
+        kind = runpy.run_path(file).get(class_name)
+    if not (isinstance(kind, type) and issubclass(kind, Paradigm)):
         raise LlmError(f"{name} is no subclass of Paradigm")
-    return found
+    return kind
 
 
 def built_in_class(manifest: Manifest) -> type[Paradigm]:
@@ -50,9 +52,9 @@ def built_in_class(manifest: Manifest) -> type[Paradigm]:
 def stored_settings(kind: type[Paradigm], manifest: Manifest) -> dict[str, Any]:
     """The settings with which a run was begun, apart from its stimuli, examples and effects."""
     settings: dict[str, Any] = {"n_participants": manifest.n_participants}
-    for setting in kind.declared_settings():
+    for setting in settings_of(kind).values():
         if setting.name not in ("stimuli", "examples", *kind.free_settings):
-            value = manifest.paradigm.get(setting.name, kind.value_before(setting.name))
+            value = manifest.paradigm.get(setting.name, value_before(kind, setting.name))
             # An object such as a path or a table comes back from JSON as something else.
             is_default = as_stored(value) == as_stored(setting.default)
             settings[setting.name] = setting.default if is_default else value

@@ -12,6 +12,7 @@ from typing import Any
 
 from .. import paradigms
 from ..core.records import to_json
+from ..core.settings import settings_of
 from ..core.subject import Subject
 from ..engine.gate import Limits
 from ..errors import LlmError
@@ -143,7 +144,7 @@ def _designs(
 
 
 def _paradigm_settings(kind: type[Paradigm], settings: Settings, folder: Path) -> Settings:
-    declared = [setting.name for setting in kind.declared_settings()]
+    declared = settings_of(kind)
     own = {}
     for name, value in settings.items():
         if name in declared:

@@ -11,13 +11,12 @@ from typing import Any
 
 from ..core.records import to_json
 from ..core.subject import Subject
-from ..engine.design import Design
 from ..engine.dry_run import plan_run
 from ..engine.gate import Limits
 from ..engine.identity import DEFAULT_PARENT, Identity, Out
 from ..engine.progress import tell
-from ..engine.runs import Cell, run_cells
-from ..errors import LlmError, Stop
+from ..engine.runs import Cell, designs_of, raise_if_refused, run_cells
+from ..errors import LlmError
 from ..paradigms.base import Paradigm
 from ..paradigms.stored import paradigm_class, summarize
 from ..store.folder import folder_name, has_trials, read_records
@@ -41,13 +40,19 @@ def _at(place: object) -> Iterator[None]:
 class Study:
     """Models crossed with settings. Each combination is a cell, with a run folder of its own.
 
+    A study has at most 500 cells, and keeps two files open for each while it runs.
+
     Args:
         models: Model IDs, such as "claude-haiku-4-5", or subjects.
-        factors: For each factor, a list of its values, or a mapping from short names to them. A
-            value that is itself a mapping sets several settings, whatever the factor is called.
-        paradigm: A built-in paradigm's name, or your own class.
-        **settings: For every cell: the paradigm's settings, a model's (`thinking`, `effort`,
-            `max_tokens`, `revision`, `dtype`, `chat`), `learning` and `record`.
+        factors: The settings that are varied. For each, give a list of its levels, or a mapping
+            from short names to them. A level that is itself a mapping sets several settings,
+            whatever the factor is called, and an empty one keeps the defaults.
+        paradigm: The name that `contingency-llm experiment` takes for a built-in paradigm, or
+            your own class, or "FILE.py:CLASS", whose code is then run.
+        **settings: What every cell has in common. These are the paradigm's own settings, such as
+            `steps` and `n_participants`; `learning` and `record`, as in `run`; `thinking`,
+            `effort` and `max_tokens` for API models; and `revision`, `dtype` and `chat` for `hf:`
+            models. A model's setting can be a factor only if it suits every model.
 
     Attributes:
         name: Names the default folder, runs/NAME. It is that of the file, or "study".
@@ -62,7 +67,7 @@ class Study:
         models: Sequence[str | Subject],
         factors: Mapping[str, Sequence[Any] | Mapping[str, Any]] | None = None,
         paradigm: str | type[Paradigm] = "concurrent",
-        **settings: Any,
+        **settings: object,
     ) -> None:
         self._set_up(
             "study", Path(), models, {} if factors is None else factors, paradigm, settings
@@ -74,6 +79,9 @@ class Study:
 
         Args:
             path: The file. Paths in it start from its folder.
+
+        Returns:
+            The study, named after the file.
 
         Raises:
             LlmError: If it is unreadable or unusable. The message names the place.
@@ -109,15 +117,23 @@ class Study:
         self.name = name
         self.cells = cross(paradigm, models, settings, read_factors(factors), folder)
 
+    def _to_run(self, subjects: Sequence[Subject], paths: Sequence[Path]) -> list[Cell]:
+        outs: list[Out] = [path.parent for path in paths] or [False] * len(subjects)
+        return [
+            Cell(cell.paradigm, subject, out, **cell.run_settings)
+            for cell, subject, out in zip(self.cells, subjects, outs, strict=True)
+        ]
+
     def _checked(
         self, out: Out, subject_options: Mapping[str, Any] | None
     ) -> tuple[list[Subject], Path | None, list[Path]]:
         """The subjects, the study's folder and the cells' folders, once every cell can run."""
         subjects = subjects_of(self.cells, subject_options or {})
         identities, seen = [], dict[str, str]()
+        designs = designs_of(self._to_run(subjects, []), dry=True)
         for cell, subject in zip(self.cells, subjects, strict=True):
             with _at(cell.label):
-                identity = Identity(Design(cell.paradigm, subject, **cell.run_settings, dry=True))
+                identity = Identity(next(designs))
             identities.append(identity)
             whole = to_json([identity.manifest.to_json(), cell.paradigm.n_participants])
             for key in (whole, to_json([folder_name(subject.name).casefold(), cell.levels])):
@@ -144,6 +160,9 @@ class Study:
             out: As in `run`. It is only read.
             subject_options: As in `run`.
 
+        Returns:
+            The plan. Print it for each cell's first prompt, trials, calls and cost.
+
         Raises:
             LlmError: If the study could not begin.
         """
@@ -164,7 +183,13 @@ class Study:
         out: Out = None,
         subject_options: Mapping[str, Any] | None = None,
         progress: bool = False,
-        **limits: Any,
+        *,
+        concurrency: int | None = None,
+        requests_per_minute: float | None = None,
+        max_calls: int | None = None,
+        max_cost: float | None = None,
+        keep_going: bool = False,
+        allow_model_change: bool = False,
     ) -> StudyResult:
         """Run all cells at once. Trials that are already stored are not asked again.
 
@@ -172,7 +197,12 @@ class Study:
             out: The study's folder. The default is runs/NAME; False stores nothing.
             subject_options: `base_url`, `api_key`, `timeout_s`, `device`, and `prices` by model.
             progress: Whether to show a bar on a terminal.
-            **limits: As in `run_all`, such as `max_cost`. They hold over all cells together.
+            concurrency: The most calls in flight in all, or chains in a local model's batch.
+            requests_per_minute: The most calls a minute in all, retries included.
+            max_calls: Stop, resumably, after this many calls in all. Earlier starts count too.
+            max_cost: Stop, resumably, before this many US dollars are spent in all.
+            keep_going: Go on although nearly every answer is missed.
+            allow_model_change: Go on although another model or provider begins to answer.
 
         Returns:
             Each cell's summary, with the estimates and the effects.
@@ -180,24 +210,18 @@ class Study:
         Raises:
             LlmError: If any cell cannot begin. Nothing has then been spent on trials.
         """
-        shared_limits = Limits(**limits)
+        limits = Limits(
+            concurrency, requests_per_minute, max_calls, max_cost, keep_going, allow_model_change
+        )
         subjects, folder, paths = self._checked(out, subject_options)
-        outs: list[Out] = [path.parent for path in paths] or [False] * len(subjects)
         if folder:
             for path in sorted(filter(has_trials, read_index(folder).keys() - set(paths))):
                 tell(f"{path} is no longer a cell of this study. It is kept, and left out.")
             write_index(folder, {p: c.levels for p, c in zip(paths, self.cells, strict=True)})
             for path, cell in zip(paths, self.cells, strict=True):
                 lower_participants(path, cell.paradigm.n_participants)
-        to_run = [
-            Cell(cell.paradigm, subject, where, **cell.run_settings)
-            for cell, subject, where in zip(self.cells, subjects, outs, strict=True)
-        ]
-        runs = run_cells(to_run, shared_limits, progress)
-        error = runs[0].error
-        is_refusal = isinstance(error, LlmError) and not isinstance(error, Stop)
-        if error and is_refusal and not any(results.stored for results in runs):
-            raise error
+        runs = run_cells(self._to_run(subjects, paths), limits, progress)
+        raise_if_refused(runs)
         for cell, results in zip(self.cells, runs, strict=True):
             results.levels = cell.levels
         return StudyResult([summarize(results) for results in runs], folder)

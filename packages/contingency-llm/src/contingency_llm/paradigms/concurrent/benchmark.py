@@ -8,9 +8,11 @@ from typing import Any, cast
 
 import contingency_matching as matching
 
+from ...core.context import Context
 from ...core.subject import Subject
+from ...engine.gate import Limits
 from ...engine.identity import Out
-from ...engine.runs import raise_if_stopped, run, run_all
+from ...engine.runs import cells_of, raise_if_stopped, run, run_cells
 from ...errors import LlmError, check_count, translating
 from ...subjects.loading import from_id
 from ...subjects.simulated import MockLLMClient
@@ -34,9 +36,8 @@ def benchmark_paradigm(
         if conditions is not None:
             raise LlmError("give either conditions or schedule expressions, not both")
         timed = TimedSchedules(dsl=dsl, **settings)
-        if len(timed.programs) > 1 and all(
-            p.tree == timed.programs[0].tree for p in timed.programs
-        ):
+        first, *others = (program.tree for program in timed.programs)
+        if others and all(tree == first for tree in others):
             raise LlmError("a matching line needs at least two different schedules")
         return timed
     conditions = matching.DEFAULT_CONDITIONS if conditions is None else conditions
@@ -51,7 +52,8 @@ def mock_subjects(names: Sequence[str], betas: Mapping[str, float]) -> list[Subj
         raise LlmError(f"a beta is given for {unknown[0]!r}, which is not among {list(names)}")
     defaults = [*_MOCK_BETAS, *(1.5 + extra / 2 for extra in range(len(names)))]
     return [
-        MockLLMClient(betas.get(n, beta), name=n) for n, beta in zip(names, defaults, strict=False)
+        MockLLMClient(betas.get(name, beta), name=name)
+        for name, beta in zip(names, defaults, strict=False)
     ]
 
 
@@ -64,6 +66,9 @@ def run_benchmark(
     n_participants: int = matching.DEFAULT_PARTICIPANTS,
     seed: int = 0,
     *,
+    context: Context | str = "totals",
+    language: str = "en",
+    dsl: Sequence[str] = (),
     out: Out = None,
     progress: bool = False,
     concurrency: int | None = None,
@@ -72,7 +77,7 @@ def run_benchmark(
     max_cost: float | None = None,
     keep_going: bool = False,
     allow_model_change: bool = False,
-    **settings: Any,
+    **settings: object,
 ) -> list[BenchmarkResult]:
     """Run each model through every condition, and estimate its sensitivity, bias and beta.
 
@@ -80,19 +85,24 @@ def run_benchmark(
         models: Model IDs, such as "claude-haiku-4-5", or subjects.
         use_mock: Run simulated subjects instead, which the models' names only label.
         steps_per_condition: Trials per participant and condition.
-        conditions: Pairs of set-up probabilities. The default is five, from (0.1, 0.9).
+        conditions: Pairs of set-up probabilities. The default is five pairs, from (0.1, 0.9) to
+            (0.9, 0.1).
         mock_betas: Each simulated subject's beta, by name.
         n_participants: How many times each model goes through the conditions.
         seed: Seeds every draw.
-        out: The folder that holds a run folder per model. False stores nothing.
+        context: What a prompt shows of the session so far: "totals", "full" or "window:K".
+        language: The prompt's language, "en" or "ja".
+        dsl: Timed schedules in place of `conditions`, such as "Conc(VI 30s, VI 90s, COD=2s)".
+        out: The folder that holds a run folder for each model. The default is as in `run`.
         progress: Whether to show a bar on a terminal.
-        concurrency: Calls in flight over all models, or chains in a local batch.
-        requests_per_minute: Over all models.
-        max_calls: Stop, resumably, after this many calls.
-        max_cost: Stop, resumably, before this many US dollars are spent.
+        concurrency: The most calls in flight in all, or chains in a local model's batch.
+        requests_per_minute: The most calls a minute in all, retries included.
+        max_calls: Stop, resumably, after this many calls in all. Earlier starts count too.
+        max_cost: Stop, resumably, before this many US dollars are spent in all.
         keep_going: Go on although nearly every answer is missed.
         allow_model_change: Go on although another model or provider begins to answer.
-        **settings: The paradigm's other settings, such as `language`, `context` and `dsl`.
+        **settings: Any other setting of `paradigms.ConcurrentVI`, or with `dsl` of
+            `paradigms.TimedSchedules`, such as `labels`, `personas` and `template`.
 
     Returns:
         A result for each model. That of one that ended early has `.stopped` set.
@@ -103,7 +113,14 @@ def run_benchmark(
     """
     models = [models] if isinstance(models, str | Subject) else models
     paradigm = benchmark_paradigm(
-        conditions, steps=steps_per_condition, n_participants=n_participants, seed=seed, **settings
+        conditions,
+        dsl,
+        steps=steps_per_condition,
+        n_participants=n_participants,
+        seed=seed,
+        context=context,
+        language=language,
+        **settings,
     )
     if use_mock:
         names = [model.name if isinstance(model, Subject) else model for model in models]
@@ -112,18 +129,10 @@ def run_benchmark(
         raise LlmError("mock_betas needs use_mock=True; without it the real models would be called")
     else:
         subjects = [from_id(model) if isinstance(model, str) else model for model in models]
-    runs = run_all(
-        paradigm,
-        subjects,
-        out=out,
-        progress=progress,
-        concurrency=concurrency,
-        requests_per_minute=requests_per_minute,
-        max_calls=max_calls,
-        max_cost=max_cost,
-        keep_going=keep_going,
-        allow_model_change=allow_model_change,
+    limits = Limits(
+        concurrency, requests_per_minute, max_calls, max_cost, keep_going, allow_model_change
     )
+    runs = run_cells(cells_of(paradigm, subjects, out), limits, progress)
     if all(results.stopped for results in runs):
         raise_if_stopped(runs[0])
     return [cast(BenchmarkResult, paradigm.summarize(results)) for results in runs]
@@ -134,7 +143,8 @@ def run_condition(
     probabilities: Sequence[float],
     steps: int,
     seed: int | None = None,
-    **options: Any,
+    *,
+    out: Out = None,
 ) -> tuple[tuple[int, ...], tuple[int, ...]]:
     """Run one participant in one condition.
 
@@ -143,23 +153,26 @@ def run_condition(
         probabilities: The two buttons' set-up probabilities.
         steps: The number of trials.
         seed: Without one, each call is a new session.
-        **options: Those of `run`.
+        out: Where the trials are stored, as in `run`.
 
     Returns:
         The responses on each button, and the reinforcers. Missed trials are in neither.
     """
     seed = secrets.randbits(63) if seed is None else seed
     paradigm = ConcurrentVI(conditions=[probabilities], steps=steps, n_participants=1, seed=seed)
-    responses, reinforcers = sessions_of(run(paradigm, client, **options)).counts()
+    responses, reinforcers = sessions_of(run(paradigm, client, out=out)).counts()
     return tuple(responses[0, 0].tolist()), tuple(reinforcers[0, 0].tolist())
 
 
 def equate_training_steps(conditions: Conditions, steps: int) -> int:
-    """The number of trials that every condition gets, which is `steps`.
+    """Give the number of trials that every condition gets, as contingency-bench does.
 
     Args:
         conditions: Pairs of set-up probabilities, which are only checked.
         steps: The number of trials wanted.
+
+    Returns:
+        `steps`, since every condition has the same number of trials here.
     """
     ConcurrentVI(conditions=conditions)
     check_count("steps", steps)

@@ -15,6 +15,7 @@ from ...core.chain import Chain
 from ...core.context import totals
 from ...core.draws import Draws
 from ...core.framing import answer_block
+from ...core.own_code import separate_copy
 from ...core.prompt import check_fields, template_fields
 from ...core.query import Query, Task
 from ...core.settings import About
@@ -140,7 +141,7 @@ class Buttons(Paradigm):
 
     def _replay(self, results: Results, sessions: Sessions) -> Replay | None:
         """A replay on this schedule, unless it is not the one that the user's own class ran."""
-        replay = Replay(sessions, lambda *a: self.separate_copy().schedule(*a), self.seed)
+        replay = Replay(sessions, lambda *a: separate_copy(self).schedule(*a), self.seed)
         is_built_in = "paradigm" not in results.manifest.own_code
         return replay if is_built_in or replay.gives_what_was_stored() else None
 
@@ -194,7 +195,7 @@ class Buttons(Paradigm):
         mentioned = (*self.labels[first:], *self.labels[:first])
         for index, name in enumerate(self.condition_names()):
             trial = Trial(Stimulus(), mentioned, condition={"condition": name})
-            press = self.separate_copy().schedule(index, draws.of_chain(index))
+            press = separate_copy(self).schedule(index, draws.of_chain(index))
             yield ButtonChain(trial, self.labels, self.steps, press)
 
     def check_readable(self, task: Task, subject: Subject) -> None:

@@ -114,7 +114,7 @@ class Foraging(Buttons):
 
     def _take_animal(self) -> None:
         for name in ("probabilities", "block_trials"):
-            if getattr(self, name) is not self.setting(name).default:
+            if getattr(self, name) is not getattr(type(self), name):
                 raise LlmError(f"the animal's file gives the blocks, so {name} cannot be set too")
         if isinstance(self.like, Mapping):
             animal = Animal.from_json(self.like)

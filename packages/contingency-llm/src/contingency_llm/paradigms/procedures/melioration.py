@@ -16,6 +16,7 @@ from ...analysis.results import Results
 from ...analysis.summary import Figure, Summary, estimates_table
 from ...core.context import cumulative
 from ...core.draws import Draws
+from ...core.own_code import separate_copy
 from ...core.settings import About
 from ...core.trials import Outcome
 from ...errors import LlmError, check_count
@@ -93,7 +94,7 @@ class Melioration(Buttons):
 
     def _pure_points(self, position: int) -> float:
         """Points per trial for always pressing the long-run button (0), or the other (1)."""
-        press = self.separate_copy().schedule(0, Draws(self.seed))
+        press = separate_copy(self).schedule(0, Draws(self.seed))
         return sum(press(position).amount or 0 for _ in range(self.steps)) / self.steps
 
     def summarize(self, results: Results) -> Summary:
