@@ -286,7 +286,8 @@ def test_a_servers_sampling_defaults_are_neutralised_where_it_accepts_that(serve
 
 
 def test_openai_itself_is_sent_nothing_that_the_user_did_not_set(server, monkeypatch):
-    monkeypatch.setattr(cg.OpenAIClient, "home", server.url + "/v1")
+    provider = cg.OpenAIClient._provider._replace(home=server.url + "/v1")
+    monkeypatch.setattr(cg.OpenAIClient, "_provider", provider)
     run(OPENAI, steps=1)
     assert not {"temperature", "top_p", "top_k", "max_tokens", "n"} & server.bodies[-1].keys()
 

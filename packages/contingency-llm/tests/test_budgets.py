@@ -112,10 +112,9 @@ def test_a_dripped_reply_times_out(model):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         threading.Thread(target=drip, args=(listener,), daemon=True).start()
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        client = cg.load(model, base_url=url, timeout_s=0.3)
-        connection = client.connection
+        connection = cg.load(model, base_url=url, timeout_s=0.3)._connection
         with pytest.raises(cg.TransientError, match=r"no whole reply in 0\.3 s"):
-            client.request(lambda: connection.post("/v1/messages", body={}, cast_to=object))
+            connection.post(url, {})
         over.set()
 
 

@@ -1,11 +1,13 @@
 """Replies and servers that could pass for a model's answer, or hide part of a bill."""
 
 import math
+import random
+import re
 
 import loopback
 import numpy as np
 import pytest
-from loopback import completion, error, message
+from loopback import completion, error, message, prompt_of
 from test_servers import CLAUDE, OPENAI, cutting, run
 from vllm_loopback import Vllm, VllmHandler
 
@@ -76,17 +78,101 @@ def vllm_run(handler, **settings):
         return run(cg.load("openai:big", base_url=f"{server.url}/v1"), **settings)
 
 
-def test_a_trials_first_call_is_counted_when_its_second_is_turned_away():
-    class Busy(VllmHandler):
-        n_refusals = 1
+def failing_second_call(failure):
+    """A handler that fails, once, the call for the rest of the word "right"."""
+    failures = [failure]
 
+    class Failing(VllmHandler):
         def send(self, status, body, headers):
-            if "choices" in body and self.server.texts[-1].endswith(" ri") and Busy.n_refusals:
-                Busy.n_refusals -= 1
-                status, body, headers = error(429)
+            if "choices" in body and self.server.texts[-1].endswith(" ri") and failures:
+                status, body, headers = failures.pop()
             super().send(status, body, headers)
 
-    assert vllm_run(Busy, labels=["left", "right"]).manifest.n_lost == 1
+    return Failing
+
+
+def test_only_the_call_that_was_turned_away_is_made_again():
+    results = vllm_run(failing_second_call(error(429)), labels=["left", "right"])
+    assert [record.usage.calls for record in results.records] == [2 + 2, 2]  # 2 test for a cut.
+    assert results.manifest.n_lost == 0
+
+
+def test_a_trials_first_call_is_counted_when_its_second_fails_for_good():
+    with pytest.raises(cg.RunStopped, match="quota"):
+        vllm_run(failing_second_call(error(402)), labels=["left", "right"])
+    stored = cg.load_results("runs")
+    assert (stored.records, stored.usage.calls) == ([], 2 + 1)  # Two calls set the run up.
+
+
+@pytest.mark.parametrize("concurrency", [1, 20])
+def test_trials_of_several_calls_stay_within_max_calls_over_several_starts(concurrency):
+    paradigm = cg.paradigms.ConcurrentVI(steps=3, labels=["left", "right"])
+    with Vllm() as server:
+        subject = cg.load("openai:big", base_url=f"{server.url}/v1")
+        for max_calls in (9, 9, 36):
+            cg.run_all(paradigm, [subject], max_calls=max_calls, concurrency=concurrency)
+            assert len(server.bodies) == max_calls == cg.load_results("runs").usage.calls
+
+
+class Shrinking:
+    """A server's script whose context shrinks. It answers "2" only to a prompt that it cut."""
+
+    def __init__(self, server, at_call, by_tokens, restarts=False):
+        self.server, self.at_call, self.by_tokens = server, at_call, by_tokens
+        self.restarts, self.n_context = restarts, math.inf
+
+    def __call__(self, body):
+        n_tokens = len(re.findall(r"[a-zA-Z]{1,4}|[^ ]", prompt_of(body)))
+        if len(self.server.bodies) == self.at_call:
+            self.n_context = n_tokens - self.by_tokens
+            if self.restarts:
+                raise ConnectionResetError
+        text, n_read = "2" if n_tokens > self.n_context else "1", min(n_tokens, self.n_context)
+        if body["model"].startswith("claude"):
+            return message(text, input_tokens=n_read)
+        return completion(text, prompt_tokens=n_read)
+
+
+def essays():
+    letters = random.Random(0)
+
+    def word():
+        return "".join(letters.choices("abcdefgh", k=letters.randint(1, 9)))
+
+    rows = [{"text": " ".join(word() for _ in range(letters.randint(150, 200)))} for _ in range(90)]
+    return Rows(stimuli=rows, options=["1", "2"])
+
+
+def history(context, **settings):
+    one_chain = {"n_participants": 1, "conditions": [(0.4, 0.6)]}
+    return cg.paradigms.ConcurrentVI(context=context, steps=90, **one_chain | settings)
+
+
+@pytest.mark.parametrize(
+    ("model", "paradigm", "by_tokens", "restarts"),
+    [
+        (OPENAI, history("full"), 1, False),
+        (OPENAI, history("full"), -40, False),
+        (OPENAI, history("full", chat_turns=True), 2, False),
+        (OPENAI, history("window:20", n_participants=4), 1, False),
+        ("claude-elsewhere", history("full"), 200, False),
+        (OPENAI, essays(), 40, False),
+        (OPENAI, essays(), 1, True),
+    ],
+)
+def test_no_trial_is_stored_after_the_context_shrinks(server, model, paradigm, by_tokens, restarts):
+    server.script = Shrinking(server, 60, by_tokens, restarts)
+    with pytest.raises(cg.RunStopped, match="cuts"):
+        cg.run(paradigm, cg.load(model), concurrency=None if paradigm.n_participants > 1 else 1)
+    responses = [record.response for record in cg.load_results("runs").records]
+    assert len(responses) > 30 and set(responses) == {"1"}
+
+
+@pytest.mark.parametrize("paradigm", [history("full"), essays()])
+def test_a_steady_server_is_seldom_tested_again(server, paradigm):
+    server.script = Shrinking(server, None, 0)
+    assert len(cg.run(paradigm, cg.load(OPENAI), concurrency=1).records) == 90
+    assert len(server.bodies) <= 90 + 10
 
 
 def test_a_system_prompt_that_a_servers_template_drops_is_refused():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TypeVar
 
 from ..errors import LlmError
 from .query import Query, Task
@@ -66,7 +66,14 @@ class Reply(_Answered):
 
 
 Answer = Scores | Reply
-Call = Callable[[Callable[[], Answer]], Answer]
+AnyAnswer = TypeVar("AnyAnswer", bound=Answer)
+
+
+class Call(Protocol):
+    """Makes one paid call within the run's retries, rate limit and budget, and counts its usage."""
+
+    def __call__(self, send: Callable[[], AnyAnswer], /) -> AnyAnswer: ...
+
 
 _LACKS = {
     "image": "read images, which the template places",
@@ -129,6 +136,21 @@ class Subject:
             A `Scores` or a `Reply` for each query, in their order.
         """
         raise NotImplementedError
+
+    def respond_by_calls(self, query: Query, call: Call) -> Answer:
+        """Answer one trial. This is how a subject that sets `concurrency` is asked.
+
+        By default `respond` counts as one call. Override this if a trial may take several.
+
+        Args:
+            query: The trial.
+            call: Takes a function that makes one call. It waits for the limits, runs the function,
+                retries it if need be, and gives its answer.
+
+        Returns:
+            The answer, with the usage of all its calls.
+        """
+        return call(lambda: self.respond([query])[0])
 
     def settings(self) -> dict[str, Any]:
         """Declare all that decides its answers, as JSON values. They are stored, so give no key.

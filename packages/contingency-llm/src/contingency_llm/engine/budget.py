@@ -5,10 +5,19 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from enum import Enum, auto
 
 from ..core.usage import Usage
 
-_RECENCY = 0.1  # The weight of the latest call in the expected cost of the next.
+_RECENCY = 0.1  # The weight of the latest trial in the expected cost of the next.
+
+
+class Purpose(Enum):
+    """What a call is for. A trial may take further calls, as for an option of several tokens."""
+
+    SET_UP = auto()
+    NEW_TRIAL = auto()
+    SAME_TRIAL = auto()
 
 
 @dataclass(eq=False)
@@ -17,20 +26,27 @@ class Account:
 
     Attributes:
         n_planned: The trials in its run.
-        likely_usd: The expected cost of a call. It begins as an estimate and follows the calls.
+        likely_usd: The expected cost of a trial. It begins as an estimate and follows the calls.
         most_usd: The cost of a call that fills its room, which stands in until one is priced.
-        has_begun: Whether its set-up is over, so that a call is a trial.
         running: Whether it is still asking trials, and so has a share.
+        n_trials: Trials whose first call was answered.
+        n_calls: Calls that were answered.
+        n_set_up_calls: Those of them that belong to no trial.
         n_lost: Calls without a usable reply. They may have been billed.
+        n_unpriced: Answered calls whose cost is unknown.
+        n_in_flight: Calls that are admitted and not yet over.
+        priced_usd: The cost of the calls whose cost is known.
+        reserved_usd: What is set aside for the calls in flight.
+        dearest_usd: The highest cost of a trial's call so far.
     """
 
     n_planned: int
     likely_usd: float = 0.0
     most_usd: float = 0.0
-    has_begun: bool = False
     running: bool = False
     n_trials: int = 0
     n_calls: int = 0
+    n_set_up_calls: int = 0
     n_lost: int = 0
     n_unpriced: int = 0
     n_in_flight: int = 0
@@ -38,18 +54,31 @@ class Account:
     reserved_usd: float = 0.0
     dearest_usd: float | None = None
 
-    def charge(self, usage: Usage, is_trial: bool) -> None:
+    def charge(self, usage: Usage, purpose: Purpose) -> None:
         """Count calls that were answered."""
         self.n_calls += usage.calls
-        self.n_trials += is_trial
+        if purpose is Purpose.SET_UP:
+            self.n_set_up_calls += usage.calls
+        elif purpose is Purpose.NEW_TRIAL:
+            self.n_trials += 1
         if usage.cost_usd is None:
             self.n_unpriced += usage.calls
             return
         self.priced_usd += usage.cost_usd
-        if is_trial:
-            weight = 1.0 if self.dearest_usd is None else _RECENCY
-            self.likely_usd += weight * (usage.cost_usd - self.likely_usd)
-            self.dearest_usd = max(self.dearest_usd or 0.0, usage.cost_usd)
+        if purpose is Purpose.SET_UP:
+            return
+        if self.dearest_usd is None:
+            self.likely_usd = usage.cost_usd
+        elif purpose is Purpose.NEW_TRIAL:
+            self.likely_usd += _RECENCY * (usage.cost_usd - self.likely_usd)
+        else:
+            self.likely_usd += _RECENCY * usage.cost_usd
+        self.dearest_usd = max(self.dearest_usd or 0.0, usage.cost_usd)
+
+    @property
+    def calls_per_trial(self) -> float:
+        """The mean so far, or one before there is any."""
+        return max(1.0, (self.n_calls - self.n_set_up_calls) / max(1, self.n_trials))
 
     @property
     def spent_usd(self) -> float:
@@ -108,7 +137,7 @@ class Budget:
         level = math.inf
         if self.max_calls:
             n_left = self.max_calls - sum(each.n_calls + each.n_lost for each in self.accounts)
-            level = self._level(n_left, lambda _: 1.0)
+            level = self._level(n_left, lambda each: each.calls_per_trial)
         if self.max_cost:
             left_usd = self.max_cost - sum(each.spent_usd for each in self.accounts)
             left_usd -= 2 * (account.dearest_usd or 0.0)  # What the last call must set aside.

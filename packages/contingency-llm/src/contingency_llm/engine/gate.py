@@ -10,10 +10,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from ..core.subject import Answer
+from ..core.subject import AnyAnswer
 from ..core.usage import NOTHING_USED, Usage
 from ..errors import LlmError, LostReply, Stop, TransientError, check_count
-from .budget import Account, Budget
+from .budget import Account, Budget, Purpose
 
 T = TypeVar("T")
 
@@ -102,23 +102,41 @@ class Gate:
         with self._lock:
             return self._budget.affordable(account)
 
-    def call(self, account: Account, ask: Callable[[], Answer], stopped: threading.Event) -> Answer:
+    def call(
+        self,
+        account: Account,
+        send: Callable[[], AnyAnswer],
+        purpose: Purpose,
+        stopped: threading.Event,
+    ) -> AnyAnswer:
         """Make a call, with retries. Stop is raised if the limits or `stopped` forbid it."""
-        return with_retries(lambda: self._attempt(account, ask, stopped), stopped.wait)
+
+        def wait(seconds: float) -> None:
+            if stopped.wait(seconds):
+                raise Stop("stopped")
+
+        return with_retries(lambda: self._attempt(account, send, purpose, stopped), wait)
 
     def _attempt(
-        self, account: Account, ask: Callable[[], Answer], stopped: threading.Event
-    ) -> Answer:
+        self,
+        account: Account,
+        send: Callable[[], AnyAnswer],
+        purpose: Purpose,
+        stopped: threading.Event,
+    ) -> AnyAnswer:
         with self._lock:
-            reserve_usd = self._reserve(account, stopped) if self._has_budget else 0.0
+            reserve_usd = self._reserve(account, purpose, stopped) if self._has_budget else 0.0
             account.n_in_flight += 1
             account.reserved_usd += reserve_usd
             wait_s = self._take_turn() if self._is_paced else 0.0
         usage, is_lost = None, False
         try:
-            if stopped.wait(wait_s) if wait_s else stopped.is_set():
+            if wait_s and stopped.wait(wait_s):
                 raise Stop("stopped")
-            answer = ask()
+            # A trial that is partly paid for is finished, so that it can be stored.
+            if stopped.is_set() and purpose is not Purpose.SAME_TRIAL:
+                raise Stop("stopped")
+            answer = send()
             usage = answer.usage = answer.usage or _ONE_CALL
             return answer
         except LostReply:
@@ -132,14 +150,14 @@ class Gate:
                 account.n_lost += is_lost
                 if usage:
                     self.used = self.used.plus(usage)
-                    account.charge(usage, is_trial=account.has_begun)
+                    account.charge(usage, purpose)
                 if self._makes_wait:
                     self._changed.notify_all()
 
-    def _reserve(self, account: Account, stopped: threading.Event) -> float:
+    def _reserve(self, account: Account, purpose: Purpose, stopped: threading.Event) -> float:
         """Wait until the call fits the budget and the subject's share; say what to set aside."""
-        budget = self._budget
-        while (refusal := budget.refusal(account)) or budget.is_ahead(account):
+        budget, is_new = self._budget, purpose is Purpose.NEW_TRIAL
+        while (refusal := budget.refusal(account)) or (is_new and budget.is_ahead(account)):
             if stopped.is_set():
                 raise Stop("stopped")
             if refusal and not any(each.n_in_flight for each in budget.accounts):

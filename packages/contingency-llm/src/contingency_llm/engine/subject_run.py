@@ -18,12 +18,12 @@ from ..analysis.results import Results
 from ..core.added_settings import as_begun
 from ..core.query import Query
 from ..core.records import Record, as_stored
-from ..core.subject import Answer
-from ..core.usage import Usage
+from ..core.subject import Answer, AnyAnswer
+from ..core.usage import Usage, total
 from ..errors import LlmError, ParadigmChanged, Stop
 from ..store.folder import INPUTS, MANIFEST, RunFolder
 from ..store.inputs import inputs_of
-from .budget import Account
+from .budget import Account, Purpose
 from .design import Design
 from .gate import Gate
 from .identity import Identity, Out
@@ -138,11 +138,11 @@ class SubjectRun:
             account.likely_usd = subject.likely_usage(first).cost_usd or 0.0
             account.most_usd = subject.most_usage(first).cost_usd or 0.0
         manifest.setup_usage = subject.priced(manifest.setup_usage)
-        account.charge(manifest.setup_usage, is_trial=False)
+        account.charge(manifest.setup_usage, Purpose.SET_UP)
         for record in self.records:
             if record.usage:
                 record.usage = subject.priced(record.usage)
-                account.charge(record.usage, is_trial=True)
+                account.charge(record.usage, Purpose.NEW_TRIAL)
         account.n_trials, account.n_lost = self.n_resumed, manifest.n_lost
         self.gate.open(account)
 
@@ -193,14 +193,18 @@ class SubjectRun:
         if not is_complete:  # Its checks may cost calls.
             manifest.serving = self.subject.prepare(design.task, manifest.serving, self._set_up)
             self._save()
-        self.account.has_begun = self.account.running = True
+        self.account.running = True
 
-    def _set_up(self, ask: Callable[[], Answer]) -> Answer:
-        answer = self.gate.call(self.account, ask, self.stopped)
-        assert answer.usage
-        self.manifest.setup_usage = self.manifest.setup_usage.plus(answer.usage)
-        self._save()
+    def _set_up(self, send: Callable[[], AnyAnswer]) -> AnyAnswer:
+        answer = self.gate.call(self.account, send, Purpose.SET_UP, self.stopped)
+        self._count_without_trial(answer.usage)
         return answer
+
+    def _count_without_trial(self, usage: Usage | None) -> None:
+        """Keep the cost of calls that no stored trial accounts for."""
+        with self._saving:
+            self.manifest.setup_usage = total([self.manifest.setup_usage, usage])
+        self._save()
 
     def _save(self) -> None:
         with self._saving:
@@ -229,17 +233,30 @@ class SubjectRun:
         return self.gate.affordable(self.account) if self.makes_calls else math.inf
 
     def _respond_through_gate(self, queries: Sequence[Query]) -> list[Answer]:
-        def ask() -> Answer:
-            if self.account.n_lost > self.manifest.n_lost:  # A crash must not forget it.
-                self._save()
-            if not self._slots:
-                return self.subject.respond(queries)[0]
-            with self._slots:
-                if self.stopped.is_set():
-                    raise Stop("stopped")
-                return self.subject.respond(queries)[0]
+        paid: list[Usage | None] = []
 
-        return [self.gate.call(self.account, ask, self.stopped)]
+        def call(send: Callable[[], AnyAnswer]) -> AnyAnswer:
+            purpose = Purpose.SAME_TRIAL if paid else Purpose.NEW_TRIAL
+            answer = self.gate.call(self.account, lambda: self._send(send), purpose, self.stopped)
+            paid.append(answer.usage)
+            return answer
+
+        try:
+            return [self.subject.respond_by_calls(queries[0], call)]
+        except BaseException:
+            if paid:
+                self._count_without_trial(total(paid))
+            raise
+
+    def _send(self, send: Callable[[], AnyAnswer]) -> AnyAnswer:
+        if self.account.n_lost > self.manifest.n_lost:  # A crash must not forget it.
+            self._save()
+        if not self._slots:
+            return send()
+        with self._slots:
+            if self.stopped.is_set():
+                raise Stop("stopped")
+            return send()
 
     def stop(self, error: BaseException) -> None:
         """End the run once the calls in flight are stored. The first reason is kept."""
@@ -249,7 +266,7 @@ class SubjectRun:
 
     def _append(self, record: Record, answer: Answer) -> None:
         if self.makes_calls and (change := self._watch.change_of_model(record)):
-            self.manifest.setup_usage = self.manifest.setup_usage.plus(record.usage or Usage())
+            self._count_without_trial(record.usage)
             raise Stop(change)
         if self.folder:
             self.folder.append(record, answer.recordings)

@@ -11,10 +11,16 @@ from ..errors import LlmError
 
 
 class BaseLLMClient(Subject):
-    """Subclass it and write `reply`. Raise TransientError there to have a call retried."""
+    """The base for a text model of your own. Subclass it and write `reply`.
+
+    The response is read from the reply's text, and a reply that names no option is a miss. Calls
+    are retried, paced and counted against budgets like those of any API. They are made one at a
+    time, unless you raise `concurrency` because `reply` is safe in threads. Write `settings` too
+    if a later run is to reuse the stored trials.
+    """
 
     abilities = frozenset({"text", "generate"})
-    concurrency: ClassVar[int | None] = 1  # `reply` may not be safe in threads.
+    concurrency: ClassVar[int | None] = 1
 
     def reply(self, prompt: str) -> str:
         """Answer one prompt.
@@ -24,6 +30,9 @@ class BaseLLMClient(Subject):
 
         Returns:
             Its text, from which the response is read.
+
+        Raises:
+            TransientError: Raise this to have the call retried.
         """
         raise NotImplementedError
 
@@ -34,14 +43,17 @@ class BaseLLMClient(Subject):
         super().check(task)
         if type(self).reply is BaseLLMClient.reply:
             raise LlmError(f"{self.name} needs a method reply(self, prompt) that returns text")
-        self.check_shaping(task)
+        self._check_shaping(task)
 
-    def check_shaping(self, task: Task) -> None:
-        for setting in task.shaping.changed():
-            raise LlmError(f"{self.name} gives one answer, so {setting} cannot be applied to it")
+    def _check_shaping(self, task: Task) -> None:
+        if changed := " and ".join(task.shaping.changed()):
+            raise LlmError(f"{self.name} gives one answer, so {changed} cannot be applied to it")
 
     def respond(self, queries: Sequence[Query]) -> Sequence[Answer]:
-        texts = [self.reply(query.prompt) for query in queries]
-        if not all(isinstance(text, str) for text in texts):
-            raise LlmError(f"{self.name}.reply returned {type(texts[0]).__name__}, not text")
-        return [Reply(text) for text in texts]
+        replies = []
+        for query in queries:
+            text: object = self.reply(query.prompt)
+            if not isinstance(text, str):
+                raise LlmError(f"{self.name}.reply returned {type(text).__name__}, not text")
+            replies.append(Reply(text))
+        return replies

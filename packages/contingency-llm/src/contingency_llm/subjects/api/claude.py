@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import os
 import re
-from types import ModuleType
+from functools import partial
 from typing import Any
 
 from ...core.answers import CUT_OFF, REFUSED, UNREADABLE
@@ -14,6 +13,7 @@ from ...core.usage import CACHE_READ_FACTOR, Usage, claude_price, estimate_token
 from ...engine.gate import with_retries
 from ...errors import LlmError, LostReply
 from .base import ROOM_TO_THINK, ApiClient, Request, answer_schema, png_base64
+from .connection import Provider
 from .failures import NotFound
 
 # Only these take sampling settings, and only under the older API version.
@@ -41,41 +41,55 @@ class _Caching:
 
 
 class APILLMClient(ApiClient):
-    """A Claude model. It gives one sampled answer per trial; the API has no probabilities.
+    """A Claude model. It gives one sampled answer per trial, since the API has no probabilities.
+
+    A JSON schema forces the answer to be one of the options. Only Haiku 4.5 takes a prefill, which
+    then replaces the schema. Only Haiku 4.5, and Opus and Sonnet up to 4.6, take a temperature,
+    top-k or top-p, and not a temperature together with a top-p.
+
+    A growing history is marked for Claude's prompt cache, which works only past a minimum length.
+    There is no mark under a window, or when the options change between trials.
 
     Args:
         model: Its ID, such as "claude-haiku-4-5".
-        **options: `base_url`, `api_key`, `max_tokens`, `thinking`, `effort`, `price` and
-            `timeout_s`, as `ApiClient` explains them.
+        base_url: Another server than Anthropic's, or than that in ANTHROPIC_BASE_URL. It gets no
+            key from the environment.
+        api_key: The key to send. The default is ANTHROPIC_API_KEY, or else ANTHROPIC_AUTH_TOKEN.
+            Anthropic's stored profiles are not used.
+        max_tokens: Room for a reply, thinking included. The default is 8,192.
+        thinking: "on" or "off". The default is the model's own.
+        effort: How hard to think, such as "low" or "high".
+        price: US dollars per million tokens, in and out. The default is the list price of January
+            2027, and on another server it is unknown.
+        timeout_s: The limit on one call. A reply that stalls part-way is given up within twice
+            that.
+
+    Raises:
+        LlmError: If one of these is unusable.
     """
 
-    abilities = frozenset({"text", "image", "generate", "chat"})
-    provider, home = "ANTHROPIC", "https://api.anthropic.com"
-    schema_tokens = 185
+    _provider = Provider(
+        "Anthropic", "https://api.anthropic.com", ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
+    )
+    _schema_tokens = 185
 
-    def __init__(self, model: str, **options: Any) -> None:
-        super().__init__(model, **options)
-        self.base_url = self.base_url.rstrip("/").removesuffix("/v1")  # The SDK adds it.
+    def _adapt_to_model(self) -> None:
+        connection, model = self._connection, self.model
+        connection.base_url = connection.base_url.rstrip("/").removesuffix(
+            "/v1"
+        )  # The SDK adds it.
         self._given_price = self.price and self.price._replace(cache_read_factor=CACHE_READ_FACTOR)
         # Another server may answer to Claude's name with any model, at any price.
-        self.price = self._given_price or (claude_price(model) if self._key_belongs else None)
+        self.price = self._given_price or (claude_price(model) if connection.is_trusted else None)
         if _TAKES_PREFILL.fullmatch(model) and self.thinking != "on":
             self.abilities |= {"prefill"}
 
-    def _key_from_environment(self) -> str | None:
-        return super()._key_from_environment() or os.environ.get("ANTHROPIC_AUTH_TOKEN")
+    def _may_think(self) -> bool:
+        if self.thinking:
+            return self.thinking == "on"
+        return bool(_THINKS_BY_DEFAULT.match(self.model))
 
-    def sdk(self) -> tuple[ModuleType, Any]:
-        import anthropic
-
-        return anthropic, anthropic.Anthropic
-
-    def may_think(self) -> bool:
-        return (
-            self.thinking == "on" if self.thinking else bool(_THINKS_BY_DEFAULT.match(self.model))
-        )
-
-    def check_shaping(self, task: Task) -> None:
+    def _check_shaping(self, task: Task) -> None:
         changed = task.shaping.changed()
         if changed and not _TAKES_SAMPLING.fullmatch(self.model):
             raise LlmError(f"{self.name} takes no {' or '.join(changed)}; leave it unset")
@@ -89,10 +103,10 @@ class APILLMClient(ApiClient):
         if task.dry:
             return
         info = self._look_up()
-        self.may_cut_prompts = not info  # Claude itself refuses a prompt that is too long.
+        self._may_cut_prompts = not info  # Claude itself refuses a prompt that is too long.
         if not info:
             self.price = self._given_price
-        task.state(Request).fields = self._settle(task, info)
+        task.state(Request).fields = self._fixed_fields(task, info)
         if limit := info.get("max_input_tokens"):
             for query in task.longest_queries():
                 # A token is at least a byte, so most prompts need no count.
@@ -102,25 +116,25 @@ class APILLMClient(ApiClient):
                         f"{self.name} reads {limit:,}; use fewer trials or --context window:K"
                     )
 
-    def _free(self, send: Any) -> Any:
-        return with_retries(lambda: self.request(send))
-
     def _look_up(self) -> dict[str, Any]:
         try:
-            info = self._free(lambda: self.connection.models.retrieve(self.model))
+            info = self._connection.free(
+                partial(self._connection.client.models.retrieve, self.model)
+            )
         except NotFound as error:
-            if self.at_home or f"model: {self.model}" in str(error):
+            if self._connection.at_home or f"model: {self.model}" in str(error):
                 raise LlmError(f"the API knows no model {self.model!r}") from None
             return {}  # Another server need not describe its models.
-        found = dict(info.to_dict(warnings=False)) if hasattr(info, "to_dict") else {}
+        described = dict(info.to_dict(warnings=False)) if hasattr(info, "to_dict") else {}
         # Another server may describe a model of its own under this name, in OpenAI's form.
-        return found if self.at_home or "max_input_tokens" in found else {}
+        return described if self._connection.at_home or "max_input_tokens" in described else {}
 
     def _count(self, query: Query) -> int:
         body = {"model": self.model, **_chat(query, marked=False)}
-        return int(self._free(lambda: self.connection.messages.count_tokens(**body)).input_tokens)
+        count = partial(self._connection.client.messages.count_tokens, **body)
+        return int(self._connection.free(count).input_tokens)
 
-    def _settle(self, task: Task, info: dict[str, Any]) -> dict[str, Any]:
+    def _fixed_fields(self, task: Task, info: dict[str, Any]) -> dict[str, Any]:
         """The request's fixed fields, checked against what the API says that the model can do."""
 
         def can(*path: str) -> bool:
@@ -137,7 +151,7 @@ class APILLMClient(ApiClient):
             raise LlmError(f"{self.name} is retired")
         if task.response_mode == "choice" and not task.framing.prefill:
             require("structured output, which the forced choice uses", can("structured_outputs"))
-        limit, most = self.token_limit(task), info.get("max_tokens") or 10**9
+        limit, most = self._token_limit(task), info.get("max_tokens") or 10**9
         require(f"--max-tokens above {most:,}", (self.max_tokens or 0) <= most)
         request: dict[str, Any] = {"max_tokens": min(limit, most)}
         if self.thinking:
@@ -154,14 +168,14 @@ class APILLMClient(ApiClient):
         return request | task.shaping.changed()
 
     def prepare(self, task: Task, stored: dict[str, Any] | None, call: Call) -> dict[str, Any]:
-        self.check_longest_prompt(task, call)
-        thinks = None if self.thinking else self.may_think()
+        self._check_longest_prompt(task, call)
+        thinks = None if self.thinking else self._may_think()
         return {**task.state(Request).fields, "thinks_by_default": thinks}
 
-    def token_limit(self, task: Task) -> int:
+    def _token_limit(self, task: Task) -> int:
         if task.framing.prefill and task.response_mode == "choice":
             return self.max_tokens or _PREFILLED_TOKENS
-        return super().token_limit(task)
+        return super()._token_limit(task)
 
     def likely_usage(self, query: Query) -> Usage:
         usage, blocks = super().likely_usage(query), query.blocks
@@ -180,10 +194,10 @@ class APILLMClient(ApiClient):
         limit = {"max_tokens": self.max_tokens or ROOM_TO_THINK}
         return with_retries(lambda: self._send(chat | limit)).text
 
-    def ask(self, query: Query) -> Reply:
-        return self.measure(query, "")
+    def _ask(self, query: Query, call: Call) -> Reply:
+        return call(partial(self._send_padded, query, ""))
 
-    def measure(self, query: Query, padding: str) -> Reply:
+    def _send_padded(self, query: Query, padding: str) -> Reply:
         task, request = query.task, dict(query.task.state(Request).fields)
         choice, prefill = task.response_mode == "choice", task.framing.prefill
         if choice and not prefill:
@@ -196,10 +210,10 @@ class APILLMClient(ApiClient):
     def _send(self, request: dict[str, Any]) -> Reply:
         body = {"model": self.model, **request}
         sampling = request.keys() & {"temperature", "top_k", "top_p"}
-        options = {"headers": {"anthropic-version": _SAMPLING_VERSION} if sampling else {}}
+        headers = {"anthropic-version": _SAMPLING_VERSION} if sampling else None
         # `post`, not `messages.create`, which takes no sampling settings and walks every block of
         # a long history in Python.
-        message = self.post("/v1/messages", body, options=options)
+        message = self._connection.post(f"{self._connection.base_url}/v1/messages", body, headers)
         try:
             text = "".join(block["text"] for block in message["content"] if block["type"] == "text")
             thoughts = "".join(block.get("thinking") or "" for block in message["content"])
@@ -216,8 +230,8 @@ class APILLMClient(ApiClient):
         except (KeyError, TypeError, AttributeError, ValueError):
             raise LostReply(f"{self.name}: the reply is not a message") from None
         usage = self.priced(Usage(1, fresh + read + written, output, read, written))
-        reply = Reply(self.redact(text), miss, usage=usage, model=message.get("model"))
-        reply.reasoning = self.redact(thoughts) or None
+        reply = Reply(self._connection.redact(text), miss, usage=usage, model=message.get("model"))
+        reply.reasoning = self._connection.redact(thoughts) or None
         if provider := message.get("provider"):
             reply.provider = str(provider)
         return reply
@@ -228,14 +242,13 @@ def _cache_pays(task: Task) -> bool:
     caching = task.state(_Caching)
     if caching.pays is None:
         forced = task.response_mode == "choice" and not task.framing.prefill
-        caching.pays = not task.context.n_visible and not (
-            forced
-            and any(
-                query.number and query.trial.options != query.past[query.number - 1].trial.options
-                for query in task.queries()
-            )
-        )
+        schema_changes = forced and any(map(_has_new_options, task.queries()))
+        caching.pays = not (task.context.n_visible or schema_changes)
     return caching.pays
+
+
+def _has_new_options(query: Query) -> bool:
+    return query.number > 0 and query.trial.options != query.past[query.number - 1].trial.options
 
 
 def _chat(query: Query, marked: bool, padding: str = "") -> dict[str, Any]:

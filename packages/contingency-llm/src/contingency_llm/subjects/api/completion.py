@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from ...core.answers import CUT_OFF, REFUSED
 from ...core.subject import Reply
@@ -17,11 +19,11 @@ _BROKEN_OFF = ("error", "abort", "insufficient_system_resource")
 _MISSES = {"length": CUT_OFF, "content_filter": REFUSED}
 
 
-class Completion(NamedTuple):
-    """A reply, and its tokens where the server lists them."""
+@dataclass(slots=True)
+class Completion(Reply):
+    """A reply, with its tokens where the server lists them."""
 
-    reply: Reply
-    positions: list[Position]
+    positions: Sequence[Position] = ()
 
 
 def failure_in(body: Any) -> Any:
@@ -56,16 +58,16 @@ def read_completion(body: Any) -> Completion:
     inline, closed, _ = str(content).rpartition("</think>")
     if closed or str(content).startswith("<think>"):
         thoughts = thoughts or (inline if closed else str(content)).removeprefix("<think>").strip()
-    reply = Reply(
+    return Completion(
         str(refusal or content or ""),
         REFUSED if refusal else _MISSES.get(choice.get("finish_reason")),
+        _positions(choice),
         usage=_usage(body.get("usage") or {}),
         model=_name(body.get("model")),
         provider=_name(body.get("provider")),
         fingerprint=_name(body.get("system_fingerprint")),
         reasoning=str(thoughts) if thoughts else None,
     )
-    return Completion(reply, _positions(choice))
 
 
 def _name(value: Any) -> str | None:

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any
 
@@ -53,9 +52,9 @@ def classify(error: Any, name: str, detail: str, sent_key: bool) -> LlmError:
         if headers.get("x-should-retry") == "false":
             return Stop(message)
         return TransientError(message, _retry_after_s(headers))
-    return {400: Rejected, 422: Rejected, 404: NotFound, 405: NotFound, 501: NotFound}.get(
-        status, LlmError
-    )(message)
+    if status in (400, 422):
+        return Rejected(message)
+    return NotFound(message) if status in (404, 405, 501) else LlmError(message)
 
 
 def classify_in_reply(failure: object, message: str) -> LlmError:
@@ -66,21 +65,11 @@ def classify_in_reply(failure: object, message: str) -> LlmError:
     return Rejected(message) if code in (400, 422) else LostReply(message)
 
 
-@contextmanager
-def after_a_paid_call() -> Iterator[None]:
-    """For a trial's further calls. A retry begins the trial again, and its first call is lost."""
-    try:
-        yield
-    except TransientError as error:
-        raise LostReply(str(error), error.retry_after_s) from None
-
-
 def _retry_after_s(headers: Any) -> float | None:
     for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
         with suppress(KeyError, ValueError):
             return max(1e-3, float(headers[name]) / per_second)
     with suppress(KeyError, ValueError):
-        return max(
-            1e-3, float(parsedate_to_datetime(headers["retry-after"]).timestamp()) - time.time()
-        )
+        due_s: float = parsedate_to_datetime(headers["retry-after"]).timestamp()
+        return max(1e-3, due_s - time.time())
     return None

@@ -26,13 +26,30 @@ _STORY = as_messages(None, ["Tell me a story.", "Once upon a"])
 _NEUTRAL: Fields = {"temperature": 1, "top_p": 1, "top_k": 0, "min_p": 0}
 _NO_PENALTIES: Fields = {"repeat_penalty": 1, "repetition_penalty": 1}  # llama.cpp, vLLM
 # `transformers serve` refuses top_k, and decodes greedily at any temperature unless told not to.
-_TRANSFORMERS = {"do_sample": True, "top_k": 0, "repetition_penalty": 1.0}
+_TRANSFORMERS = {
+    "generation_config": json.dumps({"do_sample": True, "top_k": 0, "repetition_penalty": 1.0})
+}
 _OLLAMA_IGNORES = {"top_k", "min_p", *_NO_PENALTIES}
 
 
 def with_limit(fields: Fields, n_tokens: int) -> Fields:
     """The same fields with another limit on the reply, under the name that the server takes."""
     return fields | {name: n_tokens for name in LIMIT_NAMES if name in fields}
+
+
+def _wanted_fields(task: Task, at_home: bool) -> list[Fields]:
+    """Groups of fields that a run is better for, but can do without."""
+    shaping = task.shaping.changed()
+    wanted: list[Fields] = []
+    if task.response_mode == "choice":
+        wanted.append({"response_format": "json_schema"})
+        # Servers differ on whether they report probabilities before or after shaping.
+        if not shaping:
+            wanted.append(LOGPROBS)
+    if not at_home:
+        wanted += [{name: value} for name, value in _NEUTRAL.items() if name not in shaping]
+        wanted.append(_NO_PENALTIES)
+    return wanted
 
 
 def accepted_fields(
@@ -59,15 +76,7 @@ def accepted_fields(
             return error
         return None
 
-    shaping = task.shaping.changed()
-    wanted: list[Fields] = []
-    if task.response_mode == "choice":
-        wanted.append({"response_format": "json_schema"})
-        # Servers differ on whether they report probabilities before or after shaping.
-        wanted += [] if shaping else [LOGPROBS]
-    if not at_home:
-        wanted += [{name: value} for name, value in _NEUTRAL.items() if name not in shaping]
-        wanted.append(_NO_PENALTIES)
+    wanted = _wanted_fields(task, at_home)
     names = LIMIT_NAMES[::-1] if at_home else LIMIT_NAMES
     bases = [asked | {name: room} for name in names for room in rooms]
     fields = {name: value for group in wanted for name, value in group.items()} | bases[0]
@@ -77,12 +86,13 @@ def accepted_fields(
             given = f" with {asked}" if asked else ""
             raise LlmError(f"the server refuses even a plain request{given}: {first_refusal}")
         for group in wanted:
-            fields |= {} if refusal(with_limit(fields | group, _PROBE_TOKENS)) else group
-        if not at_home and "top_k" not in fields:
-            group = {"generation_config": json.dumps(_TRANSFORMERS)}
-            fields |= {} if refusal(with_limit(fields | group, _PROBE_TOKENS)) else group
-    if replies[-1].reply.fingerprint == OLLAMA:
-        if "top_k" in shaping:
+            if not refusal(with_limit(fields | group, _PROBE_TOKENS)):
+                fields |= group
+        lacks_top_k = not at_home and "top_k" not in fields
+        if lacks_top_k and not refusal(with_limit(fields | _TRANSFORMERS, _PROBE_TOKENS)):
+            fields |= _TRANSFORMERS
+    if replies[-1].fingerprint == OLLAMA:
+        if "top_k" in asked:
             raise LlmError("Ollama ignores top_k in a request; set it in the model's Modelfile")
         fields = {name: value for name, value in fields.items() if name not in _OLLAMA_IGNORES}
     return fields, replies[-1]
@@ -91,7 +101,7 @@ def accepted_fields(
 def goes_on_from_prefill(send: Send, fields: Fields) -> bool:
     """Whether the server continues the model's last message. Many close it and begin another."""
     try:
-        reply = send(_STORY, with_limit(fields, 1) | {"temperature": 0}).reply
+        reply = send(_STORY, with_limit(fields, 1) | {"temperature": 0})
     except Rejected:
         return False
     # A new answer would begin with "Once". vLLM was told to continue, and accepted that.
