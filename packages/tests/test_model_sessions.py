@@ -45,11 +45,12 @@ def test_a_model_and_the_chamber_get_the_same_reinforcers(tmp_path, chamber_comp
 
 def test_timed_schedules_have_their_own_chance_level():
     (learner,) = cg.run_benchmark(["m"], True, 400, mock_betas={"m": 0.1}, dsl=RATIOS)
-    assert learner.analysis.total.chance.above
+    assert learner.uses_reward
+    assert learner.sensitivity_total > learner.analysis.total.chance.interval[1]
     assert learner.estimated_beta == pytest.approx(0.1, rel=0.15)
     assert learner.lookup_beta is None and learner.analysis.lookup.reason
     (blind,) = cg.run_benchmark([Scripted(cycle("11112222"))], False, 400, dsl=RATIOS, out=False)
-    assert not blind.analysis.total.chance.above and blind.estimated_beta is None
+    assert blind.uses_reward is False and blind.estimated_beta is None
 
 
 def test_a_changeover_delay_withholds_reinforcers_from_strict_alternation():

@@ -28,7 +28,8 @@ def test_a_learner_is_described():
         line.sensitivity,
         line.ln_bias,
     )
-    assert found.total.chance.above and found.unreinforced.chance.above
+    for fit in (found.total, found.unreinforced):
+        assert fit.chance.interval[0] < fit.chance.level < fit.chance.interval[1] < fit.sensitivity
     assert found.estimated_beta_ci[0] < 0.3 < found.estimated_beta_ci[1]
     assert found.lookup.beta == pytest.approx(0.3, rel=0.2)
     assert (found.rule, found.warnings) == ("policy compression", ())

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import contingency_matching
 
-ROOMS = "errors arrays result law learners benchmark tables raw fits output cli __main__".split()  # noqa: SIM905
+ROOMS = ["errors", "arrays", "confidence", "result", "law", "learners", "benchmark"]
+ROOMS += ["tables", "raw", "fits", "output", "cli", "__main__"]
 ROOT = Path(contingency_matching.__file__).parent
 
 

@@ -4,7 +4,6 @@ from .benchmark.chance import ChanceLevel as ChanceLevel
 from .benchmark.contrast import Contrast as Contrast
 from .benchmark.contrast import Difference as Difference
 from .benchmark.contrast import compare_analyses as compare_analyses
-from .benchmark.intervals import Sensitivity as Sensitivity
 from .benchmark.lookup import BetaLookup as BetaLookup
 from .benchmark.lookup import estimate_beta_from_sensitivity as estimate_beta_from_sensitivity
 from .benchmark.lookup import look_up_beta as look_up_beta
@@ -13,7 +12,9 @@ from .benchmark.plan import plan_experiment as plan_experiment
 from .benchmark.reward import chance_of_reward as chance_of_reward
 from .benchmark.reward import luck_test as luck_test
 from .benchmark.rule import RuleDescription as RuleDescription
+from .benchmark.sensitivity import Sensitivity as Sensitivity
 from .benchmark.verdict import ChoiceAnalysis as ChoiceAnalysis
+from .confidence import difference_interval as difference_interval
 from .errors import MatchingError as MatchingError
 from .fits.counts import fit_table as fit_table
 from .fits.groups import TableFit as TableFit

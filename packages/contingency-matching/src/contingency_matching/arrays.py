@@ -25,6 +25,7 @@ def as_floats(name: str, values: ArrayLike) -> Floats:
 
 
 def generator(seed: Seed) -> "np.random.Generator":
+    """The generator that was given, or a new one from a number."""
     if isinstance(seed, np.random.Generator):
         return seed
     return np.random.default_rng(check_count("seed", seed, minimum=0))

@@ -8,6 +8,7 @@ class MatchingError(ValueError):
 
 
 def check_count(name: str, value: object, minimum: int = 1) -> int:
+    """`value` as an int, or a `MatchingError` that calls it `name`."""
     if not isinstance(value, numbers.Integral) or int(value) < minimum:
         raise MatchingError(f"{name} must be a whole number of at least {minimum}, not {value!r}")
     return int(value)

@@ -15,7 +15,15 @@ INTERNAL = {"internal": True}
 
 
 def spreadsheet_safe(cell: object) -> object:
-    """A cell for CSV output: text that a spreadsheet would run as a formula gets a leading '."""
+    """Guard a cell of CSV output, so that no spreadsheet runs it as a formula.
+
+    Args:
+        cell: Any value.
+
+    Returns:
+        Text that could start a formula, with an apostrophe in front. Anything else, including a
+        negative number, comes back unchanged.
+    """
     if not isinstance(cell, str) or NUMBER.fullmatch(cell):
         return cell
     runs = cell.startswith(("\t", "\r")) or cell.lstrip().startswith(("=", "+", "-", "@"))
@@ -36,7 +44,10 @@ def plain(value: Any) -> Any:
 
 
 def to_csv(records: Sequence[Mapping[str, object]], notes: Sequence[str] = ()) -> str:
-    """`notes` go in the first row of a last column, which leaves the file a plain table."""
+    """Records as CSV text.
+
+    `notes` go in the first row of a last column, which leaves the file a plain table.
+    """
     text = io.StringIO()
     names = list(dict.fromkeys(name for record in records for name in record))
     rows: list[Sequence[object]] = [names]
@@ -56,15 +67,18 @@ def show(value: float | None, interval: Sequence[float] | None = None, digits: i
     return f"{value:z.{digits}f}{ends}"
 
 
-def some(items: Iterable[object], limit: int = 12) -> str:
+def short_list(items: Iterable[object], limit: int = 12) -> str:
     """A list for a message, cut short when it is long."""
     names = [str(item)[:60] for item in items]
     more = f" and {len(names) - limit} more" if len(names) > limit else ""
     return ", ".join(names[:limit]) + more
 
 
+some = short_list
+
+
 def printable(text: str) -> str:
-    """Text from a file cannot send control codes to the terminal."""
+    """The text with a space for each control code, so that a file cannot steer the terminal."""
     return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
 
 
@@ -82,10 +96,10 @@ def _as_text(block: Block) -> str:
 def _as_html(block: Block) -> str:
     if isinstance(block, str):
         return f"<p>{html.escape(block)}</p>" if block else ""
-    rows = (
-        "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row)
-        for tag, row in zip(["th"] + ["td"] * (len(block) - 1), block, strict=True)
-    )
+    rows = []
+    for number, row in enumerate(block):
+        tag = "td" if number else "th"
+        rows.append("".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row))
     return "<table>" + "".join(f"<tr>{row}</tr>" for row in rows) + "</table>"
 
 
@@ -93,11 +107,12 @@ class Result:
     """A dataclass that prints as text, shows as tables in a notebook and converts to JSON."""
 
     def to_dict(self) -> dict[str, Any]:
-        """Strict JSON: what cannot be estimated is None."""
+        """The result in the types of strict JSON. What cannot be estimated is None."""
         fields = dataclasses.fields(self)  # type: ignore[arg-type]
         return {f.name: plain(getattr(self, f.name)) for f in fields if f.metadata != INTERNAL}
 
     def blocks(self) -> list[Block]:
+        """What `print` shows: lines of text, and tables whose first row is the header."""
         return [repr(self)]
 
     def __str__(self) -> str:

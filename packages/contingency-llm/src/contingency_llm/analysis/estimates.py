@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 from statistics import fmean, stdev
 from typing import Any
 
+import contingency_matching as matching
+
 
 @dataclass(frozen=True)
 class Estimate:
@@ -33,14 +35,15 @@ class Estimate:
     scale: str | None = None
 
     def __post_init__(self) -> None:
-        value, ci = self.estimate, self.ci
+        value, ci, reason = self.estimate, self.ci, self.reason
         if value is not None and not math.isfinite(value):
-            value = None
-            object.__setattr__(self, "reason", self.reason or f"it came out as {self.estimate}")
-        has_ends = ci is not None and all(end is not None and math.isfinite(end) for end in ci)
-        has_interval = ci is not None and has_ends and value is not None
+            value, reason = None, reason or f"it came out as {value}"
+        if value is None or not all(end is not None and math.isfinite(end) for end in ci or ()):
+            ci = None
+        # Plain floats, since numpy's are no JSON.
         object.__setattr__(self, "estimate", None if value is None else float(value))
-        object.__setattr__(self, "ci", tuple(map(float, ci or ())) if has_interval else None)
+        object.__setattr__(self, "ci", None if ci is None else tuple(map(float, ci)))
+        object.__setattr__(self, "reason", reason)
 
     @classmethod
     def mean_of(cls, values: Iterable[float], label: str | None = None) -> Estimate:
@@ -49,6 +52,9 @@ class Estimate:
         Args:
             values: One for each participant, say.
             label: Its name in tables.
+
+        Returns:
+            The mean. It has no interval if the values are all equal.
         """
         from scipy.special import stdtrit
 
@@ -62,7 +68,14 @@ class Estimate:
         return cls(mean, (mean - margin, mean + margin), label=label)
 
     def minus(self, other: Estimate) -> Estimate:
-        """The difference from an independent estimate (Zou and Donner's interval, 2008)."""
+        """Subtract an independent estimate.
+
+        Args:
+            other: The same measure, from another run.
+
+        Returns:
+            The difference with its interval, or the reason why there is none.
+        """
         if self.estimate is None or other.estimate is None:
             return Estimate(None, reason="one of the two has no estimate", label=self.label)
         if self.scale != other.scale:
@@ -71,9 +84,8 @@ class Estimate:
         bare = Estimate(difference, label=self.label, scale=self.scale)
         if self.ci is None or other.ci is None:
             return replace(bare, reason="one of the two has no interval")
-        below = math.hypot(self.estimate - self.ci[0], other.ci[1] - other.estimate)
-        above = math.hypot(self.ci[1] - self.estimate, other.estimate - other.ci[0])
-        return replace(bare, ci=(difference - below, difference + above))
+        ci = matching.difference_interval(self.estimate, self.ci, other.estimate, other.ci)
+        return replace(bare, ci=ci)
 
     def to_dict(self) -> dict[str, Any]:
         """The estimate as JSON."""

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import copy
-import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
-import numpy as np
-
 import contingency_matching as matching
-from contingency_matching import MatchingError, check_learner, choice_probability, update_value
+from contingency_matching import MatchingError, check_learner, update_value
 
 from ..core.query import Query, Task
+from ..core.shaping import normalise
 from ..core.subject import Scores, Subject
 from ..errors import LlmError, translating
 
@@ -40,10 +38,13 @@ class _Sides:
 class MockLLMClient(Subject):
     """Learns each option's value from its own rewards, and chooses by softmax at `beta`.
 
+    This is the reference learner of `contingency_matching`, extended to any number of options.
+
     Args:
-        beta: The temperature. The default is 0.2.
-        learning_rate: The default is 0.1.
-        name: In results.
+        beta: The temperature: the larger it is, the more random the choices. The default is 0.2.
+        learning_rate: The share of the way that the chosen value moves toward each reward. The
+            default is 0.1.
+        name: What to call it in results.
         rule: Follow this `contingency_matching.Model`, or the one of this name, instead. It then
             needs two options that stay the same.
         **parameters: The rule's other parameters. Naming one of a term adds that term: `bias`,
@@ -99,34 +100,37 @@ class MockLLMClient(Subject):
 
     def _score(self, query: Query) -> Scores:
         learned = query.state(_Learned)
-        if learned.first != query.first_visible:
+        if learned.first != query.first_visible:  # A new session, or a window that has moved.
             learned.first = learned.n_learned = query.first_visible
             learned.by_option.clear()
             learned.agent = copy.copy(self._agent)
-        sides = self._sides(query) if learned.agent else ()
-        values = learned.by_option
+        outcomes = []
         for seen in query.past[learned.n_learned : query.number]:
             if (response := seen.response) is not None:
                 amount = seen.outcome.amount
                 reward = response == seen.trial.answer if amount is None else amount
-                if learned.agent:
-                    learned.agent.update(sides.index(response), float(reward))
-                else:
-                    values[response] = update_value(values[response], reward, self.learning_rate)
+                outcomes.append((response, float(reward)))
         learned.n_learned = query.number
         if learned.agent:
-            named_first = sides.index(query.trial.options[0])
-            logit = float(learned.agent.logit(named_first)) * (1 - 2 * named_first)
-            return Scores([-float(np.logaddexp(0, side * logit)) for side in (-1, 1)])
+            logits = self._logits_by_rule(learned.agent, outcomes, query)
+        else:
+            values = learned.by_option
+            for response, reward in outcomes:
+                values[response] = update_value(values[response], reward, self.learning_rate)
+            offered = [values[option] for option in query.trial.options]
+            best = max(offered)  # Taken off first, so that no beta is too small.
+            logits = [(value - best) / self.beta for value in offered]
+        return Scores(normalise(logits))
 
-        # Each option's odds against the best one extend the two-option rule to any number.
-        offered = [values[option] for option in query.trial.options]
-        best, odds = max(offered), []
-        for value in offered:
-            p = 0.5 if value == best else choice_probability(value - best, self.beta)
-            odds.append(p / (1 - p))
-        total = sum(odds)
-        return Scores([math.log(each / total) if each else -math.inf for each in odds])
+    def _logits_by_rule(
+        self, agent: matching.Agent, outcomes: list[tuple[str, float]], query: Query
+    ) -> list[float]:
+        """A `matching.Model` knows two fixed sides, whichever order a trial names them in."""
+        sides = self._sides(query)
+        for response, reward in outcomes:
+            agent.update(sides.index(response), reward)
+        logit = float(agent.logit(named_first=sides.index(query.trial.options[0])))
+        return [logit if option == sides[0] else 0.0 for option in query.trial.options]
 
     def _sides(self, query: Query) -> Sequence[str]:
         sides = query.task.state(_Sides)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import Floats, Ints, Seed, as_floats, generator
+from ..arrays import Floats, Interval, Ints, Seed, as_floats, generator
 from ..errors import MatchingError, check_count
 from ..law.fitting import fit_matching
 from ..law.line import MatchingFit, lines
@@ -16,9 +16,9 @@ from ..learners.simulate import count_by_button
 from ..learners.trials import Trials, check_trials
 from . import reward
 from .chance import MIN_REPLAYS, ChanceLevel, Replay, baited_replay, chance_level, shuffled_counts
-from .intervals import Sensitivity, over_participants
-from .lookup import BetaLookup, Simulator, look_up_beta
+from .lookup import BetaLookup, Simulator, look_up_beta, supported_by
 from .rule import RuleDescription, describe_rule
+from .sensitivity import Sensitivity, behavior_of, over_participants
 from .verdict import ChoiceAnalysis
 
 EXCLUSIVE_SHARE = 0.95
@@ -73,9 +73,10 @@ def _sensitivities(
             chance = ChanceLevel(reason=line.reason if line.sensitivity is None else NO_SCHEDULE)
         else:
             shuffled = shuffled or shuffled_counts(choices, responses, replay, n_shuffles, rng)
-            slopes, _ = lines(shuffled[0] - unreinforced * shuffled[1], shuffled[1])
-            chance = chance_level(line.sensitivity, slopes)
+            slopes, _ = lines(behavior_of(*shuffled, unreinforced), shuffled[1])
+            chance = chance_level(slopes)
             if mirrored is None:
+                # What the sessions would have earned with their buttons swapped, over 8 replays.
                 swapped = np.where(choices == MISSED, MISSED, 1 - choices)
                 in_place = np.broadcast_to(np.arange(len(labels)), (8, *choices.shape[:2]))
                 mirrored = replay(swapped, in_place, rng).mean(axis=0)
@@ -97,6 +98,67 @@ def _ratios_alike(line: MatchingFit, responses: Ints, reinforcers: Ints) -> bool
     # Luck moves both ratios together, and so pulls harder on a slope that is far below 1.
     slope, _ = lines(responses.sum(axis=0), reinforcers.sum(axis=0))
     return bool(spread.sum() < 3 * (len(sums) - 1) * max(1.0, 1 - float(slope)) ** 2)
+
+
+def _reward_use(
+    choices: Ints,
+    rewards: Floats,
+    probabilities: ArrayLike | None,
+    conditions: Floats | None,
+    replay: Replay | None,
+    rng: np.random.Generator,
+) -> tuple[float | None, float | None, Interval | None]:
+    """The p value of the test of reward, and the share on the richer button with its interval."""
+    if replay is None or (choices == MISSED).all():
+        return None, None, None
+    if conditions is None:
+        richness = reward.replayed_richness(choices.shape, replay, rng)
+    else:
+        richness = reward.programmed_richness(conditions)
+    share, share_ci = reward.richer_share(count_by_button(choices, rewards)[0], richness)
+    if conditions is None and not np.ptp(richness):
+        return None, share, share_ci
+    p_first = 1.0 - choices if probabilities is None else as_floats("probabilities", probabilities)
+    p_first = np.where(choices == MISSED, np.nan, p_first)
+    p_value = reward.reward_p_value(choices, rewards, p_first, richness, conditions, rng)
+    return p_value, share, share_ci
+
+
+def _lookup(
+    rule: RuleDescription,
+    slope: float | None,
+    trials: Trials,
+    conditions: Floats | None,
+    simulator: Simulator | None,
+) -> BetaLookup:
+    """The lookup of an unreinforced slope, for a subject whose rule has a beta."""
+    if rule.name != LEARNER.name:
+        reason = f"it is for {LEARNER.name} alone"
+    elif trials.windowed or trials.n_missed > MAX_MISSED_SHARE * np.prod(trials.shape):
+        reason = "it assumes no window and few missed trials"
+    elif slope is None:
+        reason = "there is no unreinforced sensitivity"
+    elif conditions is None and simulator is None:
+        reason = NO_SCHEDULE
+    else:
+        n_participants, _, n_trials = trials.shape
+        pairs = DEFAULT_CONDITIONS if conditions is None else conditions
+        # Its own fixed seed: one design has one curve, whichever subject is looked up on it.
+        lookup = look_up_beta(slope, pairs, n_trials, n_participants, simulator=simulator)
+        return supported_by(lookup, rule.intervals["beta"])
+    return BetaLookup("unavailable", reason=reason)
+
+
+def _warnings(exclusive: str | None, unreinforced: Sensitivity, total: Sensitivity) -> list[str]:
+    if exclusive:
+        return [f"exclusive preference, no slope: {exclusive}"]
+    warnings = []
+    for name, fit in (("unreinforced", unreinforced), ("total", total)):
+        if fit.reason:
+            warnings.append(f"{name} responses: {fit.reason}")
+        else:
+            warnings += [f"the {name} fit leaves out {point}" for point in fit.excluded]
+    return warnings
 
 
 def _no_beta(rule: RuleDescription, uses_reward: bool | None) -> str | None:
@@ -138,10 +200,15 @@ def analyze_choices(
         seed: For the shuffles: a number, or a numpy generator.
         labels: The conditions' names.
         buttons: The two buttons' names.
-        n_shuffles: The replays behind each chance level.
+        n_shuffles: The replays behind each chance level, at least 39.
         replay: For another schedule, what given choices earn on it. The test of reward and the
-            chance levels need this.
-        simulator: For another schedule, the reference learner on it. The lookup needs this.
+            chance levels need this. It is called as `replay(choices, assigned, rng)`, and the
+            choices may be others than the subject's. In replay `i`, session `[p, c]` runs under
+            condition `assigned[i, p, c]`. It returns the reinforcers, as
+            (replays, participants, conditions, 2).
+        simulator: For another schedule, the reference learner on it. The lookup needs this. It is
+            called as `simulator(betas, n_participants, n_trials, rng)`, and returns responses and
+            reinforcers, each as (betas, participants, conditions, 2).
 
     Returns:
         The verdict, the two matching lines and the lookup.
@@ -166,7 +233,6 @@ def analyze_choices(
     trials = Trials(
         chosen, amounts, named_first=named_first, probabilities=probabilities, window=window
     )
-    rng = generator(seed)
     n_participants, n_conditions, n_trials = chosen.shape
     if labels is None:
         details = [""] * n_conditions if pairs is None else [f" ({a:g}, {b:g})" for a, b in pairs]
@@ -177,18 +243,9 @@ def analyze_choices(
     if replay is None and pairs is not None:
         replay = baited_replay(pairs)
 
-    p_value = richer_share = richer_share_ci = None
-    if replay is not None and trials.n:
-        richness: Floats = (
-            reward.replayed_richness(chosen.shape, replay, rng)
-            if pairs is None
-            else reward.programmed_richness(pairs)
-        )
-        p_first = 1.0 - chosen if probabilities is None else as_floats("", probabilities)
-        p_first = np.where(chosen == MISSED, np.nan, p_first)
-        richer_share, richer_share_ci = reward.richer_share(responses, richness)
-        if pairs is not None or np.ptp(richness):
-            p_value = reward.reward_p_value(chosen, paid, p_first, richness, pairs, rng)
+    p_value, richer_share, richer_share_ci = _reward_use(
+        chosen, paid, probabilities, pairs, replay, generator(seed)
+    )
     uses_reward = None if p_value is None else p_value <= 0.05
     rule = describe_rule(
         trials, n_conditions, shown != "totals", uses_reward, [*map(find_model, models)]
@@ -212,23 +269,8 @@ def analyze_choices(
 
     if beta_reason:
         lookup = BetaLookup("unavailable", reason=beta_reason)
-    elif rule.name != LEARNER.name:
-        lookup = BetaLookup("unavailable", reason=f"it is for {LEARNER.name} alone")
-    elif trials.windowed or trials.n_missed > MAX_MISSED_SHARE * chosen.size:
-        lookup = BetaLookup("unavailable", reason="it assumes no window and few missed trials")
-    elif unreinforced.sensitivity is None:
-        lookup = BetaLookup("unavailable", reason="there is no unreinforced sensitivity")
-    elif pairs is None and simulator is None:
-        lookup = BetaLookup("unavailable", reason=NO_SCHEDULE)
     else:
-        # Its own fixed seed: one design has one curve, whichever subject is looked up on it.
-        design = DEFAULT_CONDITIONS if pairs is None else pairs, n_trials, n_participants
-        lookup = look_up_beta(unreinforced.sensitivity, *design, simulator=simulator)
-        lookup = lookup.supported_by(rule.intervals["beta"])
-    warnings = [f"exclusive preference, no slope: {exclusive}"] if exclusive else []
-    for name, fit in () if exclusive else (("unreinforced", unreinforced), ("total", total)):
-        left_out = [f"the {name} fit leaves out {point}" for point in fit.excluded]
-        warnings += [f"{name} responses: {fit.reason}"] if fit.reason else left_out
+        lookup = _lookup(rule, unreinforced.sensitivity, trials, pairs, simulator)
     missed = (chosen == MISSED).sum(axis=(0, 2))
     on_first_named = (trials.first_named * (2 * trials.first - 1) > 0).sum() / max(trials.n, 1)
     return ChoiceAnalysis(
@@ -256,5 +298,5 @@ def analyze_choices(
         unreinforced=unreinforced,
         total=total,
         lookup=lookup,
-        warnings=tuple(warnings),
+        warnings=tuple(_warnings(exclusive, unreinforced, total)),
     )

@@ -1,11 +1,11 @@
 """Differences between two subjects that were run independently."""
 
-import math
 from dataclasses import dataclass
 
 from ..arrays import Interval
+from ..confidence import difference_interval
 from ..result import Block, Result, show
-from .intervals import Sensitivity
+from .sensitivity import Sensitivity
 from .verdict import ChoiceAnalysis
 
 # A reader calls two subjects different if any row says so. The rows amount to about three tests,
@@ -15,7 +15,13 @@ JOINT = 2.39 / 1.96
 
 @dataclass(frozen=True)
 class Difference(Result):
-    """First minus second. `reason` says why the difference or its interval is None."""
+    """The first subject's estimate minus the second's.
+
+    Attributes:
+        difference: The value, or None.
+        ci: Its interval, or None.
+        reason: Why either is None.
+    """
 
     difference: float | None = None
     ci: Interval | None = None
@@ -24,12 +30,15 @@ class Difference(Result):
 
 @dataclass(frozen=True)
 class Contrast(Result):
-    """First minus second, with intervals that all hold at once in 95%.
-
-    The biases are those of the unreinforced fit.
+    """The first subject minus the second, with intervals that all hold at once in 95%.
 
     Attributes:
-        estimated_beta: Given only when one rule describes both subjects.
+        richer_share: The difference in the share of responses on the richer button.
+        sensitivity_unreinforced: That in the slope through unreinforced responses.
+        sensitivity_total: That in the slope through all responses.
+        log10_bias: That in the bias of the unreinforced line, log10 b.
+        ln_bias: The same in natural logarithms.
+        estimated_beta: That in beta. It is given only when one rule describes both subjects.
         parameter: The name of that rule's leading parameter, such as "beta" or "lapse".
         rule_parameter: The difference in it, which is far more precise than that in sensitivity.
     """
@@ -56,9 +65,7 @@ class Contrast(Result):
 
 
 def _subtract(a: float, a_ci: Interval, b: float, b_ci: Interval) -> Difference:
-    # The intervals can be lopsided, so each end combines the two half-widths that act on it.
-    below, above = math.hypot(a - a_ci[0], b_ci[1] - b), math.hypot(a_ci[1] - a, b - b_ci[0])
-    return Difference(a - b, (a - b - JOINT * below, a - b + JOINT * above))
+    return Difference(a - b, difference_interval(a, a_ci, b, b_ci, JOINT))
 
 
 def _of_lines(a: Sensitivity, b: Sensitivity, name: str) -> Difference:

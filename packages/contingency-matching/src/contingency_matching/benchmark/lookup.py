@@ -37,17 +37,27 @@ Simulator = Callable[[Floats, int, int, np.random.Generator], tuple[Ints, Ints]]
 
 @dataclass(frozen=True, eq=False)
 class BetaLookup(Result):
-    """`candidates` are all the betas that give the sensitivity; `beta` is the largest."""
+    """The beta at which the reference learner has a given unreinforced sensitivity.
+
+    Attributes:
+        status: "ok" if one beta gives it, "ambiguous" if several do, and "out of range" if none
+            does. In a verdict it can be "unsupported", when the trials rule that beta out.
+            "unavailable" means that no lookup could be made.
+        beta: The largest candidate or, in a verdict, the one that the trials bear out.
+        candidates: Every beta that gives the sensitivity.
+        reason: Why there is no beta, or why it is in doubt.
+        curve: Each simulated beta and the typical sensitivity there, as (n, 2).
+    """
 
     status: Literal["ok", "ambiguous", "out of range", "unsupported", "unavailable"]
     beta: float | None = None
     candidates: tuple[float, ...] = ()
     reason: str | None = None
-    # (n, 2): beta and the typical sensitivity there.
     curve: Floats = field(default_factory=lambda: np.empty((0, 2)), repr=False, metadata=INTERNAL)
 
     @property
     def warnings(self) -> tuple[str, ...]:
+        """The doubt about a beta that is given, if there is any."""
         return (self.reason,) if self.reason and self.beta else ()
 
     def to_dict(self) -> dict[str, Any]:
@@ -57,23 +67,22 @@ class BetaLookup(Result):
     def blocks(self) -> list[Block]:
         if self.beta is None:
             return [f"No beta: {self.reason}"]
-        found = f"beta {show(self.beta)} (inverse temperature {show(1 / self.beta)})"
-        return [found + "; ambiguous" * (self.status == "ambiguous")]
+        doubt = "; ambiguous" if self.status == "ambiguous" else ""
+        return [f"beta {show(self.beta)} (inverse temperature {show(1 / self.beta)}){doubt}"]
 
-    def supported_by(self, beta_ci: Interval) -> "BetaLookup":
-        """Only the candidate that the trials bear out. A slope alone can point to the wrong one."""
-        if not self.candidates:
-            return self
-        low, high = beta_ci
-        near = [beta for beta in self.candidates if low / AGREEMENT <= beta <= high * AGREEMENT]
-        if len(near) == 1:
-            return replace(self, status="ok", beta=near[0], reason=None)
-        if near:
-            return replace(self, beta=None, reason="two betas give this sensitivity")
-        reason = (
-            "the reference learner gives this sensitivity only at a beta that the trials rule out"
-        )
-        return replace(self, status="unsupported", beta=None, reason=reason)
+
+def supported_by(lookup: BetaLookup, beta_ci: Interval) -> BetaLookup:
+    """Only the candidate that the trials bear out. A slope alone can point to the wrong one."""
+    if not lookup.candidates:
+        return lookup
+    low, high = beta_ci
+    near = [beta for beta in lookup.candidates if low / AGREEMENT <= beta <= high * AGREEMENT]
+    if len(near) == 1:
+        return replace(lookup, status="ok", beta=near[0], reason=None)
+    if near:
+        return replace(lookup, beta=None, reason="two betas give this sensitivity")
+    reason = "the reference learner gives this sensitivity only at a beta that the trials rule out"
+    return replace(lookup, status="unsupported", beta=None, reason=reason)
 
 
 def _curve(
@@ -121,6 +130,10 @@ def look_up_beta(
 ) -> BetaLookup:
     """Find the betas whose typical unreinforced sensitivity, in this design, is the one given.
 
+    The reference learner is simulated at 14 betas from 0.03 to 3. The typical slope at each is
+    the mean of the middle half of 200 experiments, and is interpolated in log beta. The curve
+    rises and then falls, with its peak near beta 0.1, so two betas can give one slope, or none.
+
     Args:
         sensitivity: The slope of the line through unreinforced responses.
         conditions: The pairs of set-up probabilities that were run.
@@ -129,6 +142,7 @@ def look_up_beta(
         learning_rate: The reference learner's.
         seed: For the simulations: a number, or a numpy generator.
         simulator: Stands in for the baited schedule, and so for `conditions` and `learning_rate`.
+            `analyze_choices` says how it is called.
 
     Returns:
         The beta, or the reason why there is none.
@@ -172,14 +186,41 @@ def look_up_beta(
     return BetaLookup("ambiguous", candidates[-1], candidates, reason, curve)
 
 
-def estimate_beta_from_sensitivity(sensitivity: float, *design: Any, **options: Any) -> float:
-    """The beta whose sensitivity is closest, as a number. Takes the arguments of `look_up_beta`.
+def estimate_beta_from_sensitivity(
+    sensitivity: float,
+    conditions: ArrayLike = DEFAULT_CONDITIONS,
+    n_trials: int = DEFAULT_TRIALS,
+    n_participants: int = DEFAULT_PARTICIPANTS,
+    *,
+    learning_rate: float = DEFAULT_LEARNING_RATE,
+    seed: Seed = 0,
+    simulator: Simulator | None = None,
+) -> float:
+    """`look_up_beta` as a plain number. It warns if the sensitivity is ambiguous or out of range.
 
-    Warns when the sensitivity is ambiguous or out of range.
+    Args:
+        sensitivity: The slope of the line through unreinforced responses.
+        conditions: The pairs of set-up probabilities that were run.
+        n_trials: The trials of each session.
+        n_participants: How many participants' counts were summed.
+        learning_rate: The reference learner's.
+        seed: For the simulations: a number, or a numpy generator.
+        simulator: Stands in for the baited schedule, as in `look_up_beta`.
+
+    Returns:
+        The largest beta that gives the sensitivity or, if none does, the one that comes closest.
+
+    Raises:
+        MatchingError: If the sensitivity is no number, or the design is out of range or seldom
+            gives a line.
     """
-    found = look_up_beta(sensitivity, *design, **options)
-    if found.status == "unavailable":
-        raise MatchingError(f"no beta: {found.reason}; use more trials")
-    if found.reason:
-        warnings.warn(found.reason, stacklevel=2)
-    return found.beta or float(found.curve[np.abs(found.curve[:, 1] - sensitivity).argmin(), 0])
+    design = conditions, n_trials, n_participants
+    lookup = look_up_beta(
+        sensitivity, *design, learning_rate=learning_rate, seed=seed, simulator=simulator
+    )
+    if lookup.status == "unavailable":
+        raise MatchingError(f"no beta: {lookup.reason}; use more trials")
+    if lookup.reason:
+        warnings.warn(lookup.reason, stacklevel=2)
+    betas, sensitivities = lookup.curve.T
+    return lookup.beta or float(betas[np.abs(sensitivities - sensitivity).argmin()])

@@ -14,7 +14,7 @@ from ..learners.rules import DEFAULT_CONDITIONS, DEFAULT_LEARNING_RATE, check_co
 from ..learners.simulate import Sessions, simulate_sessions
 from ..result import Block, Result, show, to_csv
 from .chance import ChanceLevel
-from .intervals import over_participants
+from .sensitivity import over_participants
 
 N_EXPERIMENTS = 200
 ASSURANCE = 0.8
@@ -34,7 +34,17 @@ class Design(Result):
 
 @dataclass(frozen=True)
 class Plan(Result):
-    """`recommended` is the design with the fewest trials in all that reaches `precision`."""
+    """How precise each design would be, and the smallest one that is precise enough.
+
+    Attributes:
+        measure: "unreinforced", "total" or "beta".
+        precision: The half-width of the 95% interval that was asked for.
+        beta: The temperature of the simulated subject.
+        recommended: The design with the fewest trials in all that reaches `precision`, if any does.
+        designs: Every design tried. Each has `n_participants`, `n_trials` per condition,
+            `total_trials` and `half_width`, which is None if it too often gives no interval.
+        warnings: A note if no design is enough.
+    """
 
     measure: str
     precision: float
@@ -44,6 +54,7 @@ class Plan(Result):
     warnings: tuple[str, ...]
 
     def to_csv(self) -> str:
+        """The designs as CSV text, a row each."""
         return to_csv([design.to_dict() for design in self.designs])
 
     def blocks(self) -> list[Block]:
@@ -53,7 +64,8 @@ class Plan(Result):
         trials = dict.fromkeys(f"{design.n_trials} trials" for design in self.designs)
         table = [["participants", *trials], *([str(n), *cells] for n, cells in rows.items())]
         what = f"the {self.measure} sensitivity, met in {ASSURANCE:.0%} of experiments"
-        what = "ln beta, on average" if self.measure == "beta" else what
+        if self.measure == "beta":
+            what = "ln beta, on average"
         blocks: list[Block] = [
             f"Half-width of the 95% interval for {what} (beta {self.beta:g})",
             table,
@@ -96,8 +108,27 @@ def plan_experiment(
 ) -> Plan:
     """Find the smallest design whose 95% interval is at most `precision` on either side.
 
-    `measure` is the "unreinforced" or "total" sensitivity, or "beta", for which the precision is
-    that of ln beta: 0.1 is about 10%. `beta` and `learning_rate` describe the expected subject.
+    For a sensitivity, it simulates 200 experiments of the reference learner per design, and gives
+    the half-width that 80% of them meet. For beta, it fits one experiment of 50,000 trials per
+    session length with `fit_learner`, and scales that interval by the square root of the number
+    of participants.
+
+    Args:
+        precision: The largest half-width that is acceptable. For beta it is that of ln beta, so
+            0.1 is about 10%.
+        conditions: The pairs of set-up probabilities that will be run.
+        measure: The "unreinforced" or "total" sensitivity, or "beta".
+        beta: The temperature that the subject is expected to have.
+        learning_rate: The learning rate that it is expected to have.
+        trials: The numbers of trials per condition to try, each at most 100,000.
+        participants: The numbers of participants to try, each at most 1,000.
+        seed: For the simulations: a number, or a numpy generator.
+
+    Returns:
+        Every design's half-width, and the design to use.
+
+    Raises:
+        MatchingError: If a value is out of range, or a design is too large to simulate.
     """
     pairs, rng = check_conditions(conditions), generator(seed)
     if measure not in ("unreinforced", "total", "beta"):
@@ -126,9 +157,5 @@ def plan_experiment(
     designs.sort(key=lambda design: (design.n_participants, design.n_trials))
     enough = [d for d in designs if d.half_width is not None and d.half_width <= precision]
     best = min(enough, key=lambda d: (d.total_trials, d.half_width), default=None)
-    warnings = (
-        ()
-        if best
-        else (f"no design here reaches {precision:g}; try more --participants or --trials",)
-    )
-    return Plan(measure, precision, beta, best, tuple(designs), warnings)
+    advice = f"no design here reaches {precision:g}; try more --participants or --trials"
+    return Plan(measure, precision, beta, best, tuple(designs), () if best else (advice,))

@@ -41,6 +41,7 @@ HABIT_RATES = (0.03, 0.1, 0.3, 0.6, 1.0)
 
 
 def is_noiseless(fit: ModelFit) -> bool:
+    """Whether this is a softmax on payoff with a beta too small to be told from none."""
     on_payoff = fit.rule.parts[0].needs == "totals"
     return on_payoff and fit.parameters.get("beta", 1) < MIN_PAYOFF_BETA
 
@@ -53,13 +54,16 @@ class Candidate:
     handicap: float = 0.0
 
     def criterion(self, dispersion: float) -> float:
+        """The adjusted BIC. Less is better."""
         penalty = self.fit.n_parameters * math.log(self.fit.n_trials)
         # With no noise, a softmax on payoff is the greedy rule under another name.
-        penalty += 2 * STRONG_LEAD * is_noiseless(self.fit)
+        if is_noiseless(self.fit):
+            penalty += 2 * STRONG_LEAD
         # A habit built on the totals can pass for a learner's slow values, and so shifts beta.
         model, *terms = self.fit.rule.parts
-        if isinstance(model, ValueLearner):
-            penalty += STRONG_LEAD * any(t in HABITS and t.needs == "totals" for t in terms)
+        on_totals = any(term in HABITS and term.needs == "totals" for term in terms)
+        if isinstance(model, ValueLearner) and on_totals:
+            penalty += STRONG_LEAD
         return penalty + self.handicap - 2 * self.fit.log_likelihood / dispersion
 
 
@@ -76,7 +80,7 @@ def possible_rules(trials: Trials, sees_order: bool, extra: list[Model]) -> list
         if isinstance(model, ValueLearner | Lags):
             # Few trials fix the length of a memory only loosely, and BIC then overcharges for it.
             # A tie goes to the reference learner, in whose terms the benchmark is stated.
-            handicap = -STRONG_LEAD - (model is LEARNER)
+            handicap = -STRONG_LEAD - (1 if model is LEARNER else 0)
         if isinstance(model, Lags):
             handicap += (len(model.parameters) - 2) * min(0, LAG_COST - math.log(trials.n))
         usual = ModelFit(rule, trials, N_STARTS)
@@ -131,6 +135,7 @@ def promising(fit: ModelFit, probes: list[Probe], dispersion: float) -> dict[Pro
 
 
 def with_term(fit: ModelFit, probe: Probe) -> ModelFit:
+    """The fit with one more term, climbed from where it stands."""
     start = np.concatenate([fit.peak.theta[0], probe.start])
     return ModelFit(fit.rule.plus(probe.term), fit.likelihood.trials, start=start)
 
@@ -141,8 +146,8 @@ def _add_terms(
     """Add the most promising kind of term for as long as that lowers the BIC. One habit at most."""
     cost = math.log(candidate.fit.n_trials)
     kinds: list[tuple[Model, ...]] = [(SIDE,), (ORDER,), HABITS]
+    gains = promising(candidate.fit, probes, dispersion)
     while kinds:
-        gains = promising(candidate.fit, probes, dispersion)
         by_kind = {
             kind: max((gain for probe, gain in gains.items() if probe.term in kind), default=0)
             for kind in kinds
@@ -157,7 +162,10 @@ def _add_terms(
             for probe, gain in gains.items()
             if probe.term in kind and gain > 0.6 * max(cost * len(probe.start), by_kind[kind])
         ]
-        candidate = min([candidate, *larger], key=lambda each: each.criterion(dispersion))
+        best = min([candidate, *larger], key=lambda each: each.criterion(dispersion))
+        if best is not candidate and kinds:
+            gains = promising(best.fit, probes, dispersion)
+        candidate = best
     return candidate
 
 

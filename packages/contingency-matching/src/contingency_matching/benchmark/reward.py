@@ -16,7 +16,7 @@ from ..law.line import t_quantile
 from ..learners.rules import MISSED
 from ..learners.trials import check_trials
 from .chance import Replay
-from .intervals import UNSEEN_SESSIONS, sessions_lock
+from .sensitivity import UNSEEN_SESSIONS, sessions_lock
 
 N_SHUFFLES = 3999
 MIN_ORDERS = 100
@@ -103,6 +103,7 @@ def chance_of_reward(choices: Ints, probabilities: Floats, *, baited: bool) -> F
 
 
 def _luck_test(choices: Ints, rewards: Floats, chances: Floats, p_first: Floats) -> float | None:
+    """The p value of a z test that luck predicts the next three choices, if it can be tested."""
     side = np.where(choices == MISSED, 0, 1 - 2 * choices)
     answered = ~np.isnan(p_first)
     leaning = np.nan_to_num(2 * p_first - 1)
@@ -167,7 +168,7 @@ def reward_p_value(
     `p_first` is the subject's probability of button 1, or its choice of it, with NaN for a miss.
     """
     leanings, (n_participants, n_conditions, n_trials) = _leanings(p_first), choices.shape
-    tests: list[tuple[float, float]] = []
+    tests: list[tuple[float, float]] = []  # Each p value, with its share of the false alarms.
     enough_orders = n_participants * math.lgamma(n_conditions + 1) >= math.log(MIN_ORDERS)
     if enough_orders:
         tests += zip(_shuffle_test(leanings, richness, rng), (RICHER, POORER), strict=True)
@@ -201,7 +202,7 @@ def richer_share(responses: Ints, richness: Floats) -> tuple[float | None, Inter
     reach = max(
         by_participant, 2 * np.sqrt((share * (1 - share) + 1 / answered.sum()) / answered.sum())
     )
-    unseen = UNSEEN_SESSIONS * sessions_lock(responses)
+    unseen = UNSEEN_SESSIONS if sessions_lock(responses) else 0
     moved = (share * n + (1 - share) * unseen) / (n + unseen)
     return share, (max(0.0, min(share - reach, moved)), min(1.0, max(share + reach, moved)))
 

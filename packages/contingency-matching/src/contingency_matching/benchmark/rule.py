@@ -7,17 +7,17 @@ import numpy as np
 
 from ..arrays import Interval, Ints
 from ..learners.catalog import assemble
-from ..learners.fit import ModelFit
+from ..learners.fit import ModelFit, as_intervals
 from ..learners.model import Model
 from ..learners.search import profile_limits
 from ..learners.terms import COIN, HABITS, ORDER, SIDE
 from ..learners.trials import Trials
 from ..result import Result
 from .misfit import FlexibleModel
+from .participants import as_individuals, intervals_over
 from .ranking import (
     STRONG_LEAD,
     Candidate,
-    Probe,
     is_noiseless,
     possible_rules,
     promising,
@@ -26,7 +26,6 @@ from .ranking import (
     term_probes,
     with_term,
 )
-from .spread import as_individuals, intervals_over
 
 USUAL_HABIT_RATE = 0.3
 MIN_BETA = 1e-4
@@ -69,7 +68,9 @@ class RuleDescription(Result):
         order_bias: The logit for the option that is named first. It stands beside the rule
             if that fits well and has noise to shift, and otherwise alone.
         order_bias_ci: Its interval.
-        ranking: Every rule that was tried, best first.
+        ranking: Every rule that was tried, best first. Each has `name`, `uses_reward`,
+            `log_likelihood`, `n_parameters` and `behind`, its distance from the best in the
+            adjusted BIC.
     """
 
     name: str | None = None
@@ -108,6 +109,29 @@ class _Ranking:
         dispersion = self.flexible.dispersion
         return candidate.criterion(dispersion) - self.all[0].criterion(dispersion)
 
+    @property
+    def best(self) -> ModelFit:
+        return self.contenders[0].fit
+
+    def rivals(self) -> tuple[str, ...]:
+        """The other contenders that the data do not rule out, whatever their handicaps."""
+        best, *others = self.contenders
+        limit = self.behind(best) - best.handicap + STRONG_LEAD
+        # A rule with more parameters may only contain the best one, and is then no rival.
+        return tuple(
+            each.fit.rule.parts[0].name
+            for each in others
+            if self.behind(each) - each.handicap < limit
+            and each.fit.n_parameters <= best.fit.n_parameters
+        )
+
+    def table(self) -> tuple[RankedRule, ...]:
+        fits = [(each.fit, self.behind(each)) for each in self.all]
+        return tuple(
+            RankedRule(fit.name, fit.rule.uses_reward, fit.log_likelihood, fit.n_parameters, behind)
+            for fit, behind in fits
+        )
+
 
 def _larger_rules(fit: ModelFit, ranking: _Ranking) -> list[ModelFit]:
     """The rule with one thing more, such as forgetting or a habit, that BIC did not keep."""
@@ -127,43 +151,49 @@ def _larger_rules(fit: ModelFit, ranking: _Ranking) -> list[ModelFit]:
     usual = fit.rule.plus(habits[0].term)
     if "perseveration_rate" in usual.by_name:
         usual = usual.constrained({"perseveration_rate": USUAL_HABIT_RATE}, {})
-    start = np.append(
-        fit.peak.theta[0], [each.default for each in usual.parameters[len(fit.rule.parameters) :]]
-    )
+    added = usual.parameters[len(fit.rule.parameters) :]
+    start = np.append(fit.peak.theta[0], [parameter.default for parameter in added])
     return [*larger, ModelFit(usual, fit.likelihood.trials, start=start)]
 
 
 def _intervals(fit: ModelFit, ranking: _Ranking, units: Ints) -> dict[str, Interval]:
     """What is too faint for BIC can still move beta, so its interval allows for that too."""
     intervals = intervals_over(fit, units)
-    for larger in _larger_rules(fit, ranking) if "beta" in intervals else ():
+    if "beta" not in intervals:
+        return intervals
+    for larger in _larger_rules(fit, ranking):
         limits = profile_limits(larger.likelihood, larger.peak, larger.dispersion, only="beta")
-        ends = *intervals["beta"], *larger.as_intervals(limits)["beta"]
+        ends = *intervals["beta"], *as_intervals(larger, limits)["beta"]
         intervals["beta"] = min(ends), max(ends)
     return intervals
 
 
+def _order_bias_alone(trials: Trials, units: Ints) -> tuple[float, Interval]:
+    """The order bias and its interval, with no rule beside it."""
+    # A subject that never strays has shown no more than these odds.
+    most = math.log(2 * trials.n + 1)
+    bounds = dict.fromkeys(("bias", "order_bias"), (-most, most))
+    fit = ModelFit(assemble(COIN, [SIDE, ORDER]).constrained({}, bounds), trials)
+    # The button that a session happens to favor adds to the error, so sessions are units too.
+    by_unit, by_session = intervals_over(fit, units), intervals_over(fit, trials.session)
+    ends = *by_unit["order_bias"], *by_session["order_bias"]
+    return fit.parameters["order_bias"], (min(ends), max(ends))
+
+
 def _order_bias(
-    fit: ModelFit | None, trials: Trials, probes: list[Probe], units: Ints
+    ranking: _Ranking, intervals: dict[str, Interval] | None, trials: Trials, units: Ints
 ) -> tuple[float | None, Interval | None]:
-    probe = next((probe for probe in probes if probe.term is ORDER), None)
+    """`intervals` are those of the best rule, or None if its parameters are in doubt."""
+    fit = ranking.best
+    probe = next((probe for probe in ranking.probes if probe.term is ORDER), None)
     if probe is None:
         return None, None
-    if fit is None or residuals(fit)[1].mean() < REGULAR:
-        # A subject that never strays has shown no more than these odds.
-        most = math.log(2 * trials.n + 1)
-        bounds = dict.fromkeys(("bias", "order_bias"), (-most, most))
-        fit = ModelFit(assemble(COIN, [SIDE, ORDER]).constrained({}, bounds), trials)
-        # With no rule beside it, the button that a session happens to favor adds to its error.
-        ends = [
-            end
-            for each in (units, trials.session)
-            for end in intervals_over(fit, each)["order_bias"]
-        ]
-        return fit.parameters["order_bias"], (min(ends), max(ends))
+    if intervals is None or residuals(fit)[1].mean() < REGULAR:
+        return _order_bias_alone(trials, units)
     if ORDER not in fit.rule.parts:
         fit = with_term(fit, probe)
-    return fit.parameters["order_bias"], intervals_over(fit, units, only="order_bias")["order_bias"]
+        intervals = intervals_over(fit, units, only="order_bias")
+    return fit.parameters["order_bias"], intervals["order_bias"]
 
 
 def _doubt(
@@ -189,6 +219,20 @@ def _doubt(
     return None, True
 
 
+def _name(
+    ranking: _Ranking, terms: list[Model], intervals: dict[str, Interval], differ: bool
+) -> str | None:
+    """What to call the best rule. A coin with terms is called after them."""
+    best = ranking.contenders[0]
+    if best is ranking.blind and ranking.behind(best) > STRONG_LEAD:
+        return None
+    model = best.fit.rule.parts[0]
+    if model is not COIN or not (terms or differ):
+        return model.name
+    habits = [intervals[term.parameters[0].name] for term in terms if term in HABITS]
+    return "choice history" if any(not low <= 0 <= high for low, high in habits) else "fixed bias"
+
+
 def describe_rule(
     trials: Trials,
     n_conditions: int,
@@ -201,12 +245,11 @@ def describe_rule(
         return RuleDescription(reason="no trial was answered")
     participants = np.unique(trials.session // n_conditions, return_inverse=True)[1]
     ranking = _Ranking(trials, sees_order, uses_reward, extra)
-    fit = ranking.contenders[0].fit
     for _ in range(MAX_ROUNDS if participants.any() else 0):
-        if (individuals := as_individuals(fit, participants)) is None:
+        if (individuals := as_individuals(ranking.best, participants)) is None:
             break
         ranking = _Ranking(individuals, sees_order, uses_reward, extra)
-        fit = ranking.contenders[0].fit
+    fit = ranking.best
     differ = fit.likelihood.trials is not trials
 
     # A scored participant's errors are not independent, so when it is alone its sessions stand in.
@@ -214,17 +257,11 @@ def describe_rule(
     intervals = _intervals(fit, ranking, units)
     misfit = ranking.flexible.judge(fit, ranking.blind.fit)
     reason, fits_well = _doubt(fit, ranking, intervals, misfit.fits_well)
-    order_bias, order_bias_ci = _order_bias(None if reason else fit, trials, ranking.probes, units)
+    order_bias, order_bias_ci = _order_bias(ranking, None if reason else intervals, trials, units)
     model, *added = fit.rule.parts
     terms = [term for term in added if term is SIDE or term not in model.terms]
-    name = model.name
-    if model is COIN and (terms or differ):
-        habits = [intervals[term.parameters[0].name] for term in terms if term in HABITS]
-        clear = any(not low <= 0 <= high for low, high in habits)
-        name = "choice history" if clear else "fixed bias"
-    best, *others = ranking.contenders
     return RuleDescription(
-        name=None if fit is ranking.blind.fit and ranking.behind(best) > STRONG_LEAD else name,
+        name=_name(ranking, terms, intervals, differ),
         terms=tuple(term.name for term in terms),
         uses_reward=fit.rule.uses_reward,
         fits_well=fits_well,
@@ -234,25 +271,9 @@ def describe_rule(
         unexplained=misfit.unexplained,
         missed=misfit.missed,
         participants_differ=differ,
-        # A rule with more parameters may only contain this one, and is then no rival.
-        rivals=tuple(
-            each.fit.rule.parts[0].name
-            for each in others
-            if ranking.behind(each) - each.handicap
-            < ranking.behind(best) - best.handicap + STRONG_LEAD
-            and each.fit.n_parameters <= fit.n_parameters
-        ),
+        rivals=ranking.rivals(),
         reason=reason,
         order_bias=order_bias,
         order_bias_ci=order_bias_ci,
-        ranking=tuple(
-            RankedRule(
-                each.fit.name,
-                each.fit.rule.uses_reward,
-                each.fit.log_likelihood,
-                each.fit.n_parameters,
-                ranking.behind(each),
-            )
-            for each in ranking.all
-        ),
+        ranking=ranking.table(),
     )

@@ -6,9 +6,9 @@ from typing import Any
 from ..arrays import Floats, Interval, Ints
 from ..learners.fit import show_parameter
 from ..result import Block, Result, show
-from .intervals import Sensitivity
 from .lookup import BetaLookup
 from .rule import RuleDescription
+from .sensitivity import Sensitivity
 
 # What each built-in rule does, for a reader who does not know its name.
 GLOSSES = {
@@ -102,13 +102,13 @@ class ChoiceAnalysis(Result):
 
     def verdict(self) -> dict[str, str]:
         """The findings in plain words, each under a short heading."""
-        found = {"Uses reward": self._reward_use(), "Choices": self._earnings()}
-        found |= _rule_in_words(self.description)
+        lines = {"Uses reward": self._reward_use(), "Choices": self._earnings()}
+        lines |= _rule_in_words(self.description)
         if self.first_named_share is not None:
             logit = show(self.order_bias, self.description.order_bias_ci, digits=2)
             share = f"{self.first_named_share:.0%} on the button named first"
-            found["Order bias"] = f"{share}; logit {logit}."
-        return found
+            lines["Order bias"] = f"{share}; logit {logit}."
+        return lines
 
     def beta_note(self) -> str:
         """The lookup in words, or why there is no beta of either kind."""
@@ -155,13 +155,13 @@ def _rule_in_words(rule: RuleDescription) -> dict[str, str]:
         return {"Rule": f"None: {rule.reason}."}
     name = " + ".join([rule.name, *rule.terms]) if rule.uses_reward else rule.name
     if not rule.fits_well:
-        found = {"Rule": f"None fits well: {rule.reason}. The closest is {name}."}
+        lines = {"Rule": f"None fits well: {rule.reason}. The closest is {name}."}
     else:
         follows = rule.parameters.get("exponent", 0) >= 0
         gloss = f": {GLOSSES[rule.name]}" if follows and rule.name in GLOSSES else ""
         rivals = f" Not ruled out: {', '.join(rule.rivals)}." if rule.rivals else ""
         differ = " Participants differ." if rule.participants_differ else ""
-        found = {"Rule": f"{name}{gloss}.{rivals}{differ}"}
+        lines = {"Rule": f"{name}{gloss}.{rivals}{differ}"}
         estimates = [
             f"{parameter} {show_parameter(value, rule.intervals[parameter])}"
             for parameter, value in rule.parameters.items()
@@ -169,8 +169,10 @@ def _rule_in_words(rule: RuleDescription) -> dict[str, str]:
         ]
         if "beta" in rule.parameters:
             estimates.append(f"inverse_temperature {show(1 / rule.parameters['beta'], digits=2)}")
-        if estimates or rule.reason:
-            found["Parameters"] = f"{', '.join(estimates) or f'None: {rule.reason}'}."
+        if estimates:
+            lines["Parameters"] = f"{', '.join(estimates)}."
+        elif rule.reason:
+            lines["Parameters"] = f"None: {rule.reason}."
     pattern = ", with no large pattern in it" if rule.fits_well else ""
-    found["Unexplained"] = f"{rule.unexplained:.0%} of a coin's error{pattern}."
-    return found
+    lines["Unexplained"] = f"{rule.unexplained:.0%} of a coin's error{pattern}."
+    return lines

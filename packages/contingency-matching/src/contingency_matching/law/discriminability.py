@@ -23,10 +23,12 @@ class Discriminability(Result):
 
     Attributes:
         n: The points used. One side may have had no reinforcers.
-        p_confusion: 0 is strict matching and 0.5 indifference. Below 0, behavior is more extreme
-            than the model allows.
+        p_confusion: The share of reinforcers that are credited to the wrong side. 0 is strict
+            matching and 0.5 indifference. Below 0, behavior is more extreme than the model allows.
+        p_confusion_ci: Its interval.
         d: (1 - p) / p, or None where p is not above 0.
         log10_bias: log10 c.
+        log10_bias_ci: Its interval.
         r_squared: The share of variance explained.
         reason: Why anything is None.
     """
@@ -41,6 +43,7 @@ class Discriminability(Result):
     reason: str | None = None
 
     def cells(self) -> list[str]:
+        """The fit as a row of a table: n, p, d, log10 c and R^2."""
         confusion = show(self.p_confusion, self.p_confusion_ci)
         bias = show(self.log10_bias, self.log10_bias_ci)
         return [str(self.n), confusion, show(self.d, digits=2), bias, show(self.r_squared)]

@@ -15,6 +15,7 @@ NAMES = ("responses 1", "responses 2", "reinforcers 1", "reinforcers 2")
 
 
 def as_pairs(behavior: ArrayLike, reinforcers: ArrayLike) -> tuple[Floats, Floats]:
+    """Behavior and reinforcers as (conditions, 2) arrays."""
     counts, earned = as_floats("behavior", behavior), as_floats("reinforcers", reinforcers)
     if counts.ndim != 2 or counts.shape[1] != 2 or counts.shape != earned.shape:
         raise MatchingError(
@@ -55,14 +56,16 @@ def fit_matching(
 ) -> MatchingFit:
     """Fit log(B1/B2) = a log(R1/R2) + log b (Baum, 1974).
 
-    A row with a zero, blank or negative term is excluded and named.
+    A row with a zero, blank or negative term is excluded and named. Fewer than two rows, or a
+    single reinforcer ratio, give no line. Two rows give no interval.
 
     Args:
         behavior: Responses or times, (conditions, 2).
         reinforcers: Obtained reinforcers, (conditions, 2).
         unreinforced: Fit responses minus reinforcers (Davison, 2021).
         correction: Add this to the behavior and reinforcers of every row, which keeps the zeros.
-            A binomial fit adds it only to the reinforcers.
+            With `unreinforced` it is added after the subtraction, and a binomial fit adds it only
+            to the reinforcers. Blanks, negatives and rows of four zeros stay out.
         successive: The rows are sessions in running order. Adds an interval that is robust to
             their correlation.
         terms: More ratios for the concatenated law, such as `{"amount": amounts}`, each
@@ -95,15 +98,20 @@ def fit_matching(
     if correction:
         # A row with no behavior at all would become a point that nothing was observed for.
         observed = (cells[:, :4] >= 0).all(axis=1) & cells[:, :4].any(axis=1)
-        cells[observed, 2 if binomial else 0 : 4] += correction
+        cells[observed, 2:4] += correction
+        if not binomial:
+            cells[observed, :2] += correction
     elif binomial:
         cells[(earned.min(axis=1) == 0) & (earned.max(axis=1) > 0), 2:4] += 0.5
+    # The columns are in pairs: behavior, reinforcers, then each term.
     valid = (cells > 0) & (cells < np.inf)
     if binomial:
-        valid[:, :2] |= (counts == 0) & valid[:, 1::-1]
+        other_side_is_valid = valid[:, [1, 0]]
+        valid[:, :2] |= (counts == 0) & other_side_is_valid
     usable = np.asarray(valid.all(axis=1))
     logs = np.log10(cells[usable, 2:])
-    design = np.column_stack([np.ones(len(logs)), logs[:, ::2] - logs[:, 1::2]])
+    numerators, denominators = logs[:, ::2], logs[:, 1::2]
+    design = np.column_stack([np.ones(len(logs)), numerators - denominators])
     excluded = _exclusions(cells, usable, names, labels)
     ratios = Ratios(cells[usable, :2], design, list(others), excluded)
     measure = "unreinforced" if unreinforced else "total"
@@ -112,7 +120,8 @@ def fit_matching(
         return MatchingFit(
             len(logs), excluded=excluded, reason=reason, measure=measure, points=points
         )
-    return (binomial_fit if binomial else least_squares_fit)(ratios, successive, measure)
+    fit = binomial_fit if binomial else least_squares_fit
+    return fit(ratios, successive, measure)
 
 
 def estimate_matching_parameters(

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -21,17 +21,25 @@ MIN_ROBUST_POINTS = 15
 
 @functools.lru_cache(maxsize=1024)
 def t_quantile(df: float) -> float:
+    """How many standard errors a 95% interval reaches to each side."""
     return float(stdtrit(df, 0.975))
 
 
 def t_interval(estimate: float, se: float, df: float) -> Interval:
+    """The 95% interval of an estimate with this standard error and degrees of freedom."""
     half_width = t_quantile(df) * se
     return estimate - half_width, estimate + half_width
 
 
 @dataclass(frozen=True)
 class Exclusion(Result):
-    """A point left out of a fit. `index` counts from 0; `label` is for people."""
+    """A point that was left out of a fit.
+
+    Attributes:
+        index: Its row, counted from 0.
+        label: Its name, for people to read.
+        reason: Why it could not be used.
+    """
 
     index: int
     label: str
@@ -52,18 +60,30 @@ class Term(Result):
 
 @dataclass(frozen=True, eq=False)
 class MatchingFit(Result):
-    """A matching line with 95% t intervals.
+    """A matching line with 95% t intervals. What cannot be estimated is None.
 
     Attributes:
-        n: The points used.
-        sensitivity: The slope a, with its `_se` and `_ci`.
-        log10_bias: The intercept, with its `_se` and `_ci`. Above 0 favors the first alternative.
-        r_squared: The share of variance explained; in a binomial fit, of deviance.
-        sensitivity_robust_ci: The interval that allows for correlation between successive points.
+        n: The number of points used.
+        sensitivity: The slope a. Strict matching has a slope of 1.
+        sensitivity_se: Its standard error.
+        sensitivity_ci: Its interval by least squares, which is the one that journals print.
+        log10_bias: The intercept, log10 b. A value above 0 favors the first alternative.
+        log10_bias_se: Its standard error.
+        log10_bias_ci: Its interval.
+        r_squared: The share of variance explained. In a binomial fit, it is that of deviance.
+        sensitivity_robust_se: The standard error that allows for correlation between successive
+            points. It is given for 15 or more successive sessions.
+        sensitivity_robust_ci: The interval from that error.
+        log10_bias_robust_ci: The same kind of interval for the bias.
         excluded: The points left out, each with its reason.
         reason: Why anything is None.
-        terms: The other sensitivities of a concatenated fit, by name.
+        terms: The other sensitivities of a concatenated fit, by name. Each has `sensitivity`,
+            `sensitivity_se` and `sensitivity_ci`.
         measure: "total", "unreinforced" or "time".
+        points: For plots, the log10 reinforcer ratio and log10 behavior ratio of each point used,
+            as (n, 2). What other terms explain is taken off the behavior ratio.
+        band: For plots, the covariance of (log10 b, a) and the degrees of freedom behind the
+            leading interval: the robust one if there is one, and otherwise the least-squares one.
     """
 
     n: int
@@ -81,18 +101,17 @@ class MatchingFit(Result):
     reason: str | None = None
     terms: Mapping[str, Term] = field(default_factory=dict)
     measure: str = field(default="total", metadata=INTERNAL)
-    # (n, 2): the log10 reinforcer ratio and log10 behavior ratio of the points used, the latter
-    # less what other terms explain.
     points: Floats = field(default_factory=lambda: np.empty((0, 2)), repr=False, metadata=INTERNAL)
-    # Covariance of (log10 b, a) and degrees of freedom behind the leading interval.
     band: tuple[Floats, float] | None = field(default=None, repr=False, metadata=INTERNAL)
 
     @property
     def ln_bias(self) -> float | None:
+        """The bias in natural logarithms, ln b."""
         return None if self.log10_bias is None else self.log10_bias * LN_10
 
     @property
     def leading_bias_ci(self) -> Interval | None:
+        """The robust interval of log10 b if there is one, and otherwise the least-squares one."""
         return self.log10_bias_robust_ci or self.log10_bias_ci
 
     @property
@@ -105,7 +124,11 @@ class MatchingFit(Result):
 
     @property
     def verdict(self) -> str | None:
-        """Where the leading interval lies with respect to strict matching, and to 0."""
+        """Where the leading interval of the sensitivity lies, or None if there is no interval.
+
+        Wholly between 0 and 1 is "undermatching", and wholly over 1 is "overmatching". The others
+        are "below 0", "includes 0", "includes 1" and "includes 0 and 1".
+        """
         interval = self.sensitivity_robust_ci or self.sensitivity_ci
         if interval is None:
             return None
@@ -143,17 +166,12 @@ def lines(behavior: Any, reinforcers: Any) -> tuple[Floats, Floats]:
     with np.errstate(divide="ignore", invalid="ignore"):
         x = np.log10(np.where(used, reinforcers[..., 0] / reinforcers[..., 1], 1))
         y = np.log10(np.where(used, behavior[..., 0] / behavior[..., 1], 1))
-        return _least_squares(x, y, used)
-
-
-def _least_squares(x: Floats, y: Floats, used: Any) -> tuple[Floats, Floats]:
-    """Along the last axis. Points that are not used hold 0."""
-    n = used.sum(-1)
-    mean_x = x.sum(-1) / n
-    dx = (x - mean_x[..., None]) * used
-    spread = (dx * dx).sum(-1)
-    slope = (dx * y).sum(-1) / np.where(spread > NO_SPREAD, spread, np.nan)
-    return slope, y.sum(-1) / n - slope * mean_x
+        n = used.sum(-1)
+        mean_x = x.sum(-1) / n
+        dx = (x - mean_x[..., None]) * used
+        spread = (dx * dx).sum(-1)
+        slope = (dx * y).sum(-1) / np.where(spread > NO_SPREAD, spread, np.nan)
+        return slope, y.sum(-1) / n - slope * mean_x
 
 
 def point_weights(x: Floats) -> Floats:
@@ -217,37 +235,55 @@ def with_intervals(
     influence: Floats | None,
     measure: str,
 ) -> MatchingFit:
-    """From the weights of `ratios.design`. Each point's `influence` adds the robust interval."""
+    """The fit whose `weights` go with the columns of `ratios.design`.
+
+    `influence` is each point's share in the error of the weights. It adds the robust interval.
+    """
     n, df = len(ratios.design), len(ratios.design) - len(weights)
     intercept, slope, *others = weights.tolist()
-    known: dict[str, Any] = {"n": n, "excluded": ratios.excluded, "measure": measure}
-    known |= {"sensitivity": slope, "log10_bias": intercept, "r_squared": r_squared}
-    known["points"] = ratios.points(weights)
-    if r_squared is None:
-        known["reason"] = "no R^2: every point has the same behavior ratio"
+    line = functools.partial(
+        MatchingFit,
+        n=n,
+        sensitivity=slope,
+        log10_bias=intercept,
+        r_squared=r_squared,
+        excluded=ratios.excluded,
+        measure=measure,
+        points=ratios.points(weights),
+    )
     if df == 0:
-        known["reason"] = f"no interval: {'two' if n == 2 else n} points leave no error estimate"
-        return MatchingFit(
-            **known, terms=dict(zip(ratios.term_names, map(Term, others), strict=True))
+        return line(
+            reason=f"no interval: {'two' if n == 2 else n} points leave no error estimate",
+            terms=dict(zip(ratios.term_names, map(Term, others), strict=True)),
         )
-    band = covariance[:2, :2], df
-    bias_se, se, *other_ses = np.sqrt(covariance.diagonal()).tolist()
-    known |= {"sensitivity_se": se, "sensitivity_ci": t_interval(slope, se, df)}
-    known |= {"log10_bias_se": bias_se, "log10_bias_ci": t_interval(intercept, bias_se, df)}
-    known["terms"] = {
-        name: Term(weight, error, t_interval(weight, error, df))
-        for name, weight, error in zip(ratios.term_names, others, other_ses, strict=True)
-    }
-    if influence is not None and n >= MIN_ROBUST_POINTS:
-        band = _robust_covariance(influence[:2])
-        bias_se, se = np.sqrt(band[0].diagonal()).tolist()
-        known["sensitivity_robust_se"] = se
-        known["sensitivity_robust_ci"] = t_interval(slope, se, band[1])
-        known["log10_bias_robust_ci"] = t_interval(intercept, bias_se, band[1])
-    return MatchingFit(**known, band=band)
+    bias_se, slope_se, *other_ses = np.sqrt(covariance.diagonal()).tolist()
+    fit = line(
+        sensitivity_se=slope_se,
+        sensitivity_ci=t_interval(slope, slope_se, df),
+        log10_bias_se=bias_se,
+        log10_bias_ci=t_interval(intercept, bias_se, df),
+        terms={
+            name: Term(weight, se, t_interval(weight, se, df))
+            for name, weight, se in zip(ratios.term_names, others, other_ses, strict=True)
+        },
+        reason="no R^2: every point has the same behavior ratio" if r_squared is None else None,
+        band=(covariance[:2, :2], df),
+    )
+    if influence is None or n < MIN_ROBUST_POINTS:
+        return fit
+    covariance, df = _robust_covariance(influence[:2])
+    bias_se, slope_se = np.sqrt(covariance.diagonal()).tolist()
+    return replace(
+        fit,
+        sensitivity_robust_se=slope_se,
+        sensitivity_robust_ci=t_interval(slope, slope_se, df),
+        log10_bias_robust_ci=t_interval(intercept, bias_se, df),
+        band=(covariance, df),
+    )
 
 
 def least_squares_fit(ratios: Ratios, successive: bool, measure: str) -> MatchingFit:
+    """The line through the log ratios. `successive` adds the robust interval."""
     y = ratios.points()[:, 1]
     if ratios.term_names:
         moves = np.linalg.pinv(ratios.design)

@@ -39,15 +39,34 @@ class Agent:
         self._memories = [part.start(self.parameters) for part in self.rule.parts]
 
     def logit(self, named_first: Any = 0) -> Any:
-        """The log odds of option 0, on a trial that names option `named_first` (0 or 1) first."""
+        """The log odds of choosing option 0 on the next trial.
+
+        Args:
+            named_first: The option, 0 or 1, that the trial names first.
+
+        Returns:
+            A number, or an array over sessions.
+        """
         return self.rule.logit(self.parameters, self._memories, 1.0 - 2.0 * named_first)
 
     def probability(self, named_first: Any = 0) -> Any:
-        """The probability of option 0, on a trial that names option `named_first` first."""
+        """The probability of choosing option 0 on the next trial.
+
+        Args:
+            named_first: The option, 0 or 1, that the trial names first.
+
+        Returns:
+            A number, or an array over sessions.
+        """
         return choice_probability(self.logit(named_first), 1.0)
 
     def update(self, choice: Any, reward: Any) -> None:
-        """Learn that `choice` (0 or 1) earned the amount `reward`. Skip this for a missed trial."""
+        """Learn from one outcome. Do not call this for a missed trial.
+
+        Args:
+            choice: The option chosen, 0 or 1.
+            reward: The amount earned.
+        """
         self._memories = [
             part.update(self.parameters, memory, 1.0 - choice, reward)
             for part, memory in zip(self.rule.parts, self._memories, strict=True)

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..arrays import Interval
 from ..errors import MatchingError
-from ..result import some
+from ..result import short_list
 from .checking import check_model
 from .model import Model, Parameter, Temperature, Values
 from .recent import Lags, WinStayLoseShift
@@ -26,13 +26,26 @@ from .values import Bari2019, Forgetting, Hattori2019, PolicyCompression
 
 LEARNER = PolicyCompression()
 _RULES = (
-    *(SoftmaxOnPayoff(), MatchingToIncome(), GreedyOnPayoff(), GreedyOnIncome(), PayoffWithBonus()),
-    *(LEARNER, Forgetting(), Hattori2019(), Bari2019(), Lags(), WinStayLoseShift()),
+    SoftmaxOnPayoff(),
+    MatchingToIncome(),
+    GreedyOnPayoff(),
+    GreedyOnIncome(),
+    PayoffWithBonus(),
+    LEARNER,
+    Forgetting(),
+    Hattori2019(),
+    Bari2019(),
+    Lags(),
+    WinStayLoseShift(),
 )
 MODELS: Mapping[str, Model] = MappingProxyType({model.name: model for model in _RULES})
 TERMS: Mapping[str, Model] = MappingProxyType(
     {term.name: term for term in (SIDE, ORDER, LAST_CHOICE, *HABITS)}
 )
+
+
+def _letters(name: str) -> str:
+    return "".join(filter(str.isalnum, name.lower()))
 
 
 def find_model(model: Model | str) -> Model:
@@ -44,10 +57,10 @@ def find_model(model: Model | str) -> Model:
     if not isinstance(model, str):
         raise MatchingError(f"a model is a name or an instance of Model, not {model!r}")
     known = {**MODELS, **TERMS, COIN.name: COIN}
-    for name, found in known.items():
-        if list(filter(str.isalnum, name)) == list(filter(str.isalnum, model.lower())):
-            return found
-    raise MatchingError(f"there is no model {model!r}; use {some(known, len(known))}")
+    for name, built_in in known.items():
+        if _letters(name) == _letters(model):
+            return built_in
+    raise MatchingError(f"there is no model {model!r}; use {short_list(known, len(known))}")
 
 
 @dataclass(frozen=True)
@@ -71,7 +84,7 @@ class Rule:
         if term in self.parts:
             return self
         if clash := [each.name for each in term.parameters if each.name in self.by_name]:
-            raise MatchingError(f"{self.name} and {term.name} both have {some(clash)}")
+            raise MatchingError(f"{self.name} and {term.name} both have {short_list(clash)}")
         name = f"{self.name} + {term.name}"
         return Rule(name, (*self.parts, term), self.parameters + tuple(term.parameters))
 
@@ -93,7 +106,7 @@ class Rule:
     def constrained(self, fixed: Mapping[str, float], bounds: Mapping[str, Interval]) -> "Rule":
         """This rule with some parameters held at a value, and some kept within a range."""
         if both := fixed.keys() & bounds.keys():
-            raise MatchingError(f"{some(sorted(both))} cannot be both fixed and bounded")
+            raise MatchingError(f"{short_list(sorted(both))} cannot be both fixed and bounded")
         parameters = dict(self.by_name)
         for name, value in fixed.items():
             self.check(name, value)
@@ -116,7 +129,7 @@ class Rule:
         """Refuse a parameter that the rule lacks, or values outside its range."""
         if name not in self.by_name:
             raise MatchingError(
-                f"{self.name} has no parameter {name!r}; it has {some(self.by_name, 30)}"
+                f"{self.name} has no parameter {name!r}; it has {short_list(self.by_name, 30)}"
             )
         parameter, numbers = self.by_name[name], np.asarray(values)
         if (
@@ -142,11 +155,11 @@ def assemble(
     model: Model | str, terms: Sequence[Model | str] = (), *, published_side: bool = True
 ) -> Rule:
     """A model with its own terms and these. Without `published_side`, it has no side bias yet."""
-    found = find_model(model)
-    rule = Rule(found.name, (found,), tuple(found.parameters))
-    for term in found.terms:
+    main = find_model(model)
+    rule = Rule(main.name, (main,), tuple(main.parameters))
+    for term in main.terms:
         if published_side or term is not SIDE:
-            rule = replace(rule.plus(term), name=found.name)
+            rule = replace(rule.plus(term), name=main.name)
     for added in [terms] if isinstance(terms, str | Model) else terms:
         rule = rule.plus(find_model(added))
     return rule

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 
 from ..arrays import Interval
 from ..errors import MatchingError
-from ..result import INTERNAL, Block, Result, show, some
-from .catalog import LEARNER, MODELS, Rule, assemble
+from ..result import INTERNAL, Block, Result, short_list, show
+from .catalog import LEARNER, MODELS, Rule, assemble, find_model
 from .fit import ModelFit, show_parameter
 from .model import Model
 from .reference import MAX_INVERSE_TEMPERATURE, NO_NOISE, NO_VALUES, LearnerFit, fit_reference
@@ -23,7 +23,18 @@ CLEAR_LEAD = 2.0
 
 @dataclass(frozen=True)
 class ModelScore(Result):
-    """One model's place in a ranking. `delta_bic` is its distance behind the best."""
+    """One model's place in a ranking.
+
+    Attributes:
+        name: The model's name.
+        uses_reward: False for a rival that never looks at reward.
+        n_parameters: How many parameters were free.
+        log_likelihood: Of the scored trials, in natural logarithms.
+        bic: The Bayesian information criterion. Less is better.
+        delta_bic: How far its BIC is behind the best model's.
+        parameters: The estimates, by name.
+        fit: The whole fit, with its intervals.
+    """
 
     name: str
     uses_reward: bool
@@ -64,16 +75,16 @@ class LearnerComparison(Result):
         """What a reader of the reference learner's beta should know."""
         if self.reason:
             return [f"{LEARNER.name} has no beta: {self.reason}"]
-        found = []
+        cautions = []
         behind = next(model.delta_bic for model in self.models if model.name == LEARNER.name)
         if behind > CLEAR_LEAD:
-            found.append(
+            cautions.append(
                 f"{self.best} fits better than {LEARNER.name} (by {behind:.1f} in BIC), "
                 "so report its parameters"
             )
         if self.learner.learning_rate_at_bound:
-            found.append("the learning rate is at the edge of its range, and beta depends on it")
-        return found
+            cautions.append("the learning rate is at the edge of its range, and beta depends on it")
+        return cautions
 
     def blocks(self) -> list[Block]:
         table = [["model", "uses reward", "parameters", "log L", "BIC - best"]]
@@ -89,7 +100,8 @@ class LearnerComparison(Result):
             )
             blocks.append(f"{self.best} (best): {', '.join(estimates)}")
         for name, fit in ((LEARNER.name, self.learner), (PERSEVERATING, self.with_perseveration)):
-            blocks += [f"{name}: {fit.estimates}"] if fit else []
+            if fit:
+                blocks.append(f"{name}: {fit.estimates}")
         return blocks
 
 
@@ -122,9 +134,8 @@ def _constrain(
     """Apply each constraint to every rule that has its parameter."""
     known = {name for rule in rules for name in rule.by_name}
     if unknown := [name for name in (*fixed, *bounds) if name not in known]:
-        raise MatchingError(
-            f"no model here has the parameter {unknown[0]!r}; they have {some(sorted(known), 40)}"
-        )
+        names = short_list(sorted(known), 40)
+        raise MatchingError(f"no model here has the parameter {unknown[0]!r}; they have {names}")
     return [
         rule.constrained(
             {name: value for name, value in fixed.items() if name in rule.by_name},
@@ -132,6 +143,45 @@ def _constrain(
         )
         for rule in rules
     ]
+
+
+def _rules(
+    models: Sequence[Model | str], bias: bool, perseveration: bool, order: bool
+) -> list[Rule]:
+    """The reference learner, the models and the blind rivals, each under its name in the table."""
+    side = [SIDE] if bias else []
+    asked = [models] if isinstance(models, str | Model) else list(models or MODELS.values())
+    by_name: dict[str, Model] = {}
+    for model in map(find_model, [LEARNER, *asked]):
+        if by_name.setdefault(model.name, model) is not model:
+            raise MatchingError("two of the models have the same name; give each its own")
+    named = [(name, assemble(model, side)) for name, model in by_name.items()]
+    if perseveration:
+        named += [(PERSEVERATING, assemble(LEARNER, [habit, *side])) for habit in HABITS]
+    named.append(("fixed bias", assemble(SIDE)))
+    if not bias:
+        named.append((COIN.name, assemble(COIN)))
+    named += [("choice history", assemble(habit, side)) for habit in HABITS]
+    return [replace(rule.plus(ORDER) if order else rule, name=name) for name, rule in named]
+
+
+def _ranked(rules: list[Rule], trials: Trials) -> dict[str, ModelScore]:
+    """Best first. Of the forms of a habit, which share a name, the best stands for all."""
+    fits = sorted((ModelFit(rule, trials) for rule in rules), key=lambda fit: fit.bic)
+    scores = {}
+    for fit in fits:
+        if fit.name not in scores:
+            scores[fit.name] = ModelScore(
+                name=fit.name,
+                uses_reward=fit.rule.uses_reward,
+                n_parameters=fit.n_parameters,
+                log_likelihood=fit.log_likelihood,
+                bic=fit.bic,
+                delta_bic=fit.bic - fits[0].bic,
+                parameters=fit.parameters,
+                fit=fit,
+            )
+    return scores
 
 
 def compare_learners(
@@ -149,6 +199,9 @@ def compare_learners(
     perseveration: bool = False,
 ) -> LearnerComparison:
     """Rank models by BIC. The reference learner and the reward-blind rivals always take part.
+
+    Each model is fitted as you ask for it, and scored by plain BIC. The verdict of
+    `analyze_choices` instead chooses each rule's terms itself, so the two can rank differently.
 
     Args:
         choices: 0, 1 or MISSED, as (trials,) or (sessions, trials).
@@ -173,21 +226,7 @@ def compare_learners(
     """
     trials = Trials(choices, rewards, sessions, forced=forced, named_first=named_first)
     learner = fit_reference(trials, initial_value, bias)
-    side = [SIDE] if bias else []
-    asked = [models] if isinstance(models, str | Model) else list(models or MODELS.values())
-    rules = [
-        replace(assemble(model, side), name=assemble(model).name) for model in [LEARNER, *asked]
-    ]
-    if len({rule.name for rule in rules}) < len({rule.parts[0] for rule in rules}):
-        raise MatchingError("two of the models have the same name; give each its own")
-    rules = list({rule.name: rule for rule in rules}.values())
-    if perseveration:
-        rules += [replace(assemble(LEARNER, [h, *side]), name=PERSEVERATING) for h in HABITS]
-    rules.append(replace(assemble(SIDE), name="fixed bias"))
-    rules += [] if bias else [assemble(COIN)]
-    rules += [replace(assemble(habit, side), name="choice history") for habit in HABITS]
-    if named_first is not None:
-        rules = [replace(rule.plus(ORDER), name=rule.name) for rule in rules]
+    rules = _rules(models, bias, perseveration, order=named_first is not None)
     fixed, bounds = dict(fixed or {}), dict(bounds or {})
     constrained = any(name in rules[0].by_name for name in (*fixed, *bounds))
     if initial_value:
@@ -196,41 +235,22 @@ def compare_learners(
     if not trials.n:
         return LearnerComparison((), None, learner, None, learner.reason)
 
-    # Of the forms of a habit, which share a name, the best stands for all.
-    fits: dict[str, ModelFit] = {}
-    for fit in sorted((ModelFit(rule, trials) for rule in rules), key=lambda fit: fit.bic):
-        fits.setdefault(fit.name, fit)
-    best = next(iter(fits.values()))
-    ranked = tuple(
-        ModelScore(
-            name=fit.name,
-            uses_reward=fit.rule.uses_reward,
-            n_parameters=fit.n_parameters,
-            log_likelihood=fit.log_likelihood,
-            bic=fit.bic,
-            delta_bic=fit.bic - best.bic,
-            parameters=fit.parameters,
-            fit=fit,
-        )
-        for fit in fits.values()
-    )
+    scores = _ranked(rules, trials)
+    ranked, best = tuple(scores.values()), next(iter(scores))
     if constrained or named_first is not None:
-        learner = _as_learner(fits[LEARNER.name])
-    lead = min(model.delta_bic for model in ranked if model.uses_reward)
-    reward_blind = lead > CLEAR_LEAD
-    rival = min(fits["fixed bias"], fits["choice history"], key=lambda fit: fit.bic)
-    behind = (
-        min(fits[name].bic for name in (LEARNER.name, PERSEVERATING) if name in fits) - rival.bic
-    )
-    if reward_blind:
-        reason = f"{best.name}, which ignores reward, fits better (by {lead:.1f} in BIC)"
-    elif behind > CLEAR_LEAD:
-        reason = f"it does not describe these choices, and {best.name} fits best"
+        learner = _as_learner(scores[LEARNER.name].fit)
+    blind_lead = min(model.delta_bic for model in ranked if model.uses_reward)
+    rival_bic = min(scores["fixed bias"].bic, scores["choice history"].bic)
+    learner_bic = min(model.bic for model in ranked if model.name in (LEARNER.name, PERSEVERATING))
+    if blind_lead > CLEAR_LEAD:
+        reason = f"{best}, which ignores reward, fits better (by {blind_lead:.1f} in BIC)"
+    elif learner_bic - rival_bic > CLEAR_LEAD:
+        reason = f"it does not describe these choices, and {best} fits best"
     else:
-        habit = _as_learner(fits[PERSEVERATING]) if perseveration else None
+        habit = _as_learner(scores[PERSEVERATING].fit) if perseveration else None
         return LearnerComparison(
-            ranked, best.name, learner, habit, learner.reason, False, learner.beta, learner.beta_ci
+            ranked, best, learner, habit, learner.reason, beta=learner.beta, beta_ci=learner.beta_ci
         )
     # No beta is left in the result for a reader to pick up by mistake.
     learner = replace(learner, beta=None, beta_ci=None, inverse_temperature=None, reason=reason)
-    return LearnerComparison(ranked, best.name, learner, None, reason, reward_blind)
+    return LearnerComparison(ranked, best, learner, None, reason, blind_lead > CLEAR_LEAD)

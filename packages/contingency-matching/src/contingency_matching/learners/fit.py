@@ -26,6 +26,12 @@ AT_BOUND = 1e-6
 class ModelFit(Result):
     """A model's best parameters on one data set, as `fit_model` gives them.
 
+    Args:
+        rule: The model with its terms and constraints, as `fit_model` puts them together.
+        trials: The checked data.
+        n_starts: How many different points the search climbs from.
+        start: One point to climb from instead, on the scale of weights.
+
     Attributes:
         name: The model's name, with any added terms.
         log_likelihood: Of the scored trials, in natural logarithms.
@@ -54,7 +60,7 @@ class ModelFit(Result):
             likelihood.names[i]
             for i in likelihood.free
             if min(theta[i] - likelihood.low[i], likelihood.high[i] - theta[i])
-            <= AT_BOUND * (i in likelihood.shapes)
+            <= (AT_BOUND if i in likelihood.shapes else 0)
         )
 
     @property
@@ -70,13 +76,13 @@ class ModelFit(Result):
 
     @functools.cached_property
     def dispersion(self) -> float:
-        """The variance about the fit, as a share of a sampled subject's. It is 1 for one."""
+        """The variance of the answers about the fit, where sampled choices have a variance of 1."""
         other = self.likelihood.trials.other
         return 1.0 if other is None else dispersion_about(self.logits, other)
 
     @functools.cached_property
     def logits(self) -> Floats:
-        """The fitted logit on each scored trial, signed as `Trials.sign` is."""
+        """On each scored trial, the fitted logit of the option chosen, or of the likelier one."""
         return np.asarray(self.likelihood.logits(self.peak.theta, [])[0][0])
 
     @functools.cached_property
@@ -84,18 +90,10 @@ class ModelFit(Result):
         """A 95% profile-likelihood interval for each free parameter.
 
         They assume that the model is right and that all sessions share its parameters. One that
-        reaches an end of its parameter's range is open on that side.
+        reaches an end of its parameter's range is open on that side. Past 24,000 trials they come
+        from the curvature at the peak.
         """
-        return self.as_intervals(profile_limits(self.likelihood, self.peak, self.dispersion))
-
-    def as_intervals(self, limits: Floats) -> dict[str, Interval]:
-        """Intervals by name, from (free parameters, 2) limits on the scale of weights."""
-        intervals = {}
-        for i, ends in zip(self.likelihood.free, limits, strict=True):
-            within = np.clip(ends, self.likelihood.low[i], self.likelihood.high[i]).tolist()
-            low, high = sorted(map(self.rule.parameters[i].from_weight, within))
-            intervals[self.likelihood.names[i]] = low, high
-        return intervals
+        return as_intervals(self, profile_limits(self.likelihood, self.peak, self.dispersion))
 
     def score(
         self,
@@ -106,9 +104,18 @@ class ModelFit(Result):
         forced: ArrayLike | None = None,
         named_first: ArrayLike | None = None,
     ) -> float:
-        """The log likelihood of other trials at these parameters, as for cross-validation.
+        """Score other trials at these parameters, as for cross-validation.
 
-        The arguments are those of `fit_model`.
+        Args:
+            choices: 0 for the first option, 1 for the second, or `MISSED`, as (trials,) or
+                (sessions, trials).
+            rewards: The amount that each choice earned.
+            sessions: A label for each trial of flat arrays, for unequal or interleaved sessions.
+            forced: True for a trial that teaches the model but was no free choice.
+            named_first: The option, 0 or 1, that each trial named first.
+
+        Returns:
+            Their log likelihood, in natural logarithms.
         """
         trials = Trials(choices, rewards, sessions, forced=forced, named_first=named_first)
         if not trials.n:
@@ -124,7 +131,15 @@ class ModelFit(Result):
         forced: ArrayLike | None = None,
         named_first: ArrayLike | None = None,
     ) -> dict[str, Floats]:
-        """What the fitted model holds before each trial. The arguments are those of `fit_model`.
+        """What the fitted model holds before each trial.
+
+        Args:
+            choices: 0 for the first option, 1 for the second, or `MISSED`, as (trials,) or
+                (sessions, trials).
+            rewards: The amount that each choice earned.
+            sessions: A label for each trial of flat arrays, for unequal or interleaved sessions.
+            forced: True for a trial that teaches the model but was no free choice.
+            named_first: The option, 0 or 1, that each trial named first.
 
         Returns:
             Arrays in the shape of `choices`, with NaN on missed trials: `p_first`, each entry of
@@ -146,9 +161,9 @@ class ModelFit(Result):
         return in_input_order
 
     def to_dict(self) -> dict[str, Any]:
-        names = "name n_trials n_parameters log_likelihood bic parameters inverse_temperature"
-        names += " intervals fixed at_bound"
-        return {name: plain(getattr(self, name)) for name in names.split()}
+        names = ["name", "n_trials", "n_parameters", "log_likelihood", "bic", "parameters"]
+        names += ["inverse_temperature", "intervals", "fixed", "at_bound"]
+        return {name: plain(getattr(self, name)) for name in names}
 
     def blocks(self) -> list[Block]:
         table = [["parameter", "estimate [95% CI]", ""]]
@@ -163,10 +178,21 @@ class ModelFit(Result):
         return f"<fit of {self.name}: log L {self.log_likelihood:.2f}, {self.parameters}>"
 
 
+def as_intervals(fit: ModelFit, limits: Floats) -> dict[str, Interval]:
+    """Intervals by name, from (free parameters, 2) limits on the scale of weights."""
+    likelihood, intervals = fit.likelihood, {}
+    for i, ends in zip(likelihood.free, limits, strict=True):
+        within = np.clip(ends, likelihood.low[i], likelihood.high[i]).tolist()
+        low, high = sorted(map(fit.rule.parameters[i].from_weight, within))
+        intervals[likelihood.names[i]] = low, high
+    return intervals
+
+
 def show_parameter(value: float, interval: Interval | None = None) -> str:
     """An estimate with its interval, and with two digits that count however small it is."""
     size = max(map(abs, [value, *(interval or ())]))
-    return show(value, interval, 1 - math.floor(math.log10(size)) if 1e-6 < size < 0.01 else 3)
+    digits = 1 - math.floor(math.log10(size)) if 1e-6 < size < 0.01 else 3
+    return show(value, interval, digits)
 
 
 def dispersion_about(logits: Floats, other: Floats) -> float:
@@ -193,9 +219,20 @@ def fit_model(
 ) -> ModelFit:
     """Fit one model by maximum likelihood. Its memory starts afresh in each session.
 
+    The search screens six points for each start, and climbs from the best by Levenberg-Marquardt
+    within the bounds. Past 24,000 trials the starts are tried on a sample. A learning rate is
+    searched down to 0.02 or one per longest session, whichever is less: below that it only counts
+    rewards, and trades off freely with beta.
+
+    Some parameters are held unless `fixed` or `bounds` names them: the learners' `initial_value`
+    (0); a payoff's `prior_trials` (1) and `prior_payoff` (0.5); `prior_income` (1); `bonus_growth`
+    (0); and the greedy rules' `ties_to_first` and `ties_to_first_named` (0). The two priors on
+    reward are in units of the mean reward, so a change of unit changes only the scale of beta.
+
     Args:
         model: A `Model`, or a name in `MODELS`.
-        choices: 0, 1 or MISSED, as (trials,) or (sessions, trials).
+        choices: 0 for the first option, 1 for the second, or `MISSED`, as (trials,) or
+            (sessions, trials). A missed trial is not scored and teaches nothing.
         rewards: The amount that each choice earned.
         sessions: A label for each trial of flat arrays, for unequal or interleaved sessions.
         forced: True for a trial that teaches the model but was no free choice.

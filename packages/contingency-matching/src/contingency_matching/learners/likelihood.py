@@ -3,6 +3,7 @@
 Parameters are held as rows of `theta`, on the scale of weights, so many starts climb at once.
 """
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -33,16 +34,28 @@ class Peaks(NamedTuple):
 
 
 class Likelihood:
-    """Weights multiply a predictor; the other parameters are shapes, and need a wider search."""
+    """A rule's log likelihood on these trials, as a function of its parameters.
+
+    A weight multiplies a predictor. Any other parameter is a shape, and needs a wider search.
+
+    Attributes:
+        names: The parameter in each column of theta.
+        default: Each column's default value.
+        low: Its least value.
+        high: Its greatest.
+        free: The columns that are fitted.
+        weights: The free columns that are weights.
+        shapes: The free columns that are shapes.
+    """
 
     def __init__(self, rule: Rule, trials: Trials) -> None:
         self.rule, self.trials = rule, trials
         self.names = list(rule.by_name)
+        self._defaults = defaults = {p.name: p.default for p in rule.parameters}
         self.default = np.array([p.to_weight(p.default) for p in rule.parameters], dtype=float)
         with np.errstate(divide="ignore"):
             ends = [p.to_weight(np.array(p.search_range(trials), float)) for p in rule.parameters]
         self.low, self.high = np.sort(np.reshape(ends, (-1, 2))).T
-        defaults = {p.name: p.default for p in rule.parameters}
         weights = {
             name
             for part in rule.parts
@@ -53,7 +66,6 @@ class Likelihood:
         self.shapes = [i for i in self.free if self.names[i] not in weights]
         if not np.isfinite(self.high - self.low)[self.shapes].all():
             raise MatchingError(f"{rule.name}: a parameter that is no weight needs finite bounds")
-        self._defaults = defaults
         self._own_shapes = [
             [i for i in self.shapes if self.names[i] in {p.name for p in part.parameters}]
             for part in rule.parts
@@ -71,45 +83,72 @@ class Likelihood:
         }
 
     def predictors(self, number: int, theta: Floats) -> dict[int, Floats]:
-        """One part's signed predictors as (rows, trials), by the column of their weight."""
+        """One part's signed predictors as (rows, trials), by the column of their weight.
+
+        A part with no free shape gives one row, which holds for every theta.
+        """
         part, shapes = self.rule.parts[number], self._own_shapes[number]
         if shapes:
             p = self._defaults | {self.names[i]: theta[:, i, None] for i in shapes}
-            found = self._predict(part, p, len(theta))
+            by_name = self._predict(part, p, len(theta))
         else:
             key = id(part), *(self._defaults[p.name] for p in part.parameters)
             if key not in self.trials.cache:
                 self.trials.cache[key] = part, self._predict(part, self._defaults, 1)
-            _, found = self.trials.cache[key]
-        return {self.names.index(name): predictor for name, predictor in found.items()}
+            _, by_name = self.trials.cache[key]
+        return {self.names.index(name): predictor for name, predictor in by_name.items()}
+
+    @functools.cached_property
+    def _constant_predictors(self) -> tuple[list[int], Floats]:
+        """The weights whose predictors depend on no free shape, and those as (weights, trials)."""
+        predictors: dict[int, Floats] = {}
+        for number, shapes in enumerate(self._own_shapes):
+            if not shapes:
+                predictors |= self.predictors(number, self.default[None])
+        return list(predictors), np.reshape([*predictors.values()], (-1, self.trials.n))
 
     def logits(self, theta: Floats, moving: list[int]) -> tuple[Floats, Floats]:
         """Signed logits as (rows, trials), and their slopes in the `moving` columns of theta."""
-        n_rows = len(theta)
-        logits = np.zeros((n_rows, self.trials.n))
+        columns, constant = self._constant_predictors
+        logits = np.dot(theta[:, columns], constant)
         if self.trials.offset is not None:
             logits += self.trials.offset * self.trials.sign
-        slopes = np.empty((n_rows, len(moving), self.trials.n))
-        for number, own in enumerate(self._own_shapes):
-            nudged = [i for i in own if i in moving]
-            rows = np.tile(theta, (1 + len(nudged), 1, 1))
-            for copy, i in enumerate(nudged, 1):
-                step = NUDGE * (self.high[i] - self.low[i])
-                rows[copy, :, i] += np.where(theta[:, i] + step > self.high[i], -step, step)
-            flat = np.concatenate(rows)
-            own_logits = np.zeros((len(flat), self.trials.n))
-            for i, predictor in self.predictors(number, flat).items():
-                own_logits += flat[:, i, None] * predictor
-                if i in moving:
-                    slopes[:, moving.index(i)] = predictor[:n_rows]
-            by_copy = own_logits.reshape(len(rows), n_rows, -1)
-            logits += by_copy[0]
-            for copy, i in enumerate(nudged, 1):
-                steps = rows[copy, :, i, None] - theta[:, i, None]
-                slopes[:, moving.index(i)] = (by_copy[copy] - by_copy[0]) / steps
+        slopes = np.empty((len(theta), len(moving), self.trials.n))
+        for i, predictor in zip(columns, constant, strict=True):
+            if i in moving:
+                slopes[:, moving.index(i)] = predictor
+        for number, shapes in enumerate(self._own_shapes):
+            if shapes:
+                logits += self._shaped_logits(number, theta, moving, slopes)
         return logits, slopes
 
+    def _shaped_logits(
+        self, number: int, theta: Floats, moving: list[int], slopes: Floats
+    ) -> Floats:
+        """The logits of one part that has free shapes. Its rows of `slopes` are filled in.
+
+        A shape's slope is numerical: theta is run once as it is, and once with each shape nudged.
+        """
+        nudged = [i for i in self._own_shapes[number] if i in moving]
+        copies = theta[None].repeat(1 + len(nudged), axis=0)
+        for copy, i in enumerate(nudged, 1):
+            step = NUDGE * (self.high[i] - self.low[i])
+            copies[copy, :, i] += np.where(theta[:, i] + step > self.high[i], -step, step)
+        rows = copies.reshape(-1, theta.shape[1])
+        logits = np.zeros((len(rows), self.trials.n))
+        for i, predictor in self.predictors(number, rows).items():
+            if i in moving:
+                slopes[:, moving.index(i)] = predictor[: len(theta)]
+            predictor *= rows[:, i, None]
+            logits += predictor
+        by_copy = logits.reshape(len(copies), len(theta), -1)
+        for copy, i in enumerate(nudged, 1):
+            steps = copies[copy, :, i, None] - theta[:, i, None]
+            np.divide(by_copy[copy] - by_copy[0], steps, out=slopes[:, moving.index(i)])
+        return logits[: len(theta)]
+
     def evaluate(self, theta: Floats, moving: list[int]) -> Peaks:
+        """The log likelihood of each row, with its derivatives in the `moving` columns."""
         size = max(1, BATCH // (self.trials.n * (1 + len(self.shapes))))
         scores = [
             logistic.score(*self.logits(theta[start : start + size], moving), self.trials.other)
@@ -121,26 +160,28 @@ class Likelihood:
         self, theta: Floats, held: Bools | None = None, tolerance: float = TOLERANCE
     ) -> Peaks:
         """Levenberg-Marquardt within the bounds. `held` marks free parameters that a row keeps."""
-        moving = self.free
+        moving = np.array(self.free, dtype=int)
         low, high = self.low[moving], self.high[moving]
-        best = self.evaluate(np.clip(theta, self.low, self.high), moving)
+        best = self.evaluate(theta.clip(self.low, self.high), self.free)
         if held is None:
             held = np.zeros((len(theta), len(moving)), dtype=bool)
         damping = np.full(len(theta), 1e-4)
-        for _ in range(MAX_STEPS if moving else 0):
+        for _ in range(MAX_STEPS if self.free else 0):
             at = best.theta[:, moving]
             step, gain = _bounded_step(best, damping, low - at, high - at, held)
-            (active,) = np.nonzero((gain > tolerance) | ((gain < -tolerance) & (damping < 1e6)))
+            (active,) = ((gain > tolerance) | ((gain < -tolerance) & (damping < 1e6))).nonzero()
             if not len(active):
                 break
             proposed = best.theta[active]
-            proposed[:, moving] = np.clip(at + step, low, high)[active]
-            tried = self.evaluate(proposed, moving)
+            proposed[:, moving] = (at + step).clip(low, high)[active]
+            tried = self.evaluate(proposed, self.free)
             risen = tried.log_likelihood - best.log_likelihood[active]
-            trusted = risen > 0.25 * np.abs(gain[active])
-            damping[active] = np.where(trusted, damping[active] / 5, damping[active] * 6 + 2e-3)
+            trusted, before = risen > 0.25 * np.abs(gain[active]), damping[active]
+            damping[active] = np.where(trusted, before / 5, before * 6 + 2e-3)
+            (better,) = (risen > 0).nonzero()
+            improved = active[better]
             for kept, new in zip(best, tried, strict=True):
-                kept[active[risen > 0]] = new[risen > 0]
+                kept[improved] = new[better]
         return best
 
 
@@ -157,7 +198,7 @@ def _bounded_step(
     for _ in range(3):
         system = np.where(pinned[:, :, None], identity, damped)
         wanted = np.linalg.solve(system, np.where(pinned, step, gradient)[..., None])[..., 0]
-        step = np.clip(wanted, least, most)
+        step = np.minimum(np.maximum(wanted, least), most)
         crossing = (step != wanted) & ~pinned
         if not crossing.any():
             break

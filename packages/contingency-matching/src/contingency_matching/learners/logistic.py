@@ -18,6 +18,8 @@ BATCH = 32_000
 
 
 class Regression(NamedTuple):
+    """One row for each model."""
+
     weights: Floats
     log_likelihood: Floats
     gradient: Floats
@@ -25,28 +27,39 @@ class Regression(NamedTuple):
 
 
 def batches(n_models: int, n_trials: int) -> list[slice]:
+    """Slices of the models, each small enough to be fitted together."""
     size = max(1, BATCH // max(n_trials, 1))
     return [slice(start, start + size) for start in range(0, n_models, size)]
+
+
+def _sum_of_logs(probabilities: Floats) -> Floats:
+    """Along the last axis. Logarithms are slow, so one serves 16 trials unless those underflow."""
+    products = np.multiply.reduceat(probabilities, np.arange(0, probabilities.shape[-1], 16), -1)
+    sums: Floats = np.log(products if products.min() > 1e-300 else probabilities).sum(-1)
+    return sums
 
 
 def score(
     logits: Floats, slopes: Floats, other: Floats | None = None
 ) -> tuple[Floats, Floats, Floats]:
     """The log likelihood, its gradient and the information, from logits and their derivatives."""
+    # The arrays are long and the operations cheap, so each result overwrites a spent array.
     odds = np.negative(logits)
-    np.exp(np.minimum(np.maximum(odds, -50, out=odds), 600, out=odds), out=odds)
-    chosen = 1 / (1 + odds)
-    weighted = slopes * np.multiply(odds, chosen, out=odds)[:, None]
-    gradient = weighted.sum(-1)
-    weighted *= chosen[:, None]
-    information = weighted @ slopes.swapaxes(1, 2)
-    total = np.log(chosen, out=chosen).sum(-1)
+    np.exp(odds.clip(-50, 600, out=odds), out=odds)
+    p_chosen = odds + 1
+    np.divide(1, p_chosen, out=p_chosen)
+    p_other = np.multiply(odds, p_chosen, out=odds)
+    gradient = (slopes @ p_other[..., None])[..., 0]
+    variances = np.multiply(p_other, p_chosen, out=p_other)
+    information = (slopes * variances[:, None]) @ slopes.swapaxes(1, 2)
+    total = _sum_of_logs(p_chosen)
     if other is None:
         return total, gradient, information
     return total - np.maximum(logits, -600) @ other, gradient - slopes @ other, information
 
 
 def evaluate(predictors: Floats, weights: Floats, other: Floats | None = None) -> Regression:
+    """Each model at the weights given."""
     sums: tuple[Floats, ...] = ()
     for start in range(0, predictors.shape[-1], BATCH):
         x = predictors[..., start : start + BATCH]
@@ -57,6 +70,7 @@ def evaluate(predictors: Floats, weights: Floats, other: Floats | None = None) -
 
 
 def inverse(information: Floats) -> Floats:
+    """The covariance of each model, from its information."""
     # The ridge lets a predictor be all zeros, or a copy of another.
     if information.shape[-1] == 1:
         return 1 / (information + 1e-30)

@@ -4,6 +4,7 @@ import numpy as np
 
 from ..arrays import Floats
 from .model import Model, Values
+from .totals import Totals
 from .trials import Trials
 
 
@@ -12,6 +13,10 @@ def remember(model: Model, p: Values, trials: Trials, n_sets: int) -> dict[str, 
     start = model.start(p)
     if not start:
         return {}
+    if model.linear and (type(model).start, type(model).update) == (Totals.start, Totals.update):
+        # The totals depend on no parameter, and many rules read them.
+        trials.totals = trials.totals or _solved(model, p, trials, start, 1)
+        return trials.totals
     if model.linear:
         return _solved(model, p, trials, start, n_sets)
     shape = n_sets, len(trials.index)
@@ -58,12 +63,11 @@ def _solved(
     for entry, name in enumerate(start):
         kept[entry, :, :-1] = from_one[name] - from_zero[name]
         added[entry, :, :-1], added[entry, :, -1:] = from_zero[name], start[name]
-    # LAPACK's band storage: the diagonal, which is all ones and never read, and what lies below it.
-    following = np.append(before[1:], len(first))
-    band = -kept[..., None].repeat(2, axis=-1)
-    band = band.take(following, axis=2).reshape(-1, 2).T
+    # In LAPACK's band storage each coefficient lies beside one of the diagonal, which is all ones
+    # and never read. The system is given transposed, for which the routine is a quarter faster.
+    band = (-kept[..., None]).repeat(2, axis=-1).take(before, axis=2).reshape(-1, 2).T
     right_side = added.take(before, axis=2).reshape(-1, 1)
-    solution, _ = dtbtrs(band, right_side, uplo="L", diag="U", overwrite_b=True)
+    solution, _ = dtbtrs(band, right_side, uplo="U", trans="T", diag="U", overwrite_b=True)
     values = solution.reshape(len(start), n_sets, -1)
     if trials.windowed:
         # Take away what is left of the trials before the window.

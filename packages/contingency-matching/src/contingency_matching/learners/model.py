@@ -35,21 +35,45 @@ class Parameter:
     in_reward_units: bool = False
 
     def to_weight(self, value: Any) -> Any:
-        """What the parameter's predictor is multiplied by. The fitter searches on this scale."""
+        """Convert a value to the scale that the fitter searches. Override it with `from_weight`.
+
+        Args:
+            value: A value of the parameter, or an array of them.
+
+        Returns:
+            What the parameter's predictor is multiplied by.
+        """
         return value
 
     def from_weight(self, weight: float) -> float:
-        """The inverse of `to_weight`."""
+        """The inverse of `to_weight`.
+
+        Args:
+            weight: What the parameter's predictor is multiplied by.
+
+        Returns:
+            The parameter's value.
+        """
         return weight
 
     def search_range(self, trials: Trials) -> tuple[float, float]:
-        """The least and greatest value that a fit to these trials tries."""
+        """The range that a fit searches. Override it to narrow the range for some data.
+
+        Args:
+            trials: The data, as `Model.fast_fit` describes them.
+
+        Returns:
+            The least and the greatest value to try.
+        """
         return self.low, self.high
 
 
 @dataclass(frozen=True)
 class LearningRate(Parameter):
-    """A rate whose search stops at one per session, unless it is given other bounds."""
+    """A rate whose search stops at 0.02 or at one per session, whichever is less.
+
+    A lower rate only counts rewards, and trades off freely with beta. `bounds` overrides this.
+    """
 
     def search_range(self, trials: Trials) -> tuple[float, float]:
         return self.low or min(trials.lowest_rate, self.high / 2), self.high
@@ -93,6 +117,7 @@ class Model:
 
     The logit of choosing the first option is the sum of the predictors, each multiplied by the
     parameter of the same name. The other parameters shape the memory or the predictors.
+    Your model is tried on a few trials before its first use, and refused if its parts disagree.
 
     Attributes:
         name: The name in results.
@@ -156,7 +181,8 @@ class Model:
         """A fast path: the best parameters of the model alone, found by a search of its own.
 
         Args:
-            trials: The data.
+            trials: The answered trials, session by session. Its arrays `first`, `reward` and
+                `session` have an entry for each, and `scored` indexes the free choices.
 
         Returns:
             Every free parameter by name, or None to leave it to the general search.

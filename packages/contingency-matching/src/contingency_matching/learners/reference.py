@@ -2,6 +2,7 @@
 
 At a fixed learning rate the model is a logistic regression on the value difference, whose
 weight is 1 / beta and whose likelihood has one peak. Only the learning rate needs a search.
+That makes this the fast path of `fit_model("policy compression")`.
 """
 
 import itertools
@@ -13,6 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays import Floats, Interval
+from ..confidence import Z_95
 from ..errors import MatchingError
 from ..result import Block, Result, show
 from . import logistic
@@ -20,7 +22,7 @@ from .scan import ValueScan
 from .trials import Trials
 
 # Half the 95% point of chi-squared with one degree of freedom.
-PROFILE_DROP = 1.920729410347062
+PROFILE_DROP = Z_95**2 / 2
 MAX_INVERSE_TEMPERATURE = 1e4
 # Near a learning rate of 1, older outcomes only break ties, and the likelihood can keep rising.
 HIGH_RATE_LOGITS = (3.0, 4.5, 8.0, 14.0)
@@ -32,7 +34,21 @@ NO_NOISE = "not identified: the choices are too regular to tell it from 0"
 
 @dataclass(frozen=True)
 class LearnerFit(Result):
-    """`beta` is a temperature. When it is not identified it is None, and `reason` says why."""
+    """The reference learner's estimates. What the data do not identify is None.
+
+    Attributes:
+        n_trials: The scored trials: those neither missed nor forced.
+        n_missed: The trials with no choice.
+        log_likelihood: Of the scored trials, in natural logarithms.
+        initial_value: Where both values started in each session.
+        beta: The temperature. The larger it is, the more random the choices.
+        beta_ci: Its 95% profile-likelihood interval.
+        inverse_temperature: 1 / beta, which most papers report.
+        learning_rate: The share of the way that the chosen value moves toward each reward.
+        learning_rate_at_bound: Whether that lies at an end of the range searched.
+        bias_logit: The constant logit in favor of option 0, if one was fitted.
+        reason: Why there is no beta.
+    """
 
     n_trials: int
     n_missed: int
@@ -48,9 +64,10 @@ class LearnerFit(Result):
 
     @property
     def estimates(self) -> str:
+        """The estimates as one line of text."""
         if self.beta is None:
             return f"no beta; {self.reason}"
-        rate = show(self.learning_rate) + " (at bound)" * self.learning_rate_at_bound
+        rate = show(self.learning_rate) + (" (at bound)" if self.learning_rate_at_bound else "")
         bias = "" if self.bias_logit is None else f", bias logit {show(self.bias_logit)}"
         return (
             f"beta {show(self.beta, self.beta_ci)}, inverse temperature "
@@ -66,15 +83,33 @@ def _rate(logit: Floats) -> Floats:
     return rate
 
 
+def _near_peak(x: list[float], y: list[float], i: int) -> list[float]:
+    """Where to look next, if point `i` of the curve is a peak that could be the highest."""
+    last = len(x) - 1
+    before, after = y[i - 1 if i else 1], y[i + 1 if i < last else i - 1]
+    drop = y[i] - min(before, after)
+    if y[i] < before or y[i] < after or drop < 1e-6 or y[i] + drop + 1 < max(y):
+        return []
+    if i in (0, last):
+        gap = x[1] - x[0] if i == 0 else x[-2] - x[-1]
+        return [x[i] + gap / 4, x[i] + gap / 16] if abs(gap) > 0.01 and drop > 1e-4 else []
+    left, right = x[i] - x[i - 1], x[i + 1] - x[i]
+    rise, fall = (y[i] - y[i - 1]) / left, (y[i] - y[i + 1]) / right
+    step = (rise * right - fall * left) / (2 * (rise + fall))
+    curvature = (rise + fall) / (left + right)
+    if curvature * left * right > 3e-3 or left + right > 0.3:
+        # A wide bracket's parabola can miss the peak, so close in from both sides.
+        flanked = (x[i] + step + side * (left + right) / 16 for side in (-1, 0, 1))
+        return [logit for logit in flanked if x[i - 1] < logit < x[i + 1]]
+    return [x[i] + step] if curvature * step**2 > 2e-8 else []
+
+
 class _Profile:
     """The likelihood along the logit of the learning rate, at the rates tried so far."""
 
     def __init__(self, trials: Trials, initial: float, bias: bool) -> None:
-        self._trials, self._scan, self._initial = (
-            trials,
-            ValueScan(trials),
-            initial / trials.reward_unit,
-        )
+        self._trials, self._scan = trials, ValueScan(trials)
+        self._initial = initial / trials.reward_unit
         self._side = trials.sign[None, None] if bias else None
         self.without_values = trials.n * -math.log(2)
         if self._side is not None:
@@ -82,7 +117,7 @@ class _Profile:
         self.logits: Floats = np.empty(0)
         self.heights: Floats = np.empty(0)
         self._variances: Floats = np.empty(0)
-        self.weights: Floats = np.empty((0, 1 + bias))
+        self.weights: Floats = np.empty((0, 2 if bias else 1))
         lowest = math.log(trials.lowest_rate / (1 - trials.lowest_rate))
         grid = np.linspace(lowest, 2, math.ceil((2 - lowest) / GRID_STEP) + 1)
         self._add(np.concatenate([grid, HIGH_RATE_LOGITS]))
@@ -121,30 +156,10 @@ class _Profile:
         """Refine every peak that could be the highest, by successive parabolas."""
         for _ in range(30):
             x, y = self.logits.tolist(), self.heights.tolist()
-            top, last, new = max(y), len(x) - 1, []
-            for i in range(last + 1):
-                before, after = y[i - 1 if i else 1], y[i + 1 if i < last else i - 1]
-                drop = y[i] - min(before, after)
-                if y[i] < before or y[i] < after or drop < 1e-6 or y[i] + drop + 1 < top:
-                    continue
-                if i in (0, last):
-                    gap = x[1] - x[0] if i == 0 else x[-2] - x[-1]
-                    if abs(gap) > 0.01 and drop > 1e-4:
-                        new += [x[i] + gap / 4, x[i] + gap / 16]
-                    continue
-                left, right = x[i] - x[i - 1], x[i + 1] - x[i]
-                rise, fall = (y[i] - y[i - 1]) / left, (y[i] - y[i + 1]) / right
-                step = (rise * right - fall * left) / (2 * (rise + fall))
-                curvature = (rise + fall) / (left + right)
-                if curvature * left * right > 3e-3 or left + right > 0.3:
-                    # A wide bracket's parabola can miss the peak, so close in from both sides.
-                    flanked = (x[i] + step + side * (left + right) / 16 for side in (-1, 0, 1))
-                    new += [logit for logit in flanked if x[i - 1] < logit < x[i + 1]]
-                elif curvature * step**2 > 2e-8:
-                    new.append(x[i] + step)
-            if not (new := sorted(set(new).difference(x))):
+            new = {logit for i in range(len(x)) for logit in _near_peak(x, y, i)}.difference(x)
+            if not new:
                 return
-            self._add(np.array(new))
+            self._add(np.array(sorted(new)))
 
     def _limits(self, rows: Floats, cut: float) -> Floats:
         """At each of these logits, the (low, high) inverse temperatures where log L = cut."""
@@ -243,6 +258,9 @@ def fit_learner(
     initial_value: float = 0.0,
 ) -> LearnerFit:
     """Fit the reference learner's beta and learning rate. No other rule is tried.
+
+    This gives a beta even for choices that a rule blind to reward describes better.
+    `compare_learners` checks for that.
 
     Args:
         choices: 0, 1 or MISSED, as (trials,) or (sessions, trials).

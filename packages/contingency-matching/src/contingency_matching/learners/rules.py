@@ -22,7 +22,17 @@ Value = TypeVar("Value", float, Floats)
 
 
 def check_probabilities(conditions: ArrayLike) -> Floats:
-    """Pairs of set-up probabilities as an (n, 2) array. One pair is enough."""
+    """Check pairs of set-up probabilities. One pair is enough.
+
+    Args:
+        conditions: For each condition, the two buttons' probabilities of being set up on a trial.
+
+    Returns:
+        The pairs as an (n, 2) array.
+
+    Raises:
+        MatchingError: If they are not pairs of numbers from 0 to 1.
+    """
     pairs = as_floats("conditions", conditions)
     if pairs.ndim != 2 or pairs.shape[1] != 2 or not len(pairs):
         raise MatchingError(
@@ -38,7 +48,18 @@ def check_probabilities(conditions: ArrayLike) -> Floats:
 
 
 def check_conditions(conditions: ArrayLike) -> Floats:
-    """Conditions that can give a matching line, as an (n, 2) array of set-up probabilities."""
+    """Check that conditions can give a matching line, before an experiment is run on them.
+
+    Args:
+        conditions: For each condition, the two buttons' probabilities of being set up on a trial.
+
+    Returns:
+        The pairs as an (n, 2) array.
+
+    Raises:
+        MatchingError: If they are not pairs of numbers from 0 to 1, or if the pairs without a 0
+            do not have at least two different ratios.
+    """
     pairs = check_probabilities(conditions)
     first, second = pairs[(pairs > 0).all(axis=1)].T
     if len(first) < 2 or np.ptp(np.log(first) - np.log(second)) < 1e-9:
@@ -50,6 +71,15 @@ def check_conditions(conditions: ArrayLike) -> Floats:
 
 
 def check_learner(beta: ArrayLike, learning_rate: float) -> None:
+    """Check the reference learner's parameters.
+
+    Args:
+        beta: The temperature, or several. Each must be above 0.
+        learning_rate: It must be above 0 and at most 1.
+
+    Raises:
+        MatchingError: If either is out of range.
+    """
     betas = as_floats("beta", beta)
     if not (betas.size and np.isfinite(betas).all() and (betas > 0).all()):
         raise MatchingError(f"beta is a temperature and must be a number above 0, not {betas}")
@@ -60,9 +90,19 @@ def check_learner(beta: ArrayLike, learning_rate: float) -> None:
 def bait_and_collect(
     set_up: Any, probabilities: Any, uniforms: Any, chosen: Any
 ) -> tuple[Any, Any]:
-    """One trial, per button: set it up with its probability, and pay it if chosen.
+    """Run one trial of one button: set it up with its probability, and pay it if it is chosen.
 
-    Gives (still set up, reinforced). With no button chosen, the baiting still advances.
+    Each argument is a single value, or an array over buttons or sessions. A button that is not
+    chosen is still baited, and stays set up until it is.
+
+    Args:
+        set_up: Whether a reinforcer was already waiting.
+        probabilities: The probability of being set up on this trial.
+        uniforms: A random number from 0 to 1, which decides that.
+        chosen: Whether the button was pressed.
+
+    Returns:
+        Whether a reinforcer is still waiting, and whether the press was reinforced.
     """
     baited = set_up | (uniforms < probabilities)
     reinforced = baited & chosen
@@ -70,7 +110,15 @@ def bait_and_collect(
 
 
 def choice_probability(value_difference: Value, beta: float | Value) -> Value:
-    """P(first option) under a softmax with temperature `beta`, given Q1 - Q2."""
+    """The softmax rule for two options, on numbers or arrays.
+
+    Args:
+        value_difference: The first option's value minus the second's.
+        beta: The temperature. The larger it is, the more random the choice.
+
+    Returns:
+        The probability of choosing the first option.
+    """
     # The logistic function through tanh, which cannot overflow at a small beta.
     half_logit = value_difference * (0.5 / beta)
     if isinstance(half_logit, float):
@@ -79,7 +127,16 @@ def choice_probability(value_difference: Value, beta: float | Value) -> Value:
 
 
 def update_value(value: Value, reward: float | Value, learning_rate: float | Value) -> Value:
-    """The chosen option's value after its outcome."""
+    """The delta rule, on numbers or arrays.
+
+    Args:
+        value: The chosen option's value before the trial.
+        reward: The amount earned.
+        learning_rate: The share of the way that the value moves toward the reward.
+
+    Returns:
+        The new value.
+    """
     return value + learning_rate * (reward - value)
 
 
@@ -88,6 +145,17 @@ class PolicyCompressionAgent:
 
     This is the choice rule of Lai & Gershman (2021) with a uniform prior and one state, and
     with `beta` as a temperature: the reciprocal of theirs.
+
+    Args:
+        beta: The temperature.
+        learning_rate: The share of the way that the chosen value moves toward each reward.
+        seed: For its choices: a number, or a numpy generator.
+
+    Attributes:
+        values: The two options' current values, Q.
+
+    Raises:
+        MatchingError: If a value is out of range.
     """
 
     def __init__(
@@ -104,9 +172,19 @@ class PolicyCompressionAgent:
         return choice_probability(self.values[0] - self.values[1], self.beta)
 
     def choose(self) -> int:
+        """Draw the next choice: 0 for the first option, or 1."""
         return int(self._rng.random() >= self.probability())
 
     def update(self, choice: int, reward: float) -> None:
+        """Learn from one outcome.
+
+        Args:
+            choice: The option chosen, 0 or 1.
+            reward: The amount earned.
+
+        Raises:
+            MatchingError: If the choice is neither.
+        """
         if choice not in (0, 1):
             raise MatchingError(f"a choice is 0 (the first option) or 1, not {choice!r}")
         self.values[choice] = update_value(self.values[choice], float(reward), self.learning_rate)

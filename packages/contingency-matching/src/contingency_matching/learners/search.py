@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..arrays import Floats
+from ..confidence import Z_95
 from . import logistic
 from .likelihood import Likelihood, Peaks
 
@@ -11,10 +12,9 @@ N_STARTS = 8
 SCREENED = 6
 # Larger data sets are searched on a sample, and only the best start climbs on the whole.
 SAMPLE_TRIALS = 12_000
-Z_95 = 1.959963984540054
 
 
-def _spread(n_points: int, n_dimensions: int) -> Floats:
+def _even_points(n_points: int, n_dimensions: int) -> Floats:
     """Points that fill the unit cube evenly: steps of the generalized golden ratio."""
     ratio = 2.0
     for _ in range(30):
@@ -27,7 +27,7 @@ def _spread(n_points: int, n_dimensions: int) -> Floats:
 def _screen(likelihood: Likelihood, n_starts: int) -> Floats:
     """The best of many shapes, each with weights that suit it, and no two close together."""
     shapes, weights = likelihood.shapes, likelihood.weights
-    points = _spread(SCREENED * n_starts if shapes else 1, len(shapes))
+    points = _even_points(SCREENED * n_starts if shapes else 1, len(shapes))
     theta = np.tile(likelihood.default, (len(points), 1))
     theta[:, weights] = np.clip(0, likelihood.low[weights], likelihood.high[weights])
     # Rates matter in proportion to their size, so most points are low in the range.
@@ -59,23 +59,25 @@ def _screen(likelihood: Likelihood, n_starts: int) -> Floats:
     return theta[chosen[:n_starts]]
 
 
-def search(likelihood: Likelihood, n_starts: int = N_STARTS, start: Floats | None = None) -> Peaks:
-    """The highest peak, as one row. It climbs from `start` alone if that is given."""
+def _known_start(likelihood: Likelihood, n_starts: int) -> Floats | None:
+    """A point near the peak, from a sample of a large data set or from the model's own search."""
     rule, trials = likelihood.rule, likelihood.trials
-    (model, *terms) = rule.parts
-    if start is None and not terms and rule.parameters == tuple(model.parameters):
-        found = model.fast_fit(trials) or {}
-        if found:
-            start = np.array([p.to_weight(found.get(p.name, p.default)) for p in rule.parameters])
-    if (
-        start is None
-        and trials.n > 2 * SAMPLE_TRIALS
-        and not trials.windowed
-        and trials.offset is None
-    ):
+    if trials.n > 2 * SAMPLE_TRIALS and not trials.windowed and trials.offset is None:
         sample = trials.sample(SAMPLE_TRIALS)
         if sample.n < trials.n:
-            start = search(Likelihood(rule, sample), n_starts).theta[0]
+            start: Floats = search(Likelihood(rule, sample), n_starts).theta[0]
+            return start
+    model, *terms = rule.parts
+    is_plain = not terms and rule.parameters == tuple(model.parameters)
+    if is_plain and (best := model.fast_fit(trials)):
+        return np.array([p.to_weight(best.get(p.name, p.default)) for p in rule.parameters])
+    return None
+
+
+def search(likelihood: Likelihood, n_starts: int = N_STARTS, start: Floats | None = None) -> Peaks:
+    """The highest peak, as one row. It climbs from `start` alone if that is given."""
+    if start is None:
+        start = _known_start(likelihood, n_starts)
     peaks = likelihood.climb(_screen(likelihood, n_starts) if start is None else start[None])
     best = int(peaks.log_likelihood.argmax())
     return Peaks(*(array[best : best + 1] for array in peaks))
@@ -91,12 +93,11 @@ def profile_limits(
     """
     free, best = likelihood.free, peak.theta[0]
     covariance = logistic.inverse(peak.information)[0] * dispersion
+    # Every limit is sought at once, each in a row of its own.
     column = np.repeat(np.arange(len(free)), 2)
     side = np.tile([-1.0, 1.0], len(free))
     center = best[free][column]
-    room = np.where(side < 0, center - likelihood.low[free][column], 0) + np.where(
-        side > 0, likelihood.high[free][column] - center, 0
-    )
+    room = np.abs(np.column_stack([likelihood.low, likelihood.high])[free].ravel() - center)
     reach = Z_95 * np.sqrt(np.abs(covariance.diagonal()))[column]
     if likelihood.trials.n > 2 * SAMPLE_TRIALS:
         # With this many trials the profile is a parabola.
@@ -112,11 +113,11 @@ def profile_limits(
         if not len(active):
             break
         theta[active, np.array(free)[column[active]]] = (center + side * reach)[active]
-        found = likelihood.climb(theta[active], held[active], tolerance=0.01 * dispersion)
-        drop = np.maximum(peak.log_likelihood - found.log_likelihood, 0) / dispersion
+        climbed = likelihood.climb(theta[active], held[active], tolerance=0.01 * dispersion)
+        drop = np.maximum(peak.log_likelihood - climbed.log_likelihood, 0) / dispersion
         z = np.sqrt(2 * drop)
         likely, tried = z < Z_95, reach[active]
-        theta[active[likely]] = found.theta[likely]
+        theta[active[likely]] = climbed.theta[likely]
         inside[active[likely]], outside[active[~likely]] = tried[likely], tried[~likely]
         # The root of the drop is nearly linear in the distance. Failing that, halve the bracket.
         guess = tried * Z_95 / np.maximum(z, Z_95 / 8)

@@ -1,5 +1,6 @@
 """Many sessions at once: the loop is over trials, and every session is an array element."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -30,9 +31,13 @@ FEW_SESSIONS = 12
 
 @dataclass(frozen=True, eq=False)
 class Sessions:
-    """Counts are (participants, conditions, 2); trials are (participants, conditions, trials).
+    """Simulated sessions. With several betas, each array has a leading axis for them.
 
-    With several betas, each array has a leading axis for them.
+    Attributes:
+        responses: The presses on each button, as (participants, conditions, 2).
+        reinforcers: The reinforcers from each button, in the same shape.
+        choices: 0 for the first button or 1 for the second, as (participants, conditions, trials).
+        rewards: 1 where the choice was reinforced and otherwise 0, in the same shape.
     """
 
     responses: Ints
@@ -69,7 +74,7 @@ def _learn_one_by_one(
     """`_learn` on plain numbers, with the same draws."""
     n_sessions = probabilities.shape[1]
     counts = np.zeros((2, 2, 1, n_sessions), dtype=int)
-    kept = np.zeros((2, n_trials * keep_trials, 1, n_sessions), dtype=np.int8)
+    kept = np.zeros((2, n_trials if keep_trials else 0, 1, n_sessions), dtype=np.int8)
     states = [(0.0, 0.0, False, False)] * n_sessions
     for start in range(0, n_trials, BATCH):
         draws = _uniforms(rng, (min(BATCH, n_trials - start), 3, n_sessions))
@@ -110,7 +115,7 @@ def _learn(
     values: Floats = np.zeros((2, *shape), dtype=np.float32)
     chosen = np.empty((2, *shape), dtype=bool)
     responses, reinforcers = np.zeros((2, 2, *shape), dtype=np.min_scalar_type(n_trials))
-    choices, rewards = np.zeros((2, n_trials * keep_trials, *shape), dtype=np.int8)
+    choices, rewards = np.zeros((2, n_trials if keep_trials else 0, *shape), dtype=np.int8)
 
     def choose(trial: int) -> Bools:
         first = choice_probability(values[0] - values[1], temperature)
@@ -155,7 +160,7 @@ def simulate_sessions(
         conditions: Pairs of set-up probabilities.
         n_trials: The trials of each session.
         n_participants: How many times each condition is run.
-        learning_rate: The learner's.
+        learning_rate: The share of the way that the chosen value moves toward each reward.
         seed: A number, or a numpy generator.
         keep_trials: If False, `choices` and `rewards` hold no trials, and take no memory.
 
@@ -170,7 +175,7 @@ def simulate_sessions(
     limit = MAX_TRIALS / (10 if keep_trials else 1) / betas.size
     n_sessions = _check_size(n_trials, n_participants, len(pairs), limit)
     probabilities = np.tile(pairs.T, n_participants)
-    n_batches = min(n_sessions, -(-n_sessions * betas.size // BATCH))
+    n_batches = min(n_sessions, math.ceil(n_sessions * betas.size / BATCH))
     batches = [
         _learn(betas.ravel(), batch, n_trials, learning_rate, keep_trials, rng)
         for batch in np.array_split(probabilities, n_batches, axis=1)

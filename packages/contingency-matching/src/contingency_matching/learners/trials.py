@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from ..arrays import Floats, Ints, as_floats
 from ..errors import MatchingError
-from ..result import some
+from ..result import short_list
 from .rules import MISSED
 
 
@@ -22,12 +22,14 @@ def check_trials(choices: ArrayLike, rewards: ArrayLike) -> tuple[Ints, Floats]:
     if not chosen.size:
         raise MatchingError("there are no trials")
     answered = (chosen == 0) | (chosen == 1)
-    if (odd := chosen[~answered & (chosen != MISSED)]).size:
+    if (invalid := chosen[~answered & (chosen != MISSED)]).size:
         raise MatchingError(
-            f"choices must be 0, 1 or {MISSED} (missed); found {some(np.unique(odd))}"
+            f"choices must be 0, 1 or {MISSED} (missed); found {short_list(np.unique(invalid))}"
         )
-    if (odd := paid[answered & ~((paid >= 0) & (paid < np.inf))]).size:
-        raise MatchingError(f"rewards must be amounts of 0 or more; found {some(np.unique(odd))}")
+    if (invalid := paid[answered & ~((paid >= 0) & (paid < np.inf))]).size:
+        raise MatchingError(
+            f"rewards must be amounts of 0 or more; found {short_list(np.unique(invalid))}"
+        )
     if (paid[~answered] > 0).any():
         raise MatchingError(f"a missed trial (choice {MISSED}) has a reward; check the coding")
     return chosen.astype(np.int8), np.where(answered, paid, 0.0)
@@ -69,6 +71,7 @@ class Trials:
         offset: For each scored trial, a logit for the first option that no rule has to explain.
         reward_unit: The mean of the rewards above 0.
         cache: Predictors that several fits of these trials share, each beside its model.
+        totals: The responses and rewards so far, once `remember` has counted them.
     """
 
     def __init__(
@@ -123,6 +126,7 @@ class Trials:
         self.offset: Floats | None = None
         self.reward_unit = float(self.reward[self.reward > 0].mean()) if self.reward.any() else 1.0
         self.cache: dict[Hashable, tuple[object, dict[str, Floats]]] = {}
+        self.totals: dict[str, Floats] = {}
 
     def _per_trial(self, name: str, values: ArrayLike) -> Floats:
         numbers = as_floats(name, values)
@@ -135,8 +139,8 @@ class Trials:
 
     def _zero_or_one(self, name: str, values: ArrayLike) -> Floats:
         flags = self._per_trial(name, values)
-        if (odd := flags[(flags != 0) & (flags != 1)]).size:
-            raise MatchingError(f"{name} must be 0 or 1; found {some(np.unique(odd))}")
+        if (invalid := flags[(flags != 0) & (flags != 1)]).size:
+            raise MatchingError(f"{name} must be 0 or 1; found {short_list(np.unique(invalid))}")
         return flags
 
     @functools.cached_property

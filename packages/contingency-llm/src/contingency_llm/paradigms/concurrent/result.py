@@ -26,17 +26,21 @@ _FIXED_KEYS = (
     *("rule", "estimated_beta_ci", "beta_reason", "order_bias"),
 )
 _LABELS = {
+    "richer_share": "share on the richer button",
+    "order_bias": "order bias, logit",
     "sensitivity_unreinforced": "sensitivity, unreinforced",
     "sensitivity_total": "sensitivity, total",
     "log10_bias": "bias, log10 b",
     "estimated_beta": "beta",
 }
+_UNFINISHED = "no participant finished"
 
 
 class BenchmarkResult(Summary):
     """One subject's result. What cannot be estimated is None, and `analysis` says why.
 
-    With more than two buttons the single estimates are None, and `pairs` holds the fits.
+    With more than two buttons the single estimates are None. `pairs` then holds the fits, and
+    `estimates` has each pair's under names such as "sensitivity_total_1_3".
 
     Args:
         results: The run.
@@ -58,6 +62,11 @@ class BenchmarkResult(Summary):
         r_squared: Of the unreinforced line.
         lookup_beta: The reference learner's beta from the unreinforced slope, if the trials agree.
         analysis: Everything that `contingency_matching.analyze_choices` found.
+        pairs: That analysis for each pair of buttons, by their two labels.
+        model: The subject's name.
+        n_trials: All stored trials, the missed ones too.
+        n_missed: The trials with no choice.
+        stopped: Why the run ended early, or None.
     """
 
     def __init__(self, results: Results, sessions: Sessions, schedule: Schedule) -> None:
@@ -73,6 +82,8 @@ class BenchmarkResult(Summary):
         self.r_squared = fit.unreinforced.r_squared if fit else None
         self.estimated_beta = fit.estimated_beta if fit else None
         self.estimated_beta_ci = fit.estimated_beta_ci if fit else None
+        no_fit = "each pair of buttons has its own" if pairs else _UNFINISHED
+        self.beta_reason = fit.beta_reason if fit else no_fit
         self.uses_reward = fit.uses_reward if fit else None
         self.uses_reward_p = fit.uses_reward_p if fit else None
         self.richer_share = fit.richer_share if fit else None
@@ -82,7 +93,7 @@ class BenchmarkResult(Summary):
         n_participants, n_conditions, n_trials = sessions.choices.shape
         super().__init__(
             results,
-            _estimates(fit, len(pairs)),
+            _estimates(pairs),
             lead=verdict.lead(results, pairs),
             tables=verdict.tables(sessions, pairs),
             figures=verdict.figures(sessions, pairs),
@@ -94,21 +105,13 @@ class BenchmarkResult(Summary):
             cautions=verdict.cautions(results, sessions, pairs),
             design=f"{n_participants} participants x {n_conditions} conditions x {n_trials} trials",
         )
-        self.beta_reason = self.estimates["estimated_beta"].reason
 
     def differences(self, other: Summary) -> Mapping[str, Estimate]:
-        if not (self.analysis and isinstance(other, BenchmarkResult) and other.analysis):
-            return {}
-        contrast = matching.compare_analyses(self.analysis, other.analysis)
-        differences = {name: getattr(contrast, name) for name in ("richer_share", *_LABELS)}
-        if contrast.parameter and contrast.parameter != "beta":
-            differences[contrast.parameter] = contrast.rule_parameter
-        found = {}
-        for name, each in differences.items():
-            scale = self.rule if name in ("estimated_beta", contrast.parameter) else None
-            label = self.estimates[name].label if name in self.estimates else None
-            found[name] = Estimate(each.difference, each.ci, each.reason, label, scale=scale)
-        return found
+        theirs = other.pairs if isinstance(other, BenchmarkResult) else {}
+        if len(self.pairs) == len(theirs) == 1:  # The two runs may label their buttons differently.
+            return _differences(*self.pairs.values(), *theirs.values())
+        shared = [pair for pair in self.pairs if pair in theirs]
+        return _by_pair({pair: _differences(self.pairs[pair], theirs[pair]) for pair in shared})
 
     def to_dict(self) -> dict[str, Any]:
         pairs = [{"buttons": pair, **analysis.to_dict()} for pair, analysis in self.pairs.items()]
@@ -122,13 +125,13 @@ class BenchmarkResult(Summary):
 
 
 def _fit_pairs(results: Results, sessions: Sessions, schedule: Schedule) -> verdict.Pairs:
+    if not sessions.participants:
+        return {}
     pairs = {}
-    for pair in combinations(range(len(sessions.labels)), 2) if len(sessions.choices) else ():
+    for pair in combinations(range(len(sessions.labels)), 2):
         first, second = pair
-        choices, buttons = (
-            sessions.choices_between(pair),
-            (sessions.labels[first], sessions.labels[second]),
-        )
+        choices = sessions.choices_between(pair)
+        buttons = sessions.labels[first], sessions.labels[second]
         probabilities = None
         if sessions.probabilities is not None:
             both = sessions.probabilities[..., list(pair)]
@@ -152,31 +155,52 @@ def _fit_pairs(results: Results, sessions: Sessions, schedule: Schedule) -> verd
     return pairs
 
 
-def _estimates(fit: matching.ChoiceAnalysis | None, n_pairs: int) -> dict[str, Estimate]:
-    if fit is None:
-        reason = "each pair of buttons has its own" if n_pairs else "no participant finished"
-        return {name: Estimate(None, None, reason, label) for name, label in _LABELS.items()}
-    rule, line = fit.description, fit.unreinforced
+def _by_pair(estimates: Mapping[tuple[str, str], dict[str, Estimate]]) -> dict[str, Estimate]:
+    """The estimates of several pairs of buttons, each named after its pair."""
+    return {
+        f"{name}_{a}_{b}": replace(each, label=f"{each.label or name}, buttons {a} and {b}")
+        for (a, b), own in estimates.items()
+        for name, each in own.items()
+    }
+
+
+def _estimates(pairs: verdict.Pairs) -> dict[str, Estimate]:
+    if not pairs:
+        return {name: Estimate(None, None, _UNFINISHED, label) for name, label in _LABELS.items()}
+    if len(pairs) == 1:
+        return _estimates_of(*pairs.values())
+    return _by_pair({pair: _estimates_of(fit) for pair, fit in pairs.items()})
+
+
+def _estimates_of(fit: matching.ChoiceAnalysis) -> dict[str, Estimate]:
+    def slope(line: matching.Sensitivity) -> Estimate:
+        chance = line.chance.level
+        return Estimate(line.sensitivity, line.sensitivity_ci, line.reason, chance=chance)
+
+    line = fit.unreinforced
     no_order = "the order of mention did not vary" if fit.order_bias is None else None
+    scale = fit.rule if fit.estimated_beta else None
     estimates = {
-        "richer_share": Estimate(
-            fit.richer_share, fit.richer_share_ci, None, "share on the richer button", chance=0.5
-        ),
-        "order_bias": Estimate(fit.order_bias, rule.order_bias_ci, no_order, "order bias, logit"),
-    }
-    for name, each in zip(_LABELS, (fit.unreinforced, fit.total), strict=False):
-        estimates[name] = Estimate(
-            each.sensitivity, each.sensitivity_ci, each.reason, _LABELS[name], each.chance.level
-        )
-    return estimates | {
-        "log10_bias": Estimate(
-            line.log10_bias, line.log10_bias_ci, line.reason, _LABELS["log10_bias"]
-        ),
+        "richer_share": Estimate(fit.richer_share, fit.richer_share_ci, chance=0.5),
+        "order_bias": Estimate(fit.order_bias, fit.description.order_bias_ci, no_order),
+        "sensitivity_unreinforced": slope(fit.unreinforced),
+        "sensitivity_total": slope(fit.total),
+        "log10_bias": Estimate(line.log10_bias, line.log10_bias_ci, line.reason),
         "estimated_beta": Estimate(
-            fit.estimated_beta,
-            fit.estimated_beta_ci,
-            fit.beta_reason,
-            _LABELS["estimated_beta"],
-            scale=fit.rule if fit.estimated_beta else None,
+            fit.estimated_beta, fit.estimated_beta_ci, fit.beta_reason, scale=scale
         ),
     }
+    return {name: replace(each, label=_LABELS[name]) for name, each in estimates.items()}
+
+
+def _differences(a: matching.ChoiceAnalysis, b: matching.ChoiceAnalysis) -> dict[str, Estimate]:
+    contrast = matching.compare_analyses(a, b)
+    differences = {name: getattr(contrast, name) for name in _LABELS if name != "order_bias"}
+    if contrast.parameter and contrast.parameter != "beta":
+        differences[contrast.parameter] = contrast.rule_parameter
+    estimates = {}
+    for name, each in differences.items():
+        scale = a.rule if name in ("estimated_beta", contrast.parameter) else None
+        label = _LABELS.get(name)
+        estimates[name] = Estimate(each.difference, each.ci, each.reason, label, scale=scale)
+    return estimates

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -98,20 +99,21 @@ def _rules_table(analysis: matching.ChoiceAnalysis) -> Table:
 
 def cautions(results: Results, sessions: Sessions, pairs: Pairs) -> list[str]:
     """What the reader must know about the estimates."""
-    found = []
+    notes = []
     n_buttons, n_used = len(sessions.labels), len(sessions.participants)
     finished = results.finished_only().stored
     first_named = {r.participant: r.options[0] for r in finished if r.prompt_new is not None}
-    if len({list(first_named.values()).count(label) for label in sessions.labels}) > 1:
+    n_first = Counter(first_named.values())
+    if len({n_first[label] for label in sessions.labels}) > 1:
         multiple = n_buttons * max(len(results.paradigm["personas"]), 1)
-        found.append(
+        notes.append(
             f"the order in which buttons are named is not balanced over {n_used} "
             f"participants, so it is part of the bias; use a multiple of {multiple}"
         )
     for pair, analysis in pairs.items():
         prefix = "" if len(pairs) == 1 else "buttons {} and {}: ".format(*pair)
-        found += [prefix + warning for warning in analysis.warnings]
-    return found
+        notes += [prefix + warning for warning in analysis.warnings]
+    return notes
 
 
 def methods(results: Results, sessions: Sessions, schedule: Schedule, pairs: Pairs) -> list[str]:

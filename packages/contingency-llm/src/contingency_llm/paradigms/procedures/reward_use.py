@@ -53,7 +53,8 @@ def _shuffle_test(course: Course) -> float:
     on_first = course.choices == 0 if course.p_first is None else course.p_first
     leanings = np.where(course.free, on_first - 0.5, 0)
     # The bias that is shared by all who heard the same button first would only add noise.
-    orders = 0 * course.lengths if course.named_first is None else course.named_first[:, 0]
+    named_first = course.named_first
+    orders = np.zeros_like(course.lengths) if named_first is None else named_first[:, 0]
     for order in np.unique(orders):
         alike = course.free & (orders == order)[:, None]
         leanings[alike] -= leanings[alike].sum() / max(alike.sum(), 1)

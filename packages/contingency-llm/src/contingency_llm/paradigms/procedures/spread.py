@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -53,7 +54,7 @@ def share_with_margin(share: float, margin: float, label: str, **more: Any) -> E
     """The same for a share, whose interval stays between 0 and 1."""
     estimate = with_margin(share, margin, label, **more)
     ends = estimate.ci and (max(estimate.ci[0], 0.0), min(estimate.ci[1], 1.0))
-    return Estimate(share, ends, estimate.reason, label, **more)
+    return replace(estimate, ci=ends)
 
 
 def balanced_share(hits: Ints, answered: Ints, label: str) -> Estimate:
@@ -81,7 +82,7 @@ def balanced_share(hits: Ints, answered: Ints, label: str) -> Estimate:
     # A subject that keeps to its first press is on the target in every session this often.
     p_value = max(p_value, 0.5 ** (int(np.count_nonzero(answered)) - 1))
     margin = float(stdtrit(n - 1, 0.975)) * error
-    unseen = UNSEEN_SESSIONS * bool(np.abs(by_session - 0.5).max() >= SETTLED - 0.5)
+    unseen = UNSEEN_SESSIONS if np.abs(by_session - 0.5).max() >= SETTLED - 0.5 else 0
     moved = share + (1 - 2 * share) * unseen / (np.count_nonzero(answered) + unseen)
     ends = max(min(share - margin, moved), 0.0), min(max(share + margin, moved), 1.0)
     return Estimate(share, ends, label=label, chance=0.5, p_value=p_value)

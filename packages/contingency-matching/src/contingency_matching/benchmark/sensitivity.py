@@ -1,13 +1,14 @@
 """The line through counts summed over participants, and intervals that hold for any subject."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from scipy.special import fdtrc
 
 from ..arrays import Floats, Interval, Ints
+from ..confidence import Z_95
 from ..law.line import LN_10, Exclusion, MatchingFit, lines, point_weights, t_quantile
 from ..result import INTERNAL, Result
 from .chance import ChanceLevel
@@ -23,9 +24,28 @@ UNSEEN_SESSIONS = 1.0
 
 @dataclass(frozen=True, eq=False)
 class Sensitivity(Result):
-    """One measure's line. `reason` says why there is none, `ci_reason` why it has no interval.
+    """The benchmark's matching line for one measure, through counts summed over participants.
 
-    A standard error is the one that the interval implies: its longer side divided by 1.96.
+    The 95% intervals allow for participants that differ. A standard error is the one that its
+    interval implies: the longer side divided by 1.96.
+
+    Attributes:
+        n: The number of conditions used.
+        excluded: The conditions left out, each with its reason.
+        chance: The slope that the same presses earn under shuffled conditions.
+        sensitivity: The slope a.
+        sensitivity_se: Its standard error.
+        sensitivity_ci: Its interval.
+        log10_bias: The intercept, log10 b. A value above 0 favors the first button.
+        log10_bias_se: Its standard error.
+        log10_bias_ci: Its interval.
+        ln_bias: The intercept in natural logarithms, ln b.
+        ln_bias_ci: Its interval.
+        r_squared: The share of variance that the line explains.
+        reason: Why there is no line.
+        ci_reason: Why there are no intervals.
+        points: For plots, as in `MatchingFit`.
+        band: For plots, as in `MatchingFit`.
     """
 
     n: int
@@ -42,7 +62,6 @@ class Sensitivity(Result):
     r_squared: float | None = None
     reason: str | None = None
     ci_reason: str | None = None
-    # As in MatchingFit.
     points: Floats = field(default_factory=lambda: np.empty((0, 2)), repr=False, metadata=INTERNAL)
     band: tuple[Floats, float] | None = field(default=None, repr=False, metadata=INTERNAL)
 
@@ -82,9 +101,8 @@ def _jackknife_errors(counts: Ints) -> tuple[Floats, Floats]:
     rest = np.maximum(counts.sum(axis=0) - counts, 0.5)
     one_session = np.where(np.eye(n_conditions)[:, None, :, None], rest, counts.sum(axis=0))
     by_participant, by_session = _line(rest).var(axis=-1), _line(one_session).var(axis=-1).sum(-1)
-    return np.sqrt(by_participant * (n_participants - 1)), np.sqrt(
-        by_session * (n_participants - 1)
-    )
+    df = n_participants - 1
+    return np.sqrt(df * by_participant), np.sqrt(df * by_session)
 
 
 def _counting_covariance(sums: Ints, x: Floats, slope: float, unreinforced: bool) -> Floats:
@@ -95,6 +113,11 @@ def _counting_covariance(sums: Ints, x: Floats, slope: float, unreinforced: bool
     weights, variances = point_weights(x), behavior + slope**2 * reinforcers - shared
     covariance: Floats = weights * np.maximum(variances, 1e-12) @ weights.T / LN_10**2
     return covariance
+
+
+def behavior_of(responses: Any, reinforcers: Any, unreinforced: bool) -> Any:
+    """The responses that a measure counts."""
+    return responses - reinforcers if unreinforced else responses
 
 
 def over_participants(
@@ -111,29 +134,35 @@ def over_participants(
     `mirrored_reinforcers` is what the sessions would have earned with the buttons swapped.
     `known_to_differ` says that the participants' trials have shown them to differ.
     """
-    known: dict[str, Any] = {"n": line.n, "excluded": line.excluded, "points": line.points}
+    bare = Sensitivity(line.n, line.excluded, chance, points=line.points)
     if line.sensitivity is None or line.log10_bias is None:
-        return Sensitivity(**known, chance=chance, reason=line.reason, ci_reason=line.reason)
-    known |= {"sensitivity": line.sensitivity, "r_squared": line.r_squared, "chance": chance}
-    known |= {"log10_bias": line.log10_bias, "ln_bias": line.ln_bias}
+        return replace(bare, reason=line.reason, ci_reason=line.reason)
+    estimates = replace(
+        bare,
+        sensitivity=line.sensitivity,
+        log10_bias=line.log10_bias,
+        ln_bias=line.ln_bias,
+        r_squared=line.r_squared,
+    )
     took_part = responses.any(axis=(1, 2))
-    every = np.concatenate([responses - unreinforced * reinforcers, reinforcers], axis=-1)
+    behavior = behavior_of(responses, reinforcers, unreinforced)
+    every = np.concatenate([behavior, reinforcers], axis=-1)
     counts = every[took_part][:, every.sum(axis=0).all(axis=-1)]
     df = len(counts) - 1
     if not df:
-        return Sensitivity(**known, ci_reason="an interval needs at least two participants")
+        return replace(estimates, ci_reason="an interval needs at least two participants")
     by_participant, by_session = _jackknife_errors(counts)
     if np.isnan([by_participant, by_session]).any():
-        return Sensitivity(**known, ci_reason="the line depends on a single participant")
+        return replace(estimates, ci_reason="the line depends on a single participant")
 
     # A few sessions can agree by luck, so counting error is the least that is allowed.
     counting = _counting_covariance(
         counts.sum(0), line.points[:, 0], line.sensitivity, unreinforced
     )
-    by_count, z = np.sqrt(counting.diagonal()), t_quantile(math.inf)
+    by_count = np.sqrt(counting.diagonal())
     slopes_differ, sides_differ = _participants_differ(responses[took_part])
     locks = sessions_lock(responses[took_part]) or by_session[1] > 2 * by_count[1]
-    reach = z * by_count
+    reach = Z_95 * by_count
     if not sides_differ:  # Opposite sides cancel within a participant, but not within a session.
         reach = np.maximum(reach, t_quantile(df * line.n) * by_session)
     if known_to_differ or slopes_differ or sides_differ or locks:
@@ -143,14 +172,14 @@ def over_participants(
     if locks and mirrored_reinforcers is not None:
         # The rare session that locks onto the poorer button moves the line far, and a few
         # participants may well include none.
-        mirrored = responses[..., ::-1] - unreinforced * mirrored_reinforcers
+        mirrored = behavior_of(responses[..., ::-1], mirrored_reinforcers, unreinforced)
         unseen = np.concatenate([mirrored, mirrored_reinforcers], axis=-1)[took_part].mean(axis=0)
         moved = _line(every.sum(axis=0) + UNSEEN_SESSIONS * unseen)
         low, high = np.fmin(low, moved), np.fmax(high, moved)
-    errors = np.maximum(center - low, high - center) / z
+    errors = np.maximum(center - low, high - center) / Z_95
     bias_ci, slope_ci = ((float(a), float(b)) for a, b in zip(low, high, strict=True))
-    return Sensitivity(
-        **known,
+    return replace(
+        estimates,
         sensitivity_se=float(errors[1]),
         sensitivity_ci=slope_ci,
         log10_bias_se=float(errors[0]),

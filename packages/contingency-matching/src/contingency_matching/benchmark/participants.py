@@ -8,7 +8,7 @@ from scipy.special import chdtrc
 from ..arrays import Floats, Interval, Ints
 from ..law.line import t_quantile
 from ..learners import logistic
-from ..learners.fit import ModelFit
+from ..learners.fit import ModelFit, as_intervals
 from ..learners.model import LearningRate, Temperature
 from ..learners.search import profile_limits
 from ..learners.trials import Trials
@@ -25,40 +25,43 @@ def _runs(labels: Ints) -> list[Ints]:
     return np.split(np.arange(len(labels)), np.flatnonzero(np.diff(labels)) + 1)
 
 
-def as_individuals(fit: ModelFit, participants: Ints) -> Trials | None:
-    """The trials with each participant's own sharpness and side, if they clearly differ in those.
-
-    Left out, either passes for a habit: such participants also repeat themselves more.
-    """
+def _own_departures(fit: ModelFit, participants: Ints) -> tuple[Floats, Floats] | None:
+    """How much sharper each participant is than the fit, and its side, if they clearly differ."""
     likelihood, theta, trials = fit.likelihood, fit.peak.theta, fit.likelihood.trials
     own = likelihood.predictors(0, theta) if fit.rule.uses_reward else {}
     of_reward = sum((theta[0, i] * x[0] for i, x in own.items()), np.zeros(trials.n))
     # Everything else may move too, so that a habit gives back what it had absorbed.
     static = [i for i in likelihood.free if likelihood.names[i] in ("bias", "order_bias")]
-    shared = likelihood.logits(theta, [i for i in likelihood.free if i not in (*own, *static)])[1][
-        0
-    ]
+    others = [i for i in likelihood.free if i not in (*own, *static)]
+    _, (shared,) = likelihood.logits(theta, others)
     changes, gain = [], -fit.log_likelihood
     for rows in _runs(participants // GROUP):
         members = participants[rows] == np.unique(participants[rows])[:, None]
-        predictors = np.vstack(
-            [
-                fit.logits[rows],
-                members * of_reward[rows],
-                members * trials.sign[rows],
-                shared[:, rows],
-            ]
-        )
+        by_member = members * of_reward[rows], members * trials.sign[rows]
+        predictors = np.vstack([fit.logits[rows], *by_member, shared[:, rows]])
         other = None if trials.other is None else trials.other[rows]
-        found = logistic.maximize(
+        regression = logistic.maximize(
             predictors[None], np.eye(1, len(predictors)), other=other, fixed=1, tolerance=1e-3
         )
-        changes.append(found.weights[0, 1 : 1 + 2 * len(members)].reshape(2, -1))
-        gain += float(found.log_likelihood[0])
+        changes.append(regression.weights[0, 1 : 1 + 2 * len(members)].reshape(2, -1))
+        gain += float(regression.log_likelihood[0])
     sharper, sides = np.hstack(changes)
-    df = (len(sides) - 1) * bool(own) + len(sides) - len(static) + len(shared) * (len(changes) - 1)
+    df = len(sides) - len(static) + len(shared) * (len(changes) - 1)
+    if own:
+        df += len(sharper) - 1
     if df < 1 or chdtrc(df, 2 * max(gain, 0) / fit.dispersion) >= DIFFER_P:
         return None
+    return sharper, sides
+
+
+def as_individuals(fit: ModelFit, participants: Ints) -> Trials | None:
+    """The trials with each participant's own sharpness and side, if they clearly differ in those.
+
+    Left out, either passes for a habit: such participants also repeat themselves more.
+    """
+    if (departures := _own_departures(fit, participants)) is None:
+        return None
+    (sharper, sides), trials = departures, fit.likelihood.trials
     firsts = np.unique(participants, return_index=True)[1]
     sharpness = 1 + sharper
     if trials.sharpness is not None and trials.offset is not None:
@@ -94,7 +97,7 @@ def intervals_over(fit: ModelFit, units: Ints, only: str | None = None) -> dict[
     limits = profile_limits(fit.likelihood, fit.peak, fit.dispersion, only)
     _, firsts = np.unique(units, return_index=True)
     if len(firsts) < 2 or not fit.n_parameters:
-        return fit.as_intervals(limits)
+        return as_intervals(fit, limits)
     t, trials, n = t_quantile(len(firsts) - 1), fit.likelihood.trials, len(firsts)
     # What the participants' own sharpness and side absorbed, the jackknife no longer sees.
     of_sharpness = of_side = 0.0
@@ -113,4 +116,4 @@ def intervals_over(fit: ModelFit, units: Ints, only: str | None = None) -> dict[
             # Participants differ in these by a factor.
             ends = center * np.exp(np.array([-1, 1]) * min(reach / center, 30))
         limits[row] = min(limits[row, 0], ends[0]), max(limits[row, 1], ends[1])
-    return fit.as_intervals(limits)
+    return as_intervals(fit, limits)
