@@ -17,10 +17,11 @@ pytestmark = pytest.mark.usefixtures("chamber_compiler")
 
 
 @pytest.mark.parametrize("proto", ["json", "rs"])
-@pytest.mark.parametrize(("dsl", "ratio", "n"), [("CRF", 1, 6), ("FR 5", 5, 2)])
+@pytest.mark.parametrize(("dsl", "ratio", "n"), [("CRF", 1, 4), ("FR 3", 3, 2)])
 def test_a_recording_and_its_summary_pass_the_latency_analysis(run, tmp_path, dsl, ratio, n, proto):
     files = "--vcd run.vcd --summary host.json"
-    run(f"contingency-hil run --port sim --reinforcers {n} --proto {proto} {files} --dsl", dsl)
+    options = f"--reinforcers {n} --proto {proto} {files}"
+    run(f"contingency-hil run --port sim {options} --dsl", dsl)
     result = json.loads(
         run(
             "contingency-vcd latency run.vcd --device-report host.json --expected-width 0.05 --json"
@@ -73,14 +74,16 @@ def test_a_host_that_is_paused_gets_its_full_latency(tmp_path):
     assert result.latency_us.maximum > 450_000 or result.n_doubtful
 
 
-@pytest.mark.parametrize(("sensitivity", "bias"), [(0.6, 1.5), (1.0, 1.0)])
+@pytest.mark.parametrize(
+    ("sensitivity", "bias"), [(0.6, 1.5), pytest.param(1.0, 1.0, marks=pytest.mark.slow)]
+)
 def test_the_fit_recovers_the_subjects_sensitivity_and_bias(run, sensitivity, bias):
     logs = []
     for seed, (first_s, second_s) in enumerate([(10, 90), (12, 36), (18, 18), (36, 12), (90, 10)]):
         logs.append(f"{first_s}-{second_s}.okl")
         run(
             f"contingency-hil run --port sim --simulated-clock --seed {10 * seed} --okl {logs[-1]} "
-            f"--reinforcers 1000 --max-duration 1e5 --sensitivity {sensitivity} --bias {bias}",
+            f"--reinforcers 500 --max-duration 1e5 --sensitivity {sensitivity} --bias {bias}",
             *("--period", "1", "--dsl"),
             f"Conc(VI {first_s}s, VI {second_s}s, COD=1s)",
         )

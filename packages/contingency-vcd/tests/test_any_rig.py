@@ -9,7 +9,10 @@ from simulated_rigs import SCHEDULES, SUMMARIES, make_rig
 from contingency_vcd import analyze
 
 N_RIGS = int(os.environ.get("CONTINGENCY_EXAMPLES", "150")) // 5  # for each schedule
-each_summary = pytest.mark.parametrize("summary", SUMMARIES)
+each_summary = pytest.mark.parametrize(
+    "summary",
+    [*SUMMARIES[:2], *(pytest.param(each, marks=pytest.mark.slow) for each in SUMMARIES[2:])],
+)
 
 
 def rigs(summary, stall_chance=0.0):

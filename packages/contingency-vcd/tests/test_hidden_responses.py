@@ -72,7 +72,9 @@ def verdict(result, words):
 
 
 @each_shape
-@pytest.mark.parametrize("n_earned", [1, 2, 5])
+@pytest.mark.parametrize(
+    "n_earned", [1, *(pytest.param(n, marks=pytest.mark.slow) for n in (2, 5))]
+)
 def test_an_unnamed_lever_is_found_from_a_single_pulse(shape, n_earned):
     counts = Counter()
     for rng, presses, earners, pulses in sessions(shape):

@@ -8,6 +8,7 @@ import json
 from unittest import mock
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from vcd_examples import HEADER, edges, read, rig, rig_text, session, sr_file
@@ -160,6 +161,7 @@ SEEDS = [
 ]
 
 
+@pytest.mark.slow
 @given(st.tuples(*map(damaged, SEEDS), st.binary()))
 def test_damage_raises_only_the_packages_error(files):
     for data in files:

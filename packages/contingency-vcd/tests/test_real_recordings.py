@@ -76,7 +76,9 @@ CSV_OPTIONS = ["", ":label=channel", ":label=off", ":time=true", ":time=true:ded
 CSV_OPTIONS += [":time=true:label=channel", ":time=true:label=off"]
 
 
-@pytest.mark.parametrize("megahertz", [1, 4, 24])
+@pytest.mark.parametrize(
+    "megahertz", [*(pytest.param(n, marks=pytest.mark.slow) for n in (1, 4)), 24]
+)
 def test_all_that_sigrok_writes_holds_the_demo_drivers_samples(sigrok_cli, tmp_path, megahertz):
     demo = [sigrok_cli, "-d", "demo", "--config", f"samplerate={megahertz}m", "--samples", "10000"]
     demo += ["--channels", "D0,D1,D2"]

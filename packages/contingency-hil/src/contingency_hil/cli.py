@@ -24,7 +24,7 @@ from .logs.okl import read_okl
 _CONTEXT = {"help_option_names": ["-h", "--help"], "show_default": True}
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _version = click.version_option(package_name="contingency-hil")
-_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 
 
 class _Command(click.Command):
@@ -44,12 +44,20 @@ class _Command(click.Command):
             ctx.exit(2)
 
 
-def _setting(flag: str, kind: Any, text: str, metavar: str | None = None) -> Callable[..., Any]:
-    """An option of `run`, with the default of run_crf's keyword."""
-    default = (run_crf.__kwdefaults__ or {})[flag[2:].replace("-", "_")]
+def _setting(
+    flag: str, kind: Any, text: str, metavar: str | None = None, usual: str | None = None
+) -> Callable[..., Any]:
+    """An option of `run`, with the default of run_crf's keyword. `usual` puts a None in words."""
     if kind is bool:
         return click.option(flag, is_flag=True, help=text)
-    return click.option(flag, type=kind, default=default, help=text, metavar=metavar)
+    default = (run_crf.__kwdefaults__ or {})[flag[2:].replace("-", "_")]
+    return click.option(
+        flag, type=kind, default=default, help=text, metavar=metavar, show_default=usual or True
+    )
+
+
+def _seconds(flag: str, text: str, usual: str | None = None) -> Callable[..., Any]:
+    return _setting(flag, float, text, "SECONDS", usual)
 
 
 def _print(text: str) -> None:
@@ -77,46 +85,59 @@ def main() -> None:
 
 @main.command(cls=_Command, context_settings=_CONTEXT)
 @click.option(
-    "--port", help="Serial port, or sim for the virtual chamber.", show_default="a Teensy"
+    "--port", help="The serial port, or sim for the virtual chamber.", show_default="the one Teensy"
 )
-@_setting("--dsl", str, 'Schedule, such as "FR 5" or "Conc(VI 30s, VI 90s, COD=2s)".')
-@_setting("--reinforcers", int, "End after this many.  [default: 200, unless it ends by time]")
-@_setting("--session-time", float, "End after this long.", "SECONDS")
-@_setting("--duration", float, "How long the feeder is on, up to 30.  [default: 0.05]", "SECONDS")
-@_setting(
+@_setting("--dsl", str, 'The schedule, such as "FR 5" or "Conc(VI 30s, VI 90s, COD=2s)".')
+@_setting("--reinforcers", int, "End after this many reinforcers.", usual="200, if no time is set")
+@_seconds("--session-time", "End after this long, or at --reinforcers if that comes first.")
+@_seconds("--duration", "How long the feeder is on for a reinforcer, up to 30.", "0.05")
+@_seconds(
     "--max-duration",
-    float,
-    "Give up then.  [default: 600, 4 hours with --levers, never if it ends by time]",
-    "SECONDS",
+    "Give up after this long, and exit with 1.",
+    "600; 4 hours with --levers; never with --session-time",
 )
-@_setting("--seed", int, "For random schedules and jitter. Drawn and recorded if not given.")
-@_setting("--okl", _FILE, "Write the session log.")
-@_setting("--summary", _FILE, "Write the summary JSON.")
-@_setting("--vcd", _FILE, "Record the virtual chamber's pins.")
-@_setting("--overwrite", bool, "Replace files that exist.")
-@_setting("--subject-id", str, "Name the subject in the log.")
+@_setting("--seed", int, "The seed of random schedules and jitter.", usual="drawn, and recorded")
+@_setting("--okl", _FILE, "Write the log of every event here.")
+@_setting("--summary", _FILE, "Write the summary here, as JSON.")
+@_setting("--vcd", _FILE, "Record the virtual chamber's pins here.")
+@_setting("--overwrite", bool, "Replace those files if they exist.")
+@_setting("--subject-id", str, "The subject's name in the log.")
 @_setting("--levers", bool, "Take responses from the levers, not from the simulated subject.")
+@_seconds("--debounce", "A press counts once the lever has been up this long, up to 1.", "0.01")
+@_setting("--one-feeder", bool, "Pay both levers of Conc at the first feeder.")
 @_setting(
-    "--debounce", float, "A lever's least time up between presses.  [default: 0.01]", "SECONDS"
+    "--switches",
+    _FILE,
+    "Work the virtual chamber's levers from this file. The line 2.5 0 1 closes lever 0 at 2.5 s, "
+    "and 2.6 0 0 opens it.",
 )
-@_setting("--one-feeder", bool, "Both levers pay at the first feeder.")
-@_setting("--switches", _FILE, "Work the virtual chamber's levers from this file.")
+@_seconds("--period", "The simulated subject's time between responses.", "0.3")
+@_seconds("--jitter", "Vary --period uniformly by up to this much, either way.", "0")
+@_setting("--sensitivity", float, "The simulated subject's sensitivity on Conc, 0 to 3.", usual="1")
+@_setting("--bias", float, "Its bias on Conc, as a ratio from 0.01 to 100.", usual="1")
+@_setting("--spin", bool, "Read the port without sleeping. This needs a free core.")
 @_setting(
-    "--period", float, "The simulated subject's time between responses.  [default: 0.3]", "SECONDS"
+    "--realtime",
+    bool,
+    "Ask for real-time scheduling on Linux (needs ulimit -r 10 or CAP_SYS_NICE) or macOS. A "
+    "refusal is a warning. It never applies with --spin.",
 )
-@_setting("--jitter", float, "Vary that time by up to this, either way.", "SECONDS")
-@_setting("--sensitivity", float, "Its a on Conc, from 0 to 3.  [default: 1]")
-@_setting("--bias", float, "Its b on Conc, as a ratio from 0.01 to 100.  [default: 1]")
-@_setting("--spin", bool, "Use a whole core for the lowest latency.")
-@_setting("--realtime", bool, "Ask for real-time scheduling (Linux, macOS).")
-@_setting("--simulated-clock", bool, "Run the virtual chamber without waiting. Times nothing.")
-@_setting("--proto", click.Choice(["json", "rs"]), "Wire format.")
-@_setting("--baud", int, "A Teensy ignores it.")
-@_setting("--report-timeout", float, "How long to wait for the board or a busy port.", "SECONDS")
+@_setting("--simulated-clock", bool, "Run the virtual chamber without waiting. Times no latency.")
+@_setting(
+    "--proto", click.Choice(["json", "rs"]), "The wire format. In rs, responses have no time."
+)
+@_setting("--baud", int, "The port's rate in bits a second. A Teensy ignores it.")
+@_seconds("--report-timeout", "How long to wait for the board, or for a busy port.")
 @_json
 @_version
 def run(as_json: bool, **settings: Any) -> None:
-    """Run one session. Exit 1 if it ended early, lost lines or got no report."""
+    """Run one session of a schedule on a chamber.
+
+    The exit code is 2 if the session could not begin. It is 1 if the session ended early, lost
+    responses or reinforcers, or got no report from the board; a warning then says why, and the
+    files hold everything up to that moment. A summary that cannot be saved is printed.
+    contingency-bench-hil-crf is the same command.
+    """
     on_terminal = sys.stderr.isatty()
     shown: list[str] = []
 
@@ -172,11 +193,11 @@ def ports(as_json: bool) -> None:
     """List the serial ports, and mark each Teensy."""
     from .wire.ports import find_ports
 
-    found = find_ports()
+    connected = find_ports()
     if as_json:
-        _print(json.dumps({"ports": [port._asdict() for port in found]}))
+        _print(json.dumps({"ports": [port._asdict() for port in connected]}))
         return
-    for port in found:
+    for port in connected:
         what = f"Teensy, serial {port.serial_number}" if port.teensy else port.description
         _print(f"{port.port:24} {port.usb_id or '':9}  {what}")
     _print(f"{'sim':24} {'':9}  the virtual chamber")
@@ -188,7 +209,11 @@ def ports(as_json: bool) -> None:
 @click.option("--overwrite", is_flag=True, help="Replace that file if it exists.")
 @_json
 def counts(logs: tuple[Path, ...], out: Path | None, overwrite: bool, as_json: bool) -> None:
-    """Total concurrent sessions as CSV for `contingency-matching fit`, oldest first."""
+    """Total the logs of concurrent sessions, as CSV for `contingency-matching fit`.
+
+    Each of LOGS gives one row, the oldest first. Text that a spreadsheet would take for a formula
+    gets a leading apostrophe.
+    """
     if out:
         if out.resolve() in {path.resolve() for path in logs}:
             raise HilError(f"{out} is one of the logs; give the table another name")

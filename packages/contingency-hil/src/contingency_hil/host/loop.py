@@ -18,7 +18,7 @@ from ..logs import okl
 from ..logs.files import Output
 from ..schedules.session import Reinforcer, Session
 from ..schedules.simple import EPSILON_S
-from ..wire.board import LONGEST_WAIT_S, Board
+from ..wire.board import Board
 from ..wire.clock import STAMP_SLACK_S
 from ..wire.protocol import LONE_RESPONSE, Message, OtherLine, Response, reinforcer_command
 from .feeders import Feeders
@@ -32,6 +32,8 @@ _yield_core: Callable[[], None] = getattr(os, "sched_yield", lambda: None)
 
 
 class Loop:
+    """Runs one session on a board, and keeps the counts that the summary reports."""
+
     def __init__(
         self,
         board: Board,
@@ -118,6 +120,7 @@ class Loop:
         clock, write, offset_s = board.now_s, board.link.write, board.clock.offset_s
         recognise = LONE_RESPONSE[self._proto].fullmatch
         seq = b"%d" % (self.ledger.last_seq + 1) if self._proto == "json" else b""
+        # By the operandum and seq of the next line: from when it would pay, and the command.
         set_up: dict[tuple[bytes, ...], tuple[float, bytes]] = {}
         if not board.decoder.tail and not feeders.waiting:
             for operandum, line in enumerate(feeders.commands):
@@ -127,7 +130,7 @@ class Loop:
         until_s = min(session.due_s - 2 * EPSILON_S, clock() - offset_s + STAMP_SLACK_S / 2)
         free_s = feeders.free_s
 
-        chunk = read(min(max(wake_s - clock(), 0.0), LONGEST_WAIT_S))
+        chunk = read(min(max(wake_s - clock(), 0.0), board.link.longest_wait_s))
         now_s = clock()
         if match := recognise(chunk):
             from_s, line = set_up.get(match.group(1, 3), (inf, b""))

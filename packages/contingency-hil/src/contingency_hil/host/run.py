@@ -25,8 +25,6 @@ from .loop import Loop, describe
 from .realtime import realtime_thread, short_time_slice
 from .signals import held_signals
 
-_BOOTLOADER_BAUD = 134
-
 FilePath = str | os.PathLike[str]
 
 
@@ -100,7 +98,8 @@ def run_crf(
             summary holds them too.
 
     Returns:
-        The summary. Its "findings" are empty if all went well.
+        The summary, whose keys the manual's "Session files" lists. Its "findings" are empty if
+        all went well.
 
     Raises:
         HilError: The session never began, because of a setting, a file, the port or the board.
@@ -108,7 +107,7 @@ def run_crf(
     program = parse_schedule(dsl)
     session = settings.new_session(program, seed, reinforcers, duration, session_time)
     limit_s = settings.time_limit_s(session, max_duration, levers=levers)
-    _check_line(proto, baud, report_timeout)
+    settings.check_line(proto, baud, report_timeout)
     if port != "sim" and (vcd or switches or simulated_clock):
         raise HilError("--vcd, --switches and --simulated-clock need --port sim")
     warnings = list(program.warnings)
@@ -118,10 +117,7 @@ def run_crf(
                 "--period, --jitter, --sensitivity and --bias set the simulated subject, which "
                 "--levers replaces"
             )
-        if proto == "rs":
-            raise HilError("--levers needs --proto json, since rs gives no press its time")
-        settings.check_feeder_rests(program.tree, session.reinforcer_duration_s)
-        traits = settings.lever_traits(program, debounce, one_feeder)
+        traits = settings.lever_traits(session, proto, debounce, one_feeder)
         warnings += settings.lever_warnings(program)
     elif debounce is not None or one_feeder or switches:
         raise HilError("--debounce, --one-feeder and --switches need --levers")
@@ -187,14 +183,6 @@ def run_crf(
                 result["unsaved"] = True
                 result["findings"].append(str(error))
     return result
-
-
-def _check_line(proto: str, baud: int, report_timeout_s: float) -> None:
-    settings.check_range("--report-timeout", report_timeout_s, 0.001, 3600)
-    if proto not in ("json", "rs"):
-        raise HilError(f"--proto must be json or rs, not {proto!r}")
-    if baud == _BOOTLOADER_BAUD or baud < 1:
-        raise HilError(f"--baud must be above 0 and not {_BOOTLOADER_BAUD}, which reboots a Teensy")
 
 
 # Both import late, so that using the schedules alone does not load pyserial.

@@ -14,11 +14,20 @@ DEFAULT_REINFORCERS, DEFAULT_DURATION_S, DEFAULT_MAX_DURATION_S = 200, 0.05, 600
 DEFAULT_MAX_DURATION_WITH_LEVERS_S = 4 * 3600.0  # Longer than an animal's usual session.
 DEFAULT_PERIOD_S, SHORTEST_GAP_S = 0.3, 0.0002
 DEFAULT_DEBOUNCE_S = 0.01
+_BOOTLOADER_BAUD = 134
 
 
 def check_range(option: str, value: float, low: float, high: float) -> None:
     if not low <= value <= high:
         raise HilError(f"{option} must be from {low:g} to {high:g}, not {value:g}")
+
+
+def check_line(proto: str, baud: int, report_timeout_s: float) -> None:
+    check_range("--report-timeout", report_timeout_s, 0.001, 3600)
+    if proto not in ("json", "rs"):
+        raise HilError(f"--proto must be json or rs, not {proto!r}")
+    if baud == _BOOTLOADER_BAUD or baud < 1:
+        raise HilError(f"--baud must be above 0 and not {_BOOTLOADER_BAUD}, which reboots a Teensy")
 
 
 def new_session(
@@ -79,16 +88,21 @@ def time_limit_s(session: Session, max_duration_s: float | None, *, levers: bool
     return inf
 
 
-def lever_traits(program: Program, debounce_s: float | None, one_feeder: bool) -> dict[str, float]:
+def lever_traits(
+    session: Session, proto: str, debounce_s: float | None, one_feeder: bool
+) -> dict[str, float]:
     """The `subject` command's fields for a real subject."""
+    if proto == "rs":
+        raise HilError("--levers needs --proto json, since rs gives no press its time")
+    _check_feeder_rests(session.program.tree, session.reinforcer_duration_s)
     debounce_s = DEFAULT_DEBOUNCE_S if debounce_s is None else float(debounce_s)
     check_range("--debounce", debounce_s, 0, 1)
     # The board has a feeder for each of its operanda, and reads both levers in any case.
-    n_feeders = 1 if one_feeder else program.n_operanda
+    n_feeders = 1 if one_feeder else session.program.n_operanda
     return {"levers": 1, "debounce": debounce_s, "operanda": n_feeders}
 
 
-def check_feeder_rests(tree: Tree, duration_s: float) -> None:
+def _check_feeder_rests(tree: Tree, duration_s: float) -> None:
     """Refuse a timer that would run out during each of its own reinforcers, and so feed forever."""
     if isinstance(tree, Leaf):
         if tree.kind in ("FT", "DRO") and tree.value <= duration_s:
@@ -101,7 +115,7 @@ def check_feeder_rests(tree: Tree, duration_s: float) -> None:
     # Every other component starts again only when the feeder stops.
     for position, component in enumerate(tree.components):
         if tree.kind == "Conc" or position in tree.durations_s:
-            check_feeder_rests(component, duration_s)
+            _check_feeder_rests(component, duration_s)
 
 
 def lever_warnings(program: Program) -> list[str]:

@@ -115,9 +115,9 @@ def _is_outside_the_schedule(response: Event, log: Log) -> bool:
 def _side(event: Event, session: str) -> int:
     operandum = event.fields.get("operandum")
     if type(operandum) is not int or operandum not in (0, 1):
-        found = "no operandum" if operandum is None else f"operandum {operandum!r}"
+        named = "no operandum" if operandum is None else f"operandum {operandum!r}"
         raise LogError(
-            f"{session}: the {event.type} at {event.time_s} s has {found}; counts needs a "
+            f"{session}: the {event.type} at {event.time_s} s has {named}; counts needs a "
             "concurrent schedule on operanda 0 and 1"
         )
     return operandum

@@ -175,7 +175,8 @@ def _header_line(line: str, section: str, log: Log, codebook: dict[str, list[_Co
     elif section in ("", "meta") and (match := re.fullmatch(r"([\w.-]+)\s*=\s*(.*)", text)):
         (log.meta if section else log.header)[match[1]] = _header_value(match[2])
     else:
-        raise ValueError(f"{line[:40]!r} is not a header line" + (section and f" of '{section}:'"))
+        where = f" of '{section}:'" if section else ""
+        raise ValueError(f"{line[:40]!r} is not a header line{where}")
     return section
 
 

@@ -70,6 +70,8 @@ def parse_schedule(text: str) -> Program:
 
     Raises:
         ScheduleError: The text is malformed, too large, or uses a schedule that is not supported.
+            Too large is over 1,000 components, 32 levels or 100,000 characters, or a value over
+            10^9. A time under 1 ms is refused too.
     """
     return _Parser(text).program()
 

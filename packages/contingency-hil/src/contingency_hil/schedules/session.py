@@ -42,7 +42,7 @@ class Session:
         target_reinforcers: End after this many. By default as `@session_end` says, or never.
         session_time_s: End at this time, or when a reinforcer in progress then is over. By
             default as `@session_end` says, or never.
-        record: Gather the log's rows in `rows`.
+        record: Gather the log's rows in `rows`, as the host of a chamber does.
 
     Attributes:
         seed: The seed in use, with which the session can be repeated.

@@ -53,6 +53,7 @@ def whole_ratios(mean: float, n: int) -> tuple[int, ...]:
 
 
 def values_of(leaf: Leaf, n: int, seed: int) -> Iterator[float]:
+    """The endless run of a leaf's requirements. A variable one shuffles lists of `n` values."""
     if leaf.kind == "PR":
         for k in itertools.count():
             yield round(leaf.value * leaf.ratio**k) + k * leaf.increment

@@ -9,7 +9,6 @@ from .clock import RESTARTED, BoardClock, Ping
 from .link import Link
 from .protocol import MAX_FEEDER_S, Decoder, Message, Reply, command
 
-LONGEST_WAIT_S = 0.2  # A request to stop is seen within this.
 PROBE_EVERY_S = 1.0
 PINGS_IN_A_BURST = 8
 _SETTLE_S = 0.1
@@ -62,7 +61,9 @@ class Board:
             answered = any(reply["kind"] == "report" for reply in replies)
         if self.identity is None:
             # That report may be an old one, with our answers still behind it.
-            any(reply["kind"] == "identity" for reply in self._listen(_SETTLE_S))
+            for reply in self._listen(_SETTLE_S):
+                if reply["kind"] == "identity":
+                    break
 
     def configure(self, traits: dict[str, float]) -> None:
         """Set the subject for the next session. With no traits, any firmware will do."""
@@ -162,7 +163,7 @@ class Board:
     def _listen(self, time_s: float, on_message: OnMessage | None = None) -> Iterator[Reply]:
         until_s = self.now_s() + time_s
         while (left_s := until_s - self.now_s()) > 1e-6:
-            chunk = self.link.read(min(left_s, LONGEST_WAIT_S))
+            chunk = self.link.read(min(left_s, self.link.longest_wait_s))
             now_s, replies = self.now_s(), []
             for message in self.decoder.feed(chunk):
                 if isinstance(message, dict):

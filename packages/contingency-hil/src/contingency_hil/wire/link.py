@@ -20,6 +20,7 @@ class Link(ABC):
 
     # Not time.monotonic, which ticks every 15.6 ms on Windows before Python 3.13.
     now_ns: Callable[[], int] = staticmethod(time.perf_counter_ns)
+    longest_wait_s = 0.2  # For one read, so that a request to stop is seen soon.
 
     @abstractmethod
     def read(self, wait_s: float) -> bytes:

@@ -12,7 +12,7 @@ import socket
 import subprocess
 import tempfile
 from collections.abc import Iterator
-from math import ceil
+from math import ceil, inf
 from pathlib import Path
 from typing import IO
 
@@ -77,6 +77,8 @@ def _compile(source: Path, program: Path) -> None:
 
 class SimulatedLink(Link):
     """The chamber's clock is ours too, and jumps ahead whenever both sides would wait."""
+
+    longest_wait_s = inf  # No wait takes real time.
 
     def __init__(self, to_chamber: IO[bytes], from_chamber: IO[bytes]) -> None:
         self._to_chamber, self._from_chamber = to_chamber, from_chamber
