@@ -122,7 +122,7 @@ def main() -> None:
     multiple=True,
     metavar="JSON",
     help="The host's summary or the device's report, which shows missing pulses and times stalls in"
-    " full. Give one for each FILE, or none.",
+    " full. Give one for each FILE, or none. It is read after a piped recording ends.",
 )
 @click.option(
     "--response-signal",

@@ -78,7 +78,8 @@ def run_crf(
             `levers`, or never if the session ends by time.
         seed: For random schedules and jitter. By default that of `@algorithm`, or one is drawn.
         subject_id: The subject's name in the log.
-        levers: Take responses from the board's levers, in place of its simulated subject.
+        levers: Take responses from the board's levers, in place of its simulated subject. An FT
+            or DRO must then be longer than its reinforcer.
         debounce: A lever must have been up this long for a press to count. 0.01 by default.
         one_feeder: Both levers of a concurrent schedule pay at the first feeder.
         switches: A file that works the virtual chamber's levers. Each line holds the seconds,
@@ -90,7 +91,8 @@ def run_crf(
         realtime: Ask for real-time scheduling, on Linux or macOS.
         spin: Read the port without sleeping, which takes a whole core.
         simulated_clock: Run the virtual chamber without waiting. This measures no latency.
-        proto: The wire format: "json", or "rs", whose responses carry no time or number.
+        proto: The wire format: "json", or "rs", whose responses carry no time or number, and
+            so are timed on arrival.
         baud: The port's rate. A Teensy ignores it.
         report_timeout: How long the board may take to answer, and a busy port to come free.
         progress: Is called with the count of reinforcers about once a second.
@@ -98,8 +100,41 @@ def run_crf(
             summary holds them too.
 
     Returns:
-        The summary, whose keys the manual's "Session files" lists. Its "findings" are empty if
-        all went well.
+        The summary. Its `findings` are empty if all went well. These are its keys:
+
+        - `format_version` is 1.
+        - `dsl`, `target_reinforcers`, `session_time_s`, `reinforcer_duration_s`, `levers`,
+          `n_feeders`, `wire_format`, `spin`, `simulated_clock`, `seed` and `subject` are the
+          settings. The last two are None if they were not used.
+        - `finished` says whether the session ended as planned. `stopped` says why it ended early or
+          has no report, or is None.
+        - `findings` and `warnings` are the messages. Any finding makes the command exit with 1.
+        - `n_reinforcers`, `n_responses` and `elapsed_s` are the host's totals.
+          `n_reinforced_responses` leaves out the reinforcers that came by time alone.
+        - `n_other_responses` counts responses outside the schedule, and `other_events` counts the
+          board's other events by kind.
+        - `n_commands_received`, `n_delayed_reinforcers` and `n_skipped_reinforcers` count the
+          reinforcers that reached the board, that came over 50 ms late, and that were dropped. Of
+          several that fall due by time alone during a stall, only one is given.
+        - `reinforced` and `operandum` have an entry for each response that the board made, and
+          `lost_seq` lists those whose line never arrived. `operandum` is None with one lever. All
+          three are None if lost lines cannot be placed, as in the rs format. With no report, or on
+          contingency-bench's firmware, a loss after the last line received is not seen; on that
+          firmware in the rs format, no clean loss is.
+        - `device` is the board's report, or None. Its `lat_us` times each command from the latest
+          response, even one that time alone brought. At least `n_late_commands` of them came after
+          a later response, and so are too short.
+        - `n_bad_lines` counts unreadable or repeated lines, and `last_bad_line` quotes one.
+          `n_implausible_stamps` counts lines with an impossible time.
+        - `host_minus_device_ms` is each response's time in transit plus the clocks' offset. It is
+          empty in the rs format.
+        - `clock` comes from `n_pings` pings. The host's clock was `offset_ms` ahead when the
+          board's read `at_device_s`, and that offset grew at `drift_ppm`. `offset_error_ms` and
+          `drift_error_ppm` are hard bounds, from half a ping's round trip.
+        - `firmware` is the board's identity. It and `clock` are None on contingency-bench's.
+        - `realtime` is None unless it was asked for. It then holds `applied`, `reason` and macOS's
+          `kern_return`.
+        - `unsaved` is present only if the summary's file could not be written.
 
     Raises:
         HilError: The session never began, because of a setting, a file, the port or the board.

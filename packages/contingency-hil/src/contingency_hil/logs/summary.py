@@ -1,4 +1,4 @@
-"""What a session's summary has to tell the user. docs/session-files.md lists its keys."""
+"""What a session's summary has to tell the user. `run_crf` lists its keys."""
 
 from __future__ import annotations
 

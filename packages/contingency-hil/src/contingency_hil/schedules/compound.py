@@ -27,7 +27,11 @@ class _Simultaneous(Schedule):
 
 
 class Alternative(_Simultaneous):
-    """Whichever requirement is met first pays, and all begin again."""
+    """Whichever requirement is met first pays, and all begin again.
+
+    A random requirement that was not met takes its next value. Here and in Conj, the timers of FT,
+    VT, RT and DRO begin again only when the feeder stops.
+    """
 
     def step(self, now_s: float, operandum: int | None = None) -> int | None:
         outcomes = [component.step(now_s, operandum) for component in self._components]

@@ -64,6 +64,8 @@ def parse_schedule(text: str) -> Program:
 
     Args:
         text: A program in the schedule language, such as "Conc(VI 30s, VI 90s, COD=2s)".
+            A time may be written 60s, 60 s or 60-s. With no unit it is in seconds, and gets a
+            warning. So does a Conc with no COD, which runs with none.
 
     Returns:
         The program, which a `Session` runs.

@@ -23,7 +23,8 @@ class Report:
     """What a host's summary or a device's report says about the levers being analysed.
 
     Attributes:
-        latencies_us: The device's time from the latest response to each command.
+        latencies_us: The device's time from the latest response to each command. It keeps the
+            first 2,000.
         log_is_full: The device dropped the entries after these.
         reinforced: For each response, whether the host reinforced it.
         receipt_delays_us: For each response, how long it took to reach the host, plus an unknown

@@ -31,8 +31,8 @@ class Analysis:
             interval on that line.
         width_mismatches: Pulses further from the expected width than the tolerance.
         latency_us: Statistics of every latency, or None if there is none.
-        latency_ci_us: 95% intervals of its "median", "p95" and "p99". An end is None where there
-            are too few latencies to bound it.
+        latency_ci_us: 95% intervals of its "median", "p95" and "p99". Each runs between two
+            recorded values. An upper end needs 6, 72 and 368 latencies, and is None with fewer.
         lever_latency_us: The statistics of each lever, by its signal's name.
         doubtful_us: Statistics of the lower bounds alone.
         width_us: Statistics of the feeder's pulse widths.

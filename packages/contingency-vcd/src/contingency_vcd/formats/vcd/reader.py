@@ -1,4 +1,10 @@
-"""Read a value change dump as a stream: scan blocks side by side, then join them in order."""
+"""Read a value change dump as a stream: scan blocks side by side, then join them in order.
+
+Changes within one tick all count, in file order, and values before the first timestamp are at tick
+0. `b1 !` on a one-bit variable is the same as `1!`. The values x, z, U, W, L, H and - are unknown.
+Comments, unknown commands and sigrok's analog lines are skipped. Of a file that was cut off, only a
+last token that may be incomplete is dropped.
+"""
 
 import itertools
 from collections.abc import Iterator
