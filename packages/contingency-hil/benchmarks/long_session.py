@@ -18,4 +18,4 @@ for start in range(0, len(values), 10_000):
     median, p99 = median_and_p99(values[start : start + 10_000])
     medians.append(median)
     print(f"from {start:6}  median {median:4.0f} us  p99 {p99:5} us")
-print(f"last tenth / first tenth {medians[-1] / medians[0]:.2f} (target: about 1)")
+print(f"last tenth / first tenth {medians[-1] / medians[0]:.2f}")

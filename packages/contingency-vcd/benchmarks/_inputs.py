@@ -66,6 +66,23 @@ def simulator_vcd(path, megabytes, wires=400, buses=200):
             tick += 5000
 
 
+def lever_session(path, n_responses):
+    """VR 5 with a long tail of latencies and a busy third line. Gives the host's summary."""
+    rng = np.random.default_rng(n_responses)
+    responses = rng.integers(150_000, 900_000, n_responses).cumsum()
+    earns = rng.random(n_responses) < 0.2
+    latencies = rng.lognormal(7.6, 0.8, earns.sum()).clip(100, 90_000).astype(int)
+    licks = rng.integers(20_000, 300_000, 3 * n_responses).cumsum()
+    changes = []
+    for code, starts in zip('!"#', (responses[earns] + latencies, responses, licks), strict=True):
+        changes += [(tick, f"1{code}") for tick in starts.tolist()]
+        changes += [(tick + 5000, f"0{code}") for tick in starts.tolist()]
+    header = sigrok_header(3).replace("100 ps", "1 us").replace("24 MHz", "1 MHz")
+    body = "".join(f"#{tick} {change}\n" for tick, change in sorted(changes))
+    path.write_text(f"{header}{body}#{max(changes)[0] + 1}\n")
+    return {"reinforced": earns.tolist(), "device": {"lat_us": (latencies[:2000] - 3).tolist()}}
+
+
 def sigrok_session(path, seconds):
     """A rig at 24 MHz: a response on D1 every 0.3 s and a 50 ms reinforcer on D0."""
     rng = np.random.default_rng(0)

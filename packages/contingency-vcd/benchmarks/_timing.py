@@ -15,9 +15,6 @@ def fastest(*jobs, rounds):
     return best
 
 
-def show(what, ours_s, peer, peer_s, target):
-    print(
-        f"{what}: {ours_s:.3f} s; {peer} {peer_s:.3f} s; "
-        f"{peer_s / ours_s:.2f}x as fast (target {target}x)",
-        flush=True,
-    )
+def show(what, ours_s, peer, peer_s):
+    ratio = peer_s / ours_s
+    print(f"{what}: {ours_s:.3f} s; {peer} {peer_s:.3f} s; {ratio:.2f}x as fast", flush=True)

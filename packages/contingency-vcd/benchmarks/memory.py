@@ -16,7 +16,7 @@ n_responses = vcd.analyze(capture).n_responses
 kept = sum(each.ticks.nbytes + each.levels.nbytes for each in capture.values()) / 1e6
 peak = int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) * 1024 / 1e6
 print(f"{n_responses} responses in {time.perf_counter() - start:.2f} s, {kept:.0f} MB of edges"
-      f" and {peak - kept:.0f} MB besides (target under 150 MB)")
+      f" and {peak - kept:.0f} MB besides")
 """
 
 with tempfile.TemporaryDirectory() as folder:

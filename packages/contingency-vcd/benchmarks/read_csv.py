@@ -24,4 +24,4 @@ with tempfile.TemporaryDirectory() as folder:
             lambda: np.loadtxt(path, delimiter=",", skiprows=1),
             rounds=3,
         )
-        show(what, ours_s, "numpy.loadtxt", numpy_s, 1)
+        show(what, ours_s, "numpy.loadtxt", numpy_s)

@@ -45,18 +45,18 @@ def first_read_s(setup, job, path):
 
 def compare(path, what, is_sigrok):
     ours_s, load_s = fastest(lambda: ours(path), lambda: pywellen_load(path), rounds=9)
-    show(what, ours_s, "pywellen loading", load_s, 2 if is_sigrok else 1)
+    show(what, ours_s, "pywellen loading", load_s)
     first_s = first_read_s("from contingency_vcd import read_capture as r", "r(sys.argv[1])", path)
     load = "[var.signal for var in pywellen.Waveform(sys.argv[1]).all_vars() if var.is_1bit]"
     load_s = first_read_s("import pywellen", load, path)
-    show(f"{what}, first read", first_s, "pywellen loading", load_s, 2 if is_sigrok else 1)
+    show(f"{what}, first read", first_s, "pywellen loading", load_s)
     theirs = {}
     (arrays_s,) = fastest(lambda: theirs.update(pywellen_arrays(path)), rounds=1)
     for name, both in ours(path).items():
         assert all(map(np.array_equal, both, theirs[name])), name
     if is_sigrok:
-        show(what, ours_s, "pywellen to arrays", arrays_s, 5)
-        show(what, ours_s, "vcdvcd", *fastest(lambda: vcdvcd.VCDVCD(str(path)), rounds=1), 30)
+        show(what, ours_s, "pywellen to arrays", arrays_s)
+        show(what, ours_s, "vcdvcd", *fastest(lambda: vcdvcd.VCDVCD(str(path)), rounds=1))
 
 
 with tempfile.TemporaryDirectory() as folder:
