@@ -169,7 +169,7 @@ def test_only_a_subscript_is_typeset():
         axes.set(xlabel="log$_{10}$ ratio", ylabel="$5 or $9")
         axes.set_yticks([0], [r"$\nonsense$"])
 
-    svg = drawing.rendered(drawing.drawn(cg.Figure("", draw)), ["svg"])["svg"].decode()
+    svg = drawing.rendered(drawing.drawn(cg.Figure("", draw)), with_pdf=False)["svg"].decode()
     assert r">$\nonsense$<" in svg and ">$5 or $9<" in svg and ">log$" not in svg
 
 
@@ -185,7 +185,7 @@ def test_each_run_s_methods_keep_their_order():
 
 def test_a_level_with_dollar_signs_is_not_typeset():
     canvas = drawing.drawn(cg.Figure("", lambda axes: axes.set_title("pay $x$ or $_{2}$")))
-    assert b">pay $x$ or $_{2}$<" in drawing.rendered(canvas, ["svg"])["svg"]
+    assert b">pay $x$ or $_{2}$<" in drawing.rendered(canvas, with_pdf=False)["svg"]
 
 
 def test_a_subject_that_follows_an_animal_is_not_said_to_choose():

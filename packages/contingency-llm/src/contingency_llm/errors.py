@@ -70,6 +70,7 @@ def translating(sibling_error: type[Exception]) -> Iterator[None]:
 
 
 def check_count(name: str, value: object, low: int = 1, high: int = 10**9) -> None:
+    """Raise LlmError unless the value is a whole number from `low` to `high`."""
     if isinstance(value, bool) or not hasattr(value, "__index__"):
         raise LlmError(f"{name} must be a whole number, not {value!r}")
     if not low <= value.__index__() <= high:

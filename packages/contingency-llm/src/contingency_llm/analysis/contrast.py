@@ -24,7 +24,25 @@ Units = dict[str, float]
 
 @dataclass(frozen=True)
 class Contrast:
-    """`difference` is the first level's mean minus the second's, or minus `against`."""
+    """The difference in a measure between two levels, from `Results.contrast`.
+
+    Attributes:
+        measure: The column that was averaged.
+        levels: The levels that were compared.
+        means: Each level's mean.
+        against: The value that was subtracted in place of a second level, or None.
+        difference: The first level's mean minus the second's, or minus `against`.
+        ci_low: The low end of the 95% interval, or None if there is no interval.
+        ci_high: Its high end.
+        p_value: The two-sided p value of the t test, or None if there is no interval.
+        detected: Whether p is below 0.05. Two levels at the same ceiling or floor never are.
+        ceiling: Whether a mean probability is within 0.01 of 0 or 1.
+        ci_by: The column that names the units of the interval.
+        n_units: The number of those units at each level.
+        n_missed: The number of missed trials, which were left out.
+        proxy_for: "reaction time" for the measures that stand in for it, and otherwise None.
+        reason: Why there is no interval.
+    """
 
     measure: str
     levels: tuple[Any, ...]
@@ -35,14 +53,15 @@ class Contrast:
     ci_high: float | None
     p_value: float | None
     detected: bool
-    ceiling: bool  # A mean probability is within 0.01 of 0 or 1.
+    ceiling: bool
     ci_by: str
     n_units: tuple[int, ...]
     n_missed: int
     proxy_for: str | None
-    reason: str | None  # Why there is no interval.
+    reason: str | None
 
     def to_dict(self) -> dict[str, Any]:
+        """The contrast as JSON."""
         return asdict(self)
 
     def __str__(self) -> str:
@@ -70,6 +89,11 @@ def _having(rows: Sequence[Row], column: str, levels: Iterable[Any]) -> Sequence
     return [row for row in rows if _level(row.get(column)) in wanted]
 
 
+def _levels_in(rows: Sequence[Row], column: str) -> list[Any]:
+    by_name = {str(row[column]): row[column] for row in rows if row.get(column) is not None}
+    return [by_name[name] for name in sorted(by_name)]
+
+
 def contrast(
     rows: Sequence[Row],
     measure: str,
@@ -79,6 +103,7 @@ def contrast(
     where: Mapping[str, Any] | None,
     ci_by: str,
 ) -> Contrast:
+    """`Results.contrast`, on its rows."""
     columns = dict.fromkeys(chain.from_iterable(rows))
     for name in (measure, by, ci_by, *(where or {})):
         if name is not None and name not in columns:
@@ -87,10 +112,7 @@ def contrast(
         allowed = wanted if isinstance(wanted, list | tuple | set) else [wanted]
         rows = _having(rows, name, allowed)
     if levels is None:
-        found = (
-            {str(row[by]): row[by] for row in rows if row.get(by) is not None} if by else {"": None}
-        )
-        levels = [found[name] for name in sorted(found)]
+        levels = _levels_in(rows, by) if by else [None]
     levels = [levels] if isinstance(levels, str) else levels
     if len(levels) != (2 if against is None else 1):
         raise LlmError(f"choose two levels, or one and `against`; {by or 'the run'} has {levels}")

@@ -21,7 +21,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Effect:
-    """A named contrast that a paradigm estimates.
+    """A named contrast that a paradigm estimates. List them in its setting `effects`.
+
+    `Results.contrast` computes each one. Its interval is over participants if there are several,
+    and otherwise over items.
 
     Args:
         name: In tables, and its key among the estimates.
@@ -57,9 +60,9 @@ def summarize_effects(results: Results) -> Summary:
             details[name] = effect.to_dict()
 
     figures = []
-    if found := {name: each for name, each in estimates.items() if each.estimate is not None}:
+    if known := {name: each for name, each in estimates.items() if each.estimate is not None}:
         figures.append(
-            Figure("Effects", partial(_draw_effects, found), (5.2, 1 + 0.45 * len(found)))
+            Figure("Effects", partial(_draw_effects, known), (5.2, 1 + 0.45 * len(known)))
         )
     finished = results.finished_only()
     scored = any(record.answer is not None and not record.miss for record in finished.stored)

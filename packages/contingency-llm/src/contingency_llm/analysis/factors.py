@@ -76,11 +76,11 @@ def levels_of(summary: Summary) -> dict[str, str]:
 
 def factors_of(summaries: Iterable[Summary]) -> dict[str, list[str]]:
     """Each factor's levels, in the order in which they first appear."""
-    found: dict[str, dict[str, None]] = defaultdict(dict)
+    seen: dict[str, dict[str, None]] = defaultdict(dict)
     for summary in summaries:
         for factor, level in levels_of(summary).items():
-            found[factor][level] = None
-    return {factor: list(levels) for factor, levels in found.items()}
+            seen[factor][level] = None
+    return {factor: list(levels) for factor, levels in seen.items()}
 
 
 def estimate_rows(summaries: Sequence[Summary]) -> Iterator[dict[str, Any]]:
@@ -146,13 +146,13 @@ def _is_fresh_sample(summary: Summary) -> bool:
 
 def _not_compared(a: Summary, b: Summary) -> dict[str, Estimate]:
     """A contrast that gives nothing still has its rows, with the reason."""
-    found = {}
+    missing = {}
     for name, each in a.estimates.items():
         if name in b.estimates:
             is_missing = each.estimate is None or b.estimates[name].estimate is None
             reason = "one of the two has no estimate" if is_missing else "it is not compared"
-            found[name] = Estimate(None, reason=reason, label=each.label)
-    return found
+            missing[name] = Estimate(None, reason=reason, label=each.label)
+    return missing
 
 
 def _means_by_scale(differences: Sequence[_Seeded]) -> Iterator[tuple[Estimate, int]]:
@@ -228,15 +228,18 @@ def grouped_warnings(summaries: Sequence[Summary]) -> list[str]:
         for text in summary.warnings:
             if not text.startswith("resumed "):  # That is no doubt about a result.
                 about[text].append(summary.results.label)
-    found = [f"{_some_of(names, len(summaries))}: {text}" for text, names in about.items()]
+    warnings = [f"{_naming(names, len(summaries))}: {text}" for text, names in about.items()]
     for factor, _, _, pairs in _matched_pairs(summaries):
-        for a, b in ((a.results, b.results) for a, b in pairs if factor == MODEL):
+        if factor != MODEL:
+            continue
+        for first, second in pairs:
+            a, b = first.results, second.results
             if a.stored and b.stored and (unlike := "; ".join(a.unlike(b))):
-                found.append(f"{a.subject} and {b.subject} were not run alike: {unlike}")
-    return list(dict.fromkeys(found))
+                warnings.append(f"{a.subject} and {b.subject} were not run alike: {unlike}")
+    return list(dict.fromkeys(warnings))
 
 
-def _some_of(names: Sequence[str], n_runs: int) -> str:
+def _naming(names: Sequence[str], n_runs: int) -> str:
     if len(names) == n_runs > 1:
         return "every run"
     more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""

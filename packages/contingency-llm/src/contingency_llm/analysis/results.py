@@ -36,7 +36,9 @@ _LOW_OPTION_MASS = 0.1
 
 @dataclass(repr=False, eq=False)
 class Results:
-    """One subject's run: its trials, and how it went.
+    """One subject's run: its trials, and how it went. `run` and `load_results` give it.
+
+    For its estimates call `summarize`, and for a table of its trials `rows`.
 
     Attributes:
         manifest: The run's settings.
@@ -107,7 +109,7 @@ class Results:
 
     @cached_property
     def records(self) -> list[Record]:
-        """By participant, chain and trial."""
+        """The trials in order of participant, chain and trial, with the keys of trials.jsonl."""
         return sorted(self.stored, key=attrgetter("participant", "chain", "trial"))
 
     @property
@@ -154,31 +156,33 @@ class Results:
     @property
     def warnings(self) -> list[str]:
         """What the reader must know about the run."""
-        found = list(self.manifest.notes)
+        warnings = list(self.manifest.notes)
         if self.stopped:
-            found.append(f"stopped after {len(self.stored):,} trials: {self.stopped}")
-            found.append(
+            warnings.append(f"stopped after {len(self.stored):,} trials: {self.stopped}")
+            warnings.append(
                 f"the estimates use the {len(self.finished)} participants who finished"
                 if self.finished
                 else "no participant finished, so there is no estimate"
             )
         if self.n_resumed:
-            found.append(f"resumed {self.n_resumed:,} stored trials from {self.folder}")
+            warnings.append(f"resumed {self.n_resumed:,} stored trials from {self.folder}")
         if self.manifest.n_lost:
-            found.append(
+            warnings.append(
                 f"up to {self.manifest.n_lost:,} more calls got no reply, and may be billed"
             )
         if misses := self.misses:
             kinds = ", ".join(f"{n:,} {kind.replace('_', ' ')}" for kind, n in misses.items())
-            found.append(f"{misses.total():,} of {len(self.stored):,} trials were missed ({kinds})")
+            warnings.append(
+                f"{misses.total():,} of {len(self.stored):,} trials were missed ({kinds})"
+            )
         if len(self.answering_models) > 1:
-            found.append(f"more than one model answered: {', '.join(self.answering_models)}")
+            warnings.append(f"more than one model answered: {', '.join(self.answering_models)}")
         if (mass := self.option_mass) is not None and mass < _LOW_OPTION_MASS:
-            found.append(
+            warnings.append(
                 f"the options held only {mass:.2%} of the model's probability on average, so it "
                 "was not answering the question; a cue or --prefill can lead up to them"
             )
-        return found
+        return warnings
 
     def to_dict(self) -> dict[str, Any]:
         """How the run went, as JSON."""
@@ -196,23 +200,52 @@ class Results:
         }
 
     def participant_columns(self, participant: int) -> dict[str, Any]:
-        """The columns that say who a row is about: the number from 1, and any persona."""
+        """Give the columns that say who a row of a table is about.
+
+        Args:
+            participant: The participant's number, from 0.
+
+        Returns:
+            `participant`, counted from 1, and `persona` if there are personas.
+        """
         columns: dict[str, Any] = {"participant": participant + 1}
         if personas := self.paradigm["personas"]:
             columns["persona"] = personas[participant % len(personas)]
         return columns
 
     def iter_rows(self, raw: bool = False, option: str | None = None) -> Iterator[dict[str, Any]]:
-        """Like `rows`, one at a time."""
-        for record in self.records:
-            yield row_of(record, self.participant_columns(record.participant), raw, option)
-
-    def rows(self, raw: bool = False, option: str | None = None) -> list[dict[str, Any]]:
-        """A row for each trial, with its labels and measures.
+        """Go through the `rows` without keeping them all in memory.
 
         Args:
             raw: Take the measures from the scores before temperature, top-k and top-p.
             option: Add this option's probability, as `option_probability`.
+
+        Yields:
+            Each trial's row.
+        """
+        for record in self.records:
+            yield row_of(record, self.participant_columns(record.participant), raw, option)
+
+    def rows(self, raw: bool = False, option: str | None = None) -> list[dict[str, Any]]:
+        """Give a row for each trial, with its response, condition labels and measures.
+
+        These are the measures. One that a trial does not have is None.
+
+        - `accuracy` is 1 if the response was the correct answer, and otherwise 0.
+        - `answer_probability` and `option_probability` are the subject's probabilities of the
+          correct answer and of `option`. For an answer read from text they are 1 or 0.
+        - `surprisal` (of the response), `answer_surprisal` and `entropy` are in bits, and
+          `answer_margin` is the correct answer's lead over its best rival in nats. They need a
+          subject that gives probabilities.
+        - `expected_option` is the mean position of the response among the options, from 0.
+        - `option_mass` is the probability that the model gave to all the options together.
+
+        Args:
+            raw: Take the measures from the scores before temperature, top-k and top-p.
+            option: Add this option's probability, as `option_probability`.
+
+        Returns:
+            The rows, in which participants, chains and trials count from 1.
         """
         return list(self.iter_rows(raw, option))
 
@@ -224,7 +257,18 @@ class Results:
         return self._latest_rows[1]
 
     def to_frame(self, raw: bool = False, option: str | None = None) -> pandas.DataFrame:
-        """`rows`, with the same arguments, as a pandas data frame."""
+        """Give the `rows` as a pandas data frame.
+
+        Args:
+            raw: Take the measures from the scores before temperature, top-k and top-p.
+            option: Add this option's probability, as `option_probability`.
+
+        Returns:
+            A frame with a row for each trial.
+
+        Raises:
+            LlmError: If pandas is not installed.
+        """
         try:
             import pandas
         except ModuleNotFoundError:
@@ -252,7 +296,17 @@ class Results:
         ]
 
     def recording(self, name: str) -> Iterator[NDArray[Any]]:
-        """Each trial's array, in the order of `records`, read when reached."""
+        """Read an array that was recorded on each trial.
+
+        Args:
+            name: One of the names that `run` was given as `record`.
+
+        Yields:
+            Each trial's array, in the order of `records`.
+
+        Raises:
+            LlmError: If it was not recorded.
+        """
         for record in self.records:
             arrays = self.recordings.get(record.key, {})
             if self.folder and (path := recording_path(self.folder, record)).exists():
@@ -276,12 +330,14 @@ class Results:
         ci_by: str = "item",
         raw: bool = False,
     ) -> Contrast:
-        """The first level minus the second, or one level minus `against`.
+        """Compare a measure between two levels of a column, or one level with a fixed value.
 
-        In a stopped run it uses the participants who finished, if there are any.
+        The measure is first averaged within each unit, which `ci_by` names. The 95% interval is a
+        paired t interval if the levels share their units, and Welch's if they share none. Missed
+        trials are left out. In a stopped run only finished participants count, if there are any.
 
         Args:
-            measure: The column that is averaged.
+            measure: One of the measures of `rows`, or any other column of numbers.
             by: The column whose levels are compared.
             levels: The two levels; by default the column's only two, in sorted order.
             option: Whose probability "option_probability" is.
@@ -289,6 +345,9 @@ class Results:
             where: Only trials that have these values in these columns count.
             ci_by: The column that names the units of the t interval.
             raw: Use the scores before temperature, top-k and top-p.
+
+        Returns:
+            The first level minus the second, or minus `against`, with its interval.
 
         Raises:
             LlmError: If a column is missing, or there are too few units.
@@ -303,19 +362,26 @@ class Results:
         """The paradigm's declared effects, or for each the reason why it has no estimate."""
         several = len(self.finished) > 1
         unit = "participant" if several and not self.manifest.identical_participants else "item"
-        found: dict[str, Contrast | str] = {}
+        effects: dict[str, Contrast | str] = {}
         for effect in self.manifest.effects:
             arguments = {key: value for key, value in effect.items() if key != "name"}
             try:
                 if not self.finished:
                     raise LlmError("no participant finished")
-                found[effect["name"]] = self.contrast(**arguments, ci_by=unit)
+                effects[effect["name"]] = self.contrast(**arguments, ci_by=unit)
             except LlmError as error:
-                found[effect["name"]] = str(error)
-        return found
+                effects[effect["name"]] = str(error)
+        return effects
 
     def unlike(self, other: Results) -> list[str]:
-        """How two runs differ in more than their subject."""
+        """Find how two runs differ in more than their subject and seed.
+
+        Args:
+            other: The other run.
+
+        Returns:
+            A phrase for each setting that differs.
+        """
 
         def method(results: Results) -> dict[str, Any]:
             subject, serving = results.manifest.subject, results.manifest.serving or {}
@@ -340,14 +406,17 @@ def load_results(path: str | os.PathLike[str]) -> Results:
     Args:
         path: The run folder, or a folder that holds exactly one.
 
+    Returns:
+        The run, with all its stored trials.
+
     Raises:
         LlmError: If there is no run, or several, or a file is damaged.
     """
-    found = load_all([path])
-    if len(found) > 1:
-        names = ", ".join(str(results.folder) for results in found)
+    runs = load_all([path])
+    if len(runs) > 1:
+        names = ", ".join(str(results.folder) for results in runs)
         raise LlmError(f"{path} holds several runs; name one of {names}")
-    return found[0]
+    return runs[0]
 
 
 def add_levels(runs: Sequence[Results]) -> None:
@@ -364,10 +433,10 @@ def add_levels(runs: Sequence[Results]) -> None:
 def load_all(paths: Iterable[str | os.PathLike[str]]) -> list[Results]:
     """Every run in or directly under the paths. Subjects that share a name get their folder's."""
     folders = {folder.resolve(): folder for path in paths for folder in find_runs(path)}
-    found = [Results(*read_run(f), f) for f in folders.values()]
-    add_levels(found)
-    n_named = Counter(results.label for results in found)
-    for results, folder in zip(found, folders, strict=True):
+    runs = [Results(*read_run(folder), folder) for folder in folders.values()]
+    add_levels(runs)
+    n_named = Counter(results.label for results in runs)
+    for results, folder in zip(runs, folders, strict=True):
         if n_named[results.label] > 1:
             results.subject += f" ({folder.parent.name}/{folder.name})"
-    return found
+    return runs

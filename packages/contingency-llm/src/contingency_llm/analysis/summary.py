@@ -25,7 +25,7 @@ class Figure:
     Args:
         caption: Shown below it.
         draw: Draws on the matplotlib axes that it is given.
-        size_in: Width and height.
+        size_in: Its width and height, in inches.
     """
 
     caption: str
@@ -35,12 +35,12 @@ class Figure:
 
 @dataclass(frozen=True)
 class Comparison:
-    """One subject minus another.
+    """One subject's estimates minus another's, from `compare`.
 
     Attributes:
         first: The first subject's name.
-        second: The second's.
-        differences: By the name of the estimate.
+        second: The name of the subject that is subtracted.
+        differences: Each difference with its interval, by the name of the estimate.
         unlike: How the two runs differ in more than their subject.
     """
 
@@ -74,7 +74,10 @@ class Comparison:
 
 @dataclass(eq=False, repr=False)
 class Summary:
-    """What one subject's run shows. `Paradigm.summarize` returns it; print it for the tables.
+    """What one subject's run shows. Print it for the verdict and the tables.
+
+    `summarize` gives it, and your own `Paradigm.summarize` builds one. The command line, the
+    report and the export show only what it holds. Each argument is kept as an attribute.
 
     Args:
         results: The run.
@@ -112,7 +115,14 @@ class Summary:
         return [*self.results.warnings, *self.cautions]
 
     def differences(self, other: Summary) -> Mapping[str, Estimate]:
-        """This subject's estimates minus another's. Override it where some cannot be compared."""
+        """Subtract another subject's estimates. Override it where some cannot be compared.
+
+        Args:
+            other: The summary of an independent run of the same paradigm.
+
+        Returns:
+            This subject's estimate minus the other's, for each name that both have.
+        """
         shared = [name for name in self.estimates if name in other.estimates]
         return {name: self.estimates[name].minus(other.estimates[name]) for name in shared}
 
@@ -142,10 +152,13 @@ def estimates_table(estimates: Mapping[str, Estimate], title: str = "") -> Table
 
 
 def compare(summaries: Sequence[Summary]) -> list[Comparison]:
-    """Every pair's differences, the first minus the second.
+    """Compare each pair of subjects.
 
     Args:
-        summaries: Of independent runs. A pair with nothing to compare is left out.
+        summaries: The summaries of independent runs.
+
+    Returns:
+        Each pair's differences, the earlier minus the later. A pair that has none is left out.
     """
     comparisons = []
     for a, b in combinations(summaries, 2):
@@ -158,9 +171,9 @@ def compare(summaries: Sequence[Summary]) -> list[Comparison]:
 
 def warnings_of(summaries: Sequence[Summary]) -> list[str]:
     """Every summary's warnings, then how the runs differ."""
-    found = [f"{each.results.subject}: {text}" for each in summaries for text in each.warnings]
+    warnings = [f"{each.results.subject}: {text}" for each in summaries for text in each.warnings]
     runs = [each.results for each in summaries if each.results.stored]
     for a, b in combinations(runs, 2):
         if a.paradigm["name"] == b.paradigm["name"] and (unlike := a.unlike(b)):
-            found.append(f"{a.subject} and {b.subject} were not run alike: {'; '.join(unlike)}")
-    return found
+            warnings.append(f"{a.subject} and {b.subject} were not run alike: {'; '.join(unlike)}")
+    return warnings

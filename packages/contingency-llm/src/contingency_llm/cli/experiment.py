@@ -16,22 +16,29 @@ from . import shared
 @click.command(cls=shared.Command)
 @click.argument("paradigm")
 @click.option(
-    "--stimuli", type=flags.FILE, help="Your rows: CSV, Excel, JSON, JSON Lines or Parquet."
+    "--stimuli",
+    type=flags.FILE,
+    help="Your own trials, as CSV, Excel, JSON, JSON Lines or Parquet.",
 )
 @click.option(
     "--set",
     "assignments",
     multiple=True,
     metavar="NAME=VALUE",
-    help="Any other setting of the paradigm, such as test=probability or types=I,VI.",
+    help="Any other setting of the paradigm, such as test=probability or types=I,VI. "
+    "Repeat it for several.",
 )
 @click.option(
     "--learning",
     default="auto",
+    help="How the subject learns from earlier trials.  [default: auto, its usual way]",
     type=click.Choice(["auto", "in_context", "weights", "exemplar", "posterior"]),
 )
 @click.option(
-    "--record", multiple=True, help="Such as hidden_states, logit_lens, similarity or posterior."
+    "--record",
+    multiple=True,
+    help="An array to store for each trial, such as hidden_states, logit_lens, similarity or "
+    "posterior. Repeat it for several.",
 )
 @flags.design
 @flags.running
@@ -46,7 +53,8 @@ from . import shared
     "--probability",
     metavar="COL",
     multiple=True,
-    help="Its reward probability, once for each side.",
+    help="The column of a side's reward probability. Give it once for each side.  "
+    "[default: p1, p2]",
 )
 @trial_options
 @click.option("--trial", metavar="COL", help="Trial numbers or times, if the name does not say so.")
@@ -63,7 +71,13 @@ def experiment(
     record: tuple[str, ...],
     **options: Any,
 ) -> None:
-    """Run foraging, amounts, melioration, grammar, categories, rows, or your FILE.py:CLASS."""
+    """Run another built-in paradigm, or your own.
+
+    PARADIGM is foraging, amounts, melioration, grammar, categories, rows, or FILE.py:CLASS.
+
+    The API reference lists each paradigm's settings, and so does a command such as
+    `python -m pydoc contingency_llm.paradigms.Foraging`.
+    """
     from ..core.settings import find_setting, settings_of
     from ..paradigms.procedures.animal import READING_OPTIONS
     from ..paradigms.stored import paradigm_class

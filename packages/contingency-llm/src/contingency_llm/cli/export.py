@@ -19,7 +19,11 @@ from .study import warn_of_cells_not_begun
 def export(
     folders: tuple[Path, ...], out: Path | None, overwrite: bool, paradigm: str | None
 ) -> None:
-    """Write trials.csv, estimates.csv, and the paradigm's other tables, such as counts.csv."""
+    """Write the trials and the estimates of stored runs as CSV files.
+
+    DIR is a run folder, a folder of them, or a study's folder. The files are trials.csv,
+    estimates.csv, and the paradigm's other tables, such as counts.csv.
+    """
     from ..output.export import export_tables
 
     warn_of_cells_not_begun(folders)

@@ -42,127 +42,154 @@ def _all_of(*decorators: Callable[[F], F]) -> Callable[[F], F]:
     return decorate
 
 
-option = click.option
-own_paradigm = option(
-    "--paradigm", metavar="FILE.py:CLASS", help="The code of a run of your own paradigm."
+def _option(flags: str, text: str, **how: Any) -> Callable[[F], F]:
+    """An option from its flags, then any name for its parameter, and its help."""
+    return click.option(*flags.split(), help=text, **how)
+
+
+own_paradigm = _option(
+    "--paradigm",
+    "Your own paradigm's class, if the run used one. A run folder never makes code run.",
+    metavar="FILE.py:CLASS",
 )
 # What is run.
 design = _all_of(
-    option(
-        "--model",
-        "models",
+    _option(
+        "--model models",
+        "The subject: claude-..., openai:NAME, hf:NAME, simulated, exemplar, bayesian or lstm. "
+        "A learner takes settings, as in simulated:beta=0.2. Repeat it to compare subjects.",
         multiple=True,
         metavar="ID",
-        help="claude-..., openai:NAME, hf:NAME, or a learner. Repeat it to compare.",
     ),
-    option(
-        "--participants",
-        "n_participants",
+    _option(
+        "--participants n_participants",
+        "How many times each subject takes part, with new random draws. With two buttons an even "
+        "number balances their order.  [default: the paradigm's; 4 in run]",
         type=int,
-        help="Virtual participants.  [default: 4 in run, 1 in experiment]",
     ),
-    option("--seed", type=int, help="Seeds every draw.  [default: 0]"),
-    option(
+    _option("--seed", "Seeds every random draw.  [default: 0]", type=int),
+    _option(
         "--context",
+        "Which earlier trials a prompt shows: none (isolated), each button's counts (totals), all "
+        "(full), or the last K (window:K).  [default: the paradigm's; totals in run]",
         metavar="POLICY",
-        help="Earlier trials shown: totals (run), isolated (experiment), full or window:K.",
     ),
-    option("--template", type=FILE, help="A text file with your own prompt."),
-    option("--instructions", help="Text placed before every prompt."),
-    option(
-        "--persona",
-        "personas",
+    _option("--template", "A UTF-8 file with your own prompt, of at most 1 MB.", type=FILE),
+    _option("--instructions", "Text placed before every prompt."),
+    _option(
+        "--persona personas",
+        "Text that begins every prompt. Repeat it, and participants get the personas in turn.",
         multiple=True,
-        help="Text placed first; dealt to participants in turn.",
     ),
-    option("--system", "system_prompt", help="The system prompt.  [default: the model's own]"),
-    option("--prefill", help="The start of each answer; '' for none.  [default: the paradigm's]"),
-    option(
+    _option("--system system_prompt", "The system prompt.  [default: the model's own]"),
+    _option(
+        "--prefill",
+        "The first words of each answer, from which the model goes on; '' for none.  "
+        "[default: the paradigm's]",
+    ),
+    _option(
         "--chat-turns",
+        "Show earlier trials as turns of a chat, not as lines of one message.",
         is_flag=True,
         default=None,
-        help="Show earlier trials as turns of a chat, not as lines of one message.",
     ),
-    option(
+    _option(
         "--spellings",
+        "Whether an option's probability is summed over its letter cases and spacings.  "
+        "[default: summed]",
         type=click.Choice(["summed", "exact"]),
-        help="Whether an option counts in any letter case and spacing.  [default: summed]",
     ),
-    option("--revision", help="For hf: models: a branch, tag or commit on the hub."),
-    option(
+    _option("--revision", "For hf: models, a branch, tag or commit on the hub.  [default: main]"),
+    _option(
         "--dtype",
+        "For hf: models, the precision; auto is that of the files.  "
+        "[default: float32 where it fits]",
         type=click.Choice(["float32", "bfloat16", "float16", "auto"]),
-        help="For hf: models; auto is that of the files.  [default: float32 where it fits]",
     ),
-    option(
+    _option(
         "--chat/--no-chat",
+        "For hf: models, whether to use the chat template.  [default: if there is one]",
         default=None,
-        help="For hf: models: use the chat template.  [default: if there is one]",
     ),
-    option("--temperature", type=float, help="[default: 1]"),
-    option("--top-k", type=int),
-    option("--top-p", type=float),
-    option("--thinking", type=click.Choice(["on", "off"]), help="[default: the model's own]"),
-    option("--effort", help="Thinking effort, such as low or high."),
-    option("--max-tokens", type=int, help="Room for a reply, thinking included.  [default: 8192]"),
-    option("--dry-run", is_flag=True, help="Show prompts, calls, tokens and cost; call nothing."),
-    option(
+    _option("--temperature", "Divides the options' log probabilities.  [default: 1]", type=float),
+    _option("--top-k", "Draw from only this many likeliest options.  [default: all]", type=int),
+    _option(
+        "--top-p",
+        "Draw from only the likeliest options that hold this probability.  [default: 1]",
+        type=float,
+    ),
+    _option(
+        "--thinking",
+        "Whether an API model thinks before it answers.  [default: the model's own]",
+        type=click.Choice(["on", "off"]),
+    ),
+    _option("--effort", "How hard it thinks, such as low or high.  [default: the model's own]"),
+    _option(
+        "--max-tokens",
+        "The most tokens in an API model's reply, thinking included.  [default: 8192]",
+        type=int,
+    ),
+    _option("--dry-run", "Show prompts, calls, tokens and cost, and call nothing.", is_flag=True),
+    _option(
         "--out",
+        "The folder that holds a run folder for each subject.  "
+        "[default: runs/, but a simulated learner's trials are not stored]",
         type=click.Path(file_okay=False, path_type=Path),
-        help="Holds a run folder per model.  [default: runs/]",
     ),
 )
 # Where, how fast and how far. These can change when a run is resumed.
 running = _all_of(
-    option(
+    _option(
         "--base-url",
+        "The server for openai: models, or for Claude if there are none.  "
+        "[default: the provider's]",
         metavar="URL",
-        help="The server for openai: models, or if there are none, for Claude.",
     ),
-    option(
+    _option(
         "--api-key-env",
+        "The environment variable that holds the key to send to --base-url.",
         metavar="VAR",
-        help="The environment variable whose key --base-url may be sent.",
     ),
-    option(
-        "--timeout",
-        "timeout_s",
-        type=float,
-        help="Seconds for one call.  [default: 600]",
-    ),
-    option("--device", help="For hf: models: cpu, cuda, mps.  [default: auto]"),
-    option(
+    _option("--timeout timeout_s", "The seconds to wait for a reply.  [default: 600]", type=float),
+    _option("--device", "For hf: models, cpu, cuda or mps.  [default: auto]"),
+    _option(
         "--concurrency",
+        "The most calls in flight over all models, or chains in a local model's batch.  "
+        "[default: 20 calls per model]",
         type=int,
-        help="Calls in flight, or chains in a local batch.  [default: 20 per model]",
     ),
-    option("--requests-per-minute", "--rpm", type=float, help="A cap over all models."),
-    option(
+    _option(
+        "--requests-per-minute --rpm",
+        "The most calls a minute over all models, retries included.  [default: no limit]",
+        type=float,
+    ),
+    _option(
         "--max-calls",
+        "Stop, resumably, after this many calls, earlier starts included.  [default: no limit]",
         type=int,
-        help="Stop, resumably, when the runs have made this many calls.",
     ),
-    option(
+    _option(
         "--max-cost",
+        "Stop, resumably, before this many US dollars are spent, earlier starts included.  "
+        "[default: no limit]",
         type=float,
         metavar="USD",
-        help="Stop, resumably, before the runs cost this much.",
     ),
-    option(
-        "--price",
-        "prices",
+    _option(
+        "--price prices",
+        "A model's US dollars per million input and output tokens. Repeat it for each model.  "
+        "[default: Claude's list prices]",
         type=(str, float, float),
         multiple=True,
         metavar="ID IN OUT",
-        help="US dollars per million tokens.",
     ),
-    option("--keep-going", is_flag=True, help="Go on when nearly every answer is missed."),
-    option(
+    _option("--keep-going", "Go on although nearly every answer is missed.", is_flag=True),
+    _option(
         "--allow-model-change",
+        "Go on although another model or provider begins to answer.",
         is_flag=True,
-        help="Go on when another model or provider begins to answer.",
     ),
-    option("--json", "as_json", is_flag=True, help="Print JSON."),
+    _option("--json as_json", "Print JSON instead of tables.", is_flag=True),
 )
 
 
@@ -198,10 +225,10 @@ def server_of(options: Options) -> Options:
 
 def subject_options(options: Options) -> Options:
     """What `resume` and a study need to reach their subjects."""
-    found = server_of(options) | given(options, ["timeout_s", "device"])
+    chosen = server_of(options) | given(options, ["timeout_s", "device"])
     if options["prices"]:
-        found["prices"] = {model: price for model, *price in options["prices"]}
-    return found
+        chosen["prices"] = {model: price for model, *price in options["prices"]}
+    return chosen
 
 
 def subjects_of(options: Options) -> list[Subject]:

@@ -26,7 +26,10 @@ def report(
     no_files: bool,
     paradigm: str | None,
 ) -> None:
-    """Write one self-contained HTML page for a study or for runs, and its figures and tables."""
+    """Write one HTML page about stored runs, and its figures and tables as files.
+
+    DIR is a run folder, a folder of them, or a study's folder. The page needs no network.
+    """
     from ..output.report import check_report_path, write_report
 
     if out:

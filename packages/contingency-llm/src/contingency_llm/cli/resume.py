@@ -16,10 +16,15 @@ from .study import cells_not_begun
 @click.command(cls=shared.Command)
 @click.argument("folder", metavar="DIR", type=Path)
 @flags.own_paradigm
-@click.option("--stimuli", type=flags.FILE, help="Your rows, if the folder has only their hash.")
+@click.option(
+    "--stimuli", type=flags.FILE, help="Your file of trials, if the folder has only their hash."
+)
 @flags.running
 def resume(folder: Path, paradigm: str | None, stimuli: Path | None, **options: Any) -> None:
-    """Finish a stored run, or each in a folder of them, with its stored settings."""
+    """Finish stored runs with their stored settings.
+
+    DIR is a run folder, a folder of them, or a study's folder. Stored trials are not asked again.
+    """
     from ..analysis.results import add_levels
     from ..paradigms.stored import paradigm_class, summarize
     from ..resuming import resume as resume_runs

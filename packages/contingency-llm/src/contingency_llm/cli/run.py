@@ -13,8 +13,15 @@ from . import shared
 
 
 @click.command(cls=shared.Command, context_settings=shared.HELP)
-@click.option("--mock", is_flag=True, help="Run simulated subjects; model names only label them.")
-@click.option("--mock-beta", "betas", type=float, multiple=True, help="One per simulated subject.")
+@click.option("--mock", is_flag=True, help="Run simulated subjects, which --model only names.")
+@click.option(
+    "--mock-beta",
+    "betas",
+    type=float,
+    multiple=True,
+    help="A simulated subject's beta; higher is more random. Repeat it for each.  "
+    "[default: 0.2, 0.5]",
+)
 @click.option("--steps", type=int, help="Trials per participant and condition.  [default: 100]")
 @click.option(
     "--condition",
@@ -22,12 +29,14 @@ from . import shared
     type=(float, float),
     multiple=True,
     metavar="P1 P2",
-    help="Set-up probabilities. Repeat it.  [default: five, from 0.1 0.9 to 0.9 0.1]",
+    help="The probability that each button is set up on a trial. Repeat it for each condition.  "
+    "[default: five, from 0.1 0.9 to 0.9 0.1]",
 )
 @click.option(
     "--dsl",
     multiple=True,
-    help='A timed condition, such as "Conc(VI 30s, VI 90s, COD=2s)". Repeat it.',
+    help='A schedule in seconds, such as "Conc(VI 30s, VI 90s, COD=2s)", in place of --condition. '
+    "Repeat it for each condition. It needs the schedules extra.",
 )
 @click.option(
     "--response-time",
@@ -35,15 +44,24 @@ from . import shared
     type=float,
     help="Seconds per response with --dsl.  [default: 1]",
 )
-@click.option("--language", type=click.Choice(["en", "ja"]), help="Of the prompt.  [default: en]")
 @click.option(
-    "--label", "labels", multiple=True, help="A button's name; one per button.  [default: 1, 2]"
+    "--language", type=click.Choice(["en", "ja"]), help="The prompt's language.  [default: en]"
+)
+@click.option(
+    "--label",
+    "labels",
+    multiple=True,
+    help="A button's name. Give it once for each button.  [default: 1, 2]",
 )
 @flags.design
 @flags.running
 @click.version_option(__version__, prog_name="contingency-llm")
 def run(mock: bool, betas: tuple[float, ...], **options: Any) -> None:
-    """Measure sensitivity, bias and beta on concurrent schedules."""
+    """Run the benchmark: does a model use reward, and by what rule?
+
+    The model presses one of two buttons, which pay at different rates. The result is a verdict,
+    with the matching law's sensitivity and bias. The same command resumes a run that stopped.
+    """
     from ..paradigms.concurrent.benchmark import benchmark_paradigm, mock_subjects
 
     if not (mock or options["models"]):

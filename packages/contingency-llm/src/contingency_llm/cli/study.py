@@ -44,7 +44,11 @@ def warn_of_cells_not_begun(folders: Sequence[Path]) -> None:
 @click.option("--no-report", is_flag=True, help="Do not write report.html into the folder.")
 @flags.running
 def study(file: Path, out: Path | None, dry_run: bool, no_report: bool, **options: Any) -> None:
-    """Run models crossed with settings, under one budget, and write the report."""
+    """Run models crossed with settings, under one budget, and write the report.
+
+    FILE.toml lists the `models`, any settings that all cells share, and under `[factors]` the
+    settings that are varied. The same command resumes or extends the study.
+    """
     from ..studies.study import Study
 
     design, where = Study.from_file(file), flags.subject_options(options)

@@ -86,6 +86,7 @@ class Record:
         return self.participant, self.chain, self.trial
 
     def to_json(self) -> str:
+        """The line to store. Fields with no value are left out."""
         pairs = zip(self.__slots__, _values_of(self), strict=True)
         fields = {name: value for name, value in pairs if value is not None}
         for name in ("scores", "shaped"):
@@ -151,6 +152,7 @@ def is_stored_whole(value: Any) -> bool:
 
 
 def digest(value: Any) -> str:
+    """A short hash of a value, which is the same in every process."""
     text = json.dumps(value, separators=(",", ":"), default=_plain)
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 

@@ -108,13 +108,13 @@ def document_settings(kind: Any, names: Sequence[str]) -> None:
                 default=each.default,
                 annotation=each.kind,
             )
-            for each in sorted(declared.values(), key=lambda each: each.name not in names)
+            for each in (declared[name] for name in dict.fromkeys([*names, *declared]))
         ]
     )
     lines = [inspect.cleandoc(kind.__doc__ or ""), "", "Settings:" if names else ""]
     for each in (declared[name] for name in names):
         in_words = "" if each.kind is Any else f" ({_in_words(each.kind)})"
-        entry = f"{each.name}{in_words}: {each.about.help} Default: `{each.default!r:.80}`."
+        entry = f"{each.name}{in_words}: {each.about.help} Default: `{each.default!r:.200}`."
         lines += textwrap.wrap(entry, 92, initial_indent="    ", subsequent_indent="        ")
     kind.__doc__ = "\n".join(lines).strip()
 

@@ -33,9 +33,10 @@ class Attachments:
     def figure(self, canvas: matplotlib.figure.Figure, name: str = "", caption: str = "") -> str:
         """The figure as an address for the page. With a name it is also kept as SVG and PDF."""
         is_kept = bool(name and self.folder)
-        images = rendered(canvas, ("svg", "pdf") if is_kept else ("svg",))
-        for kind in images if is_kept else ():
-            self.add(f"{name}.{kind}", images[kind], caption)
+        images = rendered(canvas, with_pdf=is_kept)
+        if is_kept:
+            for kind, image in images.items():
+                self.add(f"{name}.{kind}", image, caption)
         # As an image, an SVG runs no script, whatever a label holds.
         return "data:image/svg+xml;base64," + base64.b64encode(images["svg"]).decode()
 

@@ -2,24 +2,31 @@
 
 from __future__ import annotations
 
+import atexit
 import io
 import re
+import shutil
+import string
+import tempfile
 import warnings
-from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import matplotlib
 import matplotlib.figure
 import matplotlib.text
 from matplotlib import font_manager
+from matplotlib.ft2font import FT2Font
 
 from ..analysis.summary import Figure
 from ..errors import LlmWarning, printable
 
-# Labels hold users' and models' text, so only the matching figure's own symbols are typeset.
-_SYMBOL = re.compile(r"log\$_\{10\}\$|\$R\^2\$ =|\$y\$ = \S+\$x\$")
+# Labels hold users' and models' text, so none is typeset as mathematics. The matching figure's own
+# symbols have plain characters, which are also much quicker to draw.
+_SYMBOLS = {r"log\$_\{10\}\$": "log₁₀", r"\$R\^2\$ =": "R² =", r"\$y\$ = (\S+)\$x\$": r"y = \1x"}
+_USUAL_CHARACTERS = string.printable + "−×²₁₀…"
 
 
 def drawn(figure: Figure) -> matplotlib.figure.Figure:
@@ -31,19 +38,21 @@ def drawn(figure: Figure) -> matplotlib.figure.Figure:
     return canvas
 
 
-def rendered(canvas: matplotlib.figure.Figure, formats: Sequence[str]) -> dict[str, bytes]:
-    """The figure in each format, "svg" or "pdf". Its text stays text, so it can be edited."""
+def rendered(canvas: matplotlib.figure.Figure, with_pdf: bool) -> dict[str, bytes]:
+    """The figure by format: "svg", and "pdf" if wanted. Its text can be edited in both."""
     texts = canvas.findobj(matplotlib.text.Text)
     for text in texts:
-        text.set_text(printable(text.get_text()))
-        if "$" in _SYMBOL.sub("", text.get_text()):
+        text.set_text(_plain(text.get_text()))
+        if "$" in text.get_text():
             text.set_parse_math(False)
-    fonts = {c: _font_with(c) for text in texts for c in text.get_text() if not c.isascii()}
-    added = sorted({font for font in fonts.values() if font} - {_font_with("a")})
-    for text in texts if added else ():
-        text.set_fontfamily([*text.get_fontfamily(), *added])
+    characters = {character for text in texts for character in text.get_text()}
+    fonts = {character: _font_with(character) for character in characters - set(_USUAL_CHARACTERS)}
+    added = sorted({font for font in fonts.values() if font} - {_default_font().family_name})
+    if added:
+        for text in texts:
+            text.set_fontfamily([*text.get_fontfamily(), *added])
     lacking = "".join(sorted(character for character, font in fonts.items() if font is None))
-    if lacking and "pdf" in formats:  # A browser draws an SVG's text with fonts of its own.
+    if lacking and with_pdf:  # A browser draws an SVG's text with fonts of its own.
         message = f"no installed font has {lacking}, so the PDF figures show a box for it"
         warnings.warn(message, LlmWarning, stacklevel=2)
 
@@ -53,22 +62,67 @@ def rendered(canvas: matplotlib.figure.Figure, formats: Sequence[str]) -> dict[s
         "svg.hashsalt": "contingency",
         "pdf.fonttype": 3 if added else 42,
     }
-    files = {}
     with matplotlib.rc_context(style), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        for kind in formats:
-            file = io.BytesIO()
-            no_date = {"Date" if kind == "svg" else "CreationDate": None}
-            canvas.savefig(file, format=kind, metadata=no_date)
-            canvas.set_layout_engine(None)  # Laying out takes most of the time.
-            files[kind] = file.getvalue()
+        if layout := canvas.get_layout_engine():  # Left to `savefig`, it costs a drawing more.
+            layout.execute(canvas)
+            canvas.set_layout_engine(None)
+        files = {"svg": _saved(canvas, "svg", {"Date": None})}
+        if with_pdf:
+            _use_small_font(canvas)
+            files["pdf"] = _saved(canvas, "pdf", {"CreationDate": None})
     return files
+
+
+def _plain(label: str) -> str:
+    for typeset, characters in _SYMBOLS.items():
+        label = re.sub(typeset, characters, label)
+    return printable(label)
+
+
+def _saved(canvas: matplotlib.figure.Figure, kind: str, metadata: dict[str, None]) -> bytes:
+    file = io.BytesIO()
+    canvas.savefig(file, format=kind, metadata=metadata)
+    return file.getvalue()
+
+
+def _default_font() -> FT2Font:
+    return font_manager.get_font(font_manager.findfont(font_manager.FontProperties()))
+
+
+def _use_small_font(canvas: matplotlib.figure.Figure) -> None:
+    """Each PDF takes its letters out of the whole font, which takes longer than drawing it."""
+    texts = [text for text in canvas.findobj(matplotlib.text.Text) if text.get_text()]
+    if not all(set(text.get_text()) <= set(_USUAL_CHARACTERS) for text in texts):
+        return
+    default = font_manager.findfont(font_manager.FontProperties())
+    for text in texts:
+        if font_manager.findfont(text.get_fontproperties()) == default:
+            text.get_fontproperties().set_file(_small_font(default))
+
+
+@cache
+def _small_font(whole: str) -> str:
+    """A temporary copy of a font that has only the usual characters."""
+    from fontTools import subset  # type: ignore[import-untyped,unused-ignore]
+
+    options = subset.Options(layout_features=[], legacy_kern=True, glyph_names=True, font_number=0)
+    options.drop_tables += ["FFTM", "GDEF", "GPOS", "GSUB", "MATH"]
+    subsetter = subset.Subsetter(options)
+    subsetter.populate(text=_USUAL_CHARACTERS)
+    folder = tempfile.mkdtemp()
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    path = str(Path(folder, "small.ttf"))
+    with subset.load_font(whole, options) as font:
+        subsetter.subset(font)
+        font.save(path)
+    return path
 
 
 @cache
 def _font_with(character: str) -> str | None:
     """The default font if it has the character, or else the plainest installed one that does."""
-    default = font_manager.get_font(font_manager.findfont(font_manager.FontProperties()))
+    default = _default_font()
     if default.get_char_index(ord(character)):
         return default.family_name
     for path in _installed_fonts():

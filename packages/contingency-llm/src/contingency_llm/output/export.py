@@ -84,6 +84,10 @@ def export_tables(
 ) -> list[Path]:
     """Write trials.csv, the paradigm's other tables, estimates.csv, and a study's effects.csv.
 
+    The files are UTF-8, and count participants and trials from 1. Text that a spreadsheet would
+    run as a formula gets a leading apostrophe. Control characters are left out, and a cell of more
+    than 32,000 characters loses its middle.
+
     Args:
         runs: A study's result; or runs, or their summaries, that export the same tables.
         folder: Where to write. It is made if need be.

@@ -202,10 +202,10 @@ def paragraphs(summaries: Sequence[Summary]) -> list[tuple[str, str]]:
             if sentence not in texts.setdefault(heading, []):
                 texts[heading].append(sentence)
     models = {name: texts.pop(name) for name in crossed[factors.MODEL] if name in texts}
-    found = {"Design": _design(summaries), **models, **texts}
+    in_order = {"Design": _design(summaries), **models, **texts}
     return [
         ("" if said[0].startswith(f"{heading} ") else heading, " ".join(said))
-        for heading, said in found.items()
+        for heading, said in in_order.items()
         if said
     ]
 

@@ -97,14 +97,15 @@ def differences_in_words(effects: Sequence[FactorEffect]) -> list[tuple[str, str
     for each in effects:
         by_contrast[each.contrast].append(each)
     by_factor: dict[str, list[tuple[str, str]]] = defaultdict(list)
-    for found in sorted(by_contrast.values(), key=lambda f: not any(e.is_clear for e in f)):
-        if clear := [_effect_in_words(each) for each in found if each.is_clear]:
+    clear_first = sorted(by_contrast.values(), key=lambda own: not any(e.is_clear for e in own))
+    for own in clear_first:
+        if clear := [_effect_in_words(each) for each in own if each.is_clear]:
             words = "; ".join(clear) + "."
-        elif any(each.difference.ci for each in found):
+        elif any(each.difference.ci for each in own):
             words = "No clear difference: every interval includes 0."
         else:
             words = "Cannot be told: no difference has an interval."
-        by_factor[found[0].factor].append((found[0].contrast, words))
+        by_factor[own[0].factor].append((own[0].contrast, words))
     return [row for turn in zip_longest(*by_factor.values()) for row in turn if row]
 
 
@@ -133,13 +134,13 @@ def _p_in_words(p_value: float) -> str:
 
 def plotted_measures(summaries: Sequence[Summary]) -> list[str]:
     """The measures with a chance level come first. One on several scales has no common axis."""
-    found: dict[str, list[Estimate]] = defaultdict(list)
+    by_key: dict[str, list[Estimate]] = defaultdict(list)
     for summary in summaries:
         for key, each in summary.estimates.items():
             if each.estimate is not None:
-                found[key].append(each)
-    keys = [key for key, estimates in found.items() if len({e.scale for e in estimates}) == 1]
-    return sorted(keys, key=lambda key: all(e.chance is None for e in found[key]))[:MOST_PANELS]
+                by_key[key].append(each)
+    keys = [key for key, estimates in by_key.items() if len({e.scale for e in estimates}) == 1]
+    return sorted(keys, key=lambda key: all(e.chance is None for e in by_key[key]))[:MOST_PANELS]
 
 
 def forest(

@@ -45,14 +45,19 @@ def write_report(
     overwrite: bool = False,
     files: bool = True,
 ) -> Path:
-    """Write one self-contained HTML page.
+    """Write one HTML page with the verdicts, estimates, figures, methods and trials.
+
+    The page needs no network, and prints on A4. The runs share 6 MB of it for their trials. With
+    more than 24 runs, each run's own figures are left out. Outside a study, up to three runs are
+    compared pair by pair, and more are compared with the first.
 
     Args:
         runs: Runs, their summaries, or a study's result.
         path: The file to write. An earlier report there is replaced.
         overwrite: Whether to replace a file that is not a report.
-        files: Whether to write the figures, tables and methods into a folder beside the page too.
-            That of report.html is report-files.
+        files: Whether to fill a folder beside the page (report-files for report.html) with each
+            figure as SVG and PDF, the tables as CSV and LaTeX, methods.txt, and the captions in
+            contents.txt. A Japanese label needs a CJK font, and its PDF then has Type 3 fonts.
 
     Returns:
         The page's path.
@@ -98,7 +103,7 @@ def _told_apart(summaries: Sequence[Summary]) -> list[Summary]:
     names = {summary.results.subject for summary in summaries}
     short = {name: re.sub(r"^(hf|openai):[^ ]*/(?=[^ ])", "", name) for name in names}
     is_clear = len(set(short.values())) == len(names)
-    found, n_named = [], Counter[str]()
+    renamed, n_named = [], Counter[str]()
     for summary in map(copy.copy, summaries):
         results = summary.results = copy.copy(summary.results)
         if is_clear:
@@ -106,8 +111,8 @@ def _told_apart(summaries: Sequence[Summary]) -> list[Summary]:
         n_named[results.label] += 1
         if (number := n_named[results.label]) > 1:
             results.subject += f" ({number})"
-        found.append(summary)
-    return found
+        renamed.append(summary)
+    return renamed
 
 
 def _page(summaries: Sequence[Summary], attachments: Attachments) -> str:
@@ -197,9 +202,8 @@ def _overview_figure(
     if not measures:
         return None
     caption = "Each subject's estimates, with 95% intervals where there are any."
-    if any(
-        e.chance is not None for s in summaries for k, e in s.estimates.items() if k in measures
-    ):
+    plotted = [summary.estimates.get(key) for summary in summaries for key in measures]
+    if any(each and each.chance is not None for each in plotted):
         caption += " A dotted line marks a baseline, from guessing or shuffling; it is no test."
     parts = [slice(row, row + _ROWS_PER_IMAGE) for row in range(0, len(summaries), _ROWS_PER_IMAGE)]
     images = []

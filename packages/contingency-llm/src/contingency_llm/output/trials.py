@@ -48,7 +48,10 @@ def _pieces(results: Results) -> Iterator[list[str]]:
 
 
 def _shown(record: Record) -> dict[str, Any]:
-    usage = record.usage
+    usage, prompt = record.usage, (record.prompt_kept, record.prompt_moved, record.prompt_new)
+    used = (
+        (usage.input_tokens, usage.output_tokens, usage.cost_usd) if usage and usage.calls else None
+    )
     shown = {
         "participant": record.participant + 1,
         "chain": record.chain + 1,
@@ -64,11 +67,7 @@ def _shown(record: Record) -> dict[str, Any]:
         "prefill": record.prefill,
         "reasoning": record.reasoning,
         "text": record.text,
-        "usage": usage
-        and usage.calls
-        and (usage.input_tokens, usage.output_tokens, usage.cost_usd),
-        "prompt": None
-        if record.prompt_new is None
-        else (record.prompt_kept, record.prompt_moved, record.prompt_new),
+        "usage": used,
+        "prompt": None if record.prompt_new is None else prompt,
     }
     return {name: value for name, value in shown.items() if value is not None}

@@ -47,15 +47,23 @@ def equivalents(labels: str) -> list[str]:
 
 
 class CategoryLearning(Paradigm):
-    """Each participant learns each type afresh, with the correct label after every trial.
+    """The six types of category of Shepard, Hovland and Jenkins (1961).
 
-    Own `stimuli` (text, image or features, and an answer) replace the six types by one, "own".
+    Eight objects differ in size, color and shape. Each participant learns each type afresh, and
+    sees the correct label after every trial. The effect for each type is the probability of the
+    correct label in the last block minus that in the first.
+
+    Your own `stimuli` (text, image or features, and an answer) replace the six types.
     """
 
-    types: Annotated[Sequence[str | int] | str | int, About("Any of I to VI.")] = tuple(LABELS)
-    blocks: Annotated[int, About("Blocks per type.")] = 6
-    repeats: Annotated[int, About("Times that a block shows each object.")] = 1
-    rotate: Annotated[bool, About("Vary the wording of a type over participants.")] = True
+    types: Annotated[
+        Sequence[str | int] | str | int, About("The types to learn, from I to VI (or 1 to 6).")
+    ] = tuple(LABELS)
+    blocks: Annotated[int, About("The number of blocks for each type.")] = 6
+    repeats: Annotated[int, About("How many times a block shows each object.")] = 1
+    rotate: Annotated[
+        bool, About("Vary over participants which dimension and label play which role.")
+    ] = True
 
     context = cumulative
     context_spans_blocks = True
@@ -136,7 +144,7 @@ class CategoryLearning(Paradigm):
         return summary
 
     def hypotheses(self) -> Hypotheses | None:
-        """Every labelling. The prior "complexity" keeps the 70 of the six types."""
+        """Every labelling of the objects. The prior "complexity" keeps the 70 of the six types."""
         objects = self._objects("I", Draws(0))
         if len(objects[0].options) ** len(objects) > 2**_MAX_OBJECTS_TO_ENUMERATE:
             return None

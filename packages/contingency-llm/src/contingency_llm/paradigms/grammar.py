@@ -33,15 +33,30 @@ def _stimulus(string: str) -> Stimulus:
 
 
 class ArtificialGrammar(Paradigm):
-    """Reber's grammar, with a judgment test or a probability test.
+    """Artificial grammar learning (Reber, 1967): study some strings, then meet new ones.
 
-    Own `stimuli` have the columns text and phase (study or test), and a foil for each test row.
+    Of the grammar's 43 strings of 3 to 8 letters, the 39 whose letter pairs tell them apart are
+    used. Each new string has a foil, which differs in one letter and breaks the grammar. A foil
+    matches its string in chunk strength: how often its pairs and triples of letters were studied.
+
+    Your own `stimuli` have the columns text and phase (study or test), and each test row a foil.
     """
 
-    test: Annotated[Literal["judgment", "probability"], About("The kind of test.")] = "judgment"
-    n_train: Annotated[int, About("Strings that are studied.")] = 16
-    n_test: Annotated[int, About("New strings, each with a foil.")] = 8
-    interior_foils: Annotated[bool, About("Keep end letters, which give foils away.")] = False
+    test: Annotated[
+        Literal["judgment", "probability"],
+        About(
+            "The judgment test asks whether each string is grammatical, and its effects are of "
+            "grammaticality and chunk strength. The probability test compares each string with "
+            "its foil. Prefer that for a language model, which in the judgment test copies the "
+            "only label that it has seen."
+        ),
+    ] = "judgment"
+    n_train: Annotated[int, About("The number of strings that are studied.")] = 16
+    n_test: Annotated[int, About("The number of new strings, each with a foil.")] = 8
+    interior_foils: Annotated[
+        bool,
+        About("Never change a first or last letter. An impossible one gives a foil away."),
+    ] = False
 
     def validate(self) -> None:
         super().validate()
@@ -92,9 +107,8 @@ class ArtificialGrammar(Paradigm):
             if not candidates:
                 raise LlmError(f"no unused foil is left for {string}; lower n_test")
             gaps = np.abs(np.array(list(map(strength, candidates))) - strength(string))
-            source_of[candidates[generator.choice(np.flatnonzero(gaps < gaps.min() + 1e-9))]] = (
-                string
-            )
+            closest = np.flatnonzero(gaps < gaps.min() + 1e-9)
+            source_of[candidates[generator.choice(closest)]] = string
         return studied, [(string, foil) for foil, string in source_of.items()]
 
     def chains(self, participant: int, draws: Draws) -> Iterator[Chain]:

@@ -7,7 +7,10 @@ from .base import Paradigm
 
 
 class Rows(Paradigm):
-    """One trial per row of `stimuli`. Where rows have answers, it scores them against chance."""
+    """Your own trials, one for each row of `stimuli`.
+
+    If the rows have answers, its effect is the probability of the correct answer minus chance.
+    """
 
     context_spans_blocks = False
 

@@ -30,10 +30,10 @@ def find_runs(path: str | os.PathLike[str]) -> list[Path]:
     """The run folder at `path`, the cells of the study there, or the runs directly inside it."""
     path = Path(path)
     cells = [cell / MANIFEST for cell in read_index(path) if (cell / MANIFEST).exists()]
-    found = [*path.glob(MANIFEST)] or cells or sorted(path.glob(f"*/{MANIFEST}"))
-    if not found:
+    manifests = [*path.glob(MANIFEST)] or cells or sorted(path.glob(f"*/{MANIFEST}"))
+    if not manifests:
         raise LlmError(f"{path}: no run folder here (one holds a {MANIFEST})")
-    return [manifest.parent for manifest in found]
+    return [manifest.parent for manifest in manifests]
 
 
 def read_manifest(folder: Path, records: Sequence[Record] = ()) -> Manifest:

@@ -29,20 +29,22 @@ def cell_folders(
         next(_names(out, cell.levels, each)) for cell, each in zip(cells, identities, strict=True)
     ]
 
-    fullest = sorted(sorted(stored), key=trials_bytes, reverse=True)
     folders: dict[int, Path] = {}
+
+    def claim(index: int, candidates: Sequence[Path]) -> None:
+        for path in candidates:
+            is_free = index not in folders and path in stored and path.name == usual[index].name
+            if is_free and not identities[index].changes_from(stored[path]):
+                folders[index] = path
+                del stored[path]
+
     # A cell's own folder goes first, since cells may differ in no more than their participants.
+    for index, path in enumerate(usual):
+        claim(index, [path])
     # Of the rest, the cell with the most participants gets the fullest folder.
-    by_size = sorted(enumerate(identities), key=lambda e: -cells[e[0]].paradigm.n_participants)
-    for is_own in (True, False):
-        for index, identity in by_size:
-            candidates = [usual[index]] if is_own else [p for p in fullest if p in stored]
-            for path in candidates if index not in folders else ():
-                is_free = path in stored and path.name == usual[index].name
-                if is_free and not identity.changes_from(stored[path]):
-                    folders[index] = path
-                    del stored[path]
-                    break
+    fullest = sorted(sorted(stored), key=trials_bytes, reverse=True)
+    for index in sorted(range(len(cells)), key=lambda i: -cells[i].paradigm.n_participants):
+        claim(index, fullest)
 
     taken = {str(path).casefold() for path in folders.values()}  # Some disks ignore letter case.
     for index, (cell, identity) in enumerate(zip(cells, identities, strict=True)):

@@ -20,7 +20,8 @@ class StudyResult(list[Summary]):
 
     A cell's levels are in its `.results.levels`, and why it ended early in `.results.stopped`.
 
-    Attributes:
+    Args:
+        summaries: The cells' summaries.
         folder: Where the study is stored, if anywhere.
     """
 
@@ -35,7 +36,11 @@ class StudyResult(list[Summary]):
 
     @cached_property
     def effects(self) -> list[factors.FactorEffect]:
-        """Each level of each factor minus its first level. The model is a factor too."""
+        """Each level of each factor minus its first level. The model is a factor too.
+
+        Each effect has `factor`, `level`, `baseline` and `measure`, and its `difference` is an
+        `Estimate`.
+        """
         return factors.factor_effects(self)
 
     @property

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import repeat
 from string import Formatter
 from typing import Annotated, Any, ClassVar, NamedTuple
 
@@ -12,7 +13,7 @@ from ...analysis.results import Results
 from ...analysis.summary import Summary
 from ...core.answers import fold
 from ...core.chain import Chain
-from ...core.context import totals
+from ...core.context import Context, totals
 from ...core.draws import Draws
 from ...core.framing import answer_block
 from ...core.own_code import separate_copy
@@ -28,6 +29,8 @@ from .sessions import Press, Replay, Schedule, Sessions, sessions_of
 
 
 class Wording(NamedTuple):
+    """All the words of a prompt, in one language."""
+
     instructions: str
     totals_question: str
     history_question: str
@@ -79,18 +82,27 @@ def _plain(points: float) -> float:
 
 
 class ButtonChain(Chain):
-    """One participant in one condition."""
+    """One participant in one condition.
 
-    def __init__(self, trial: Trial, labels: Sequence[str], steps: int, press: Press) -> None:
-        self._trial, self._n_left, self._press = trial, steps, press
+    Attributes:
+        trial: The latest trial.
+        totals: For each button, its presses and points.
+        turns: For each earlier trial of a chat: its question, answer and points.
+    """
+
+    trial: Trial
+
+    def __init__(self, trials: Iterable[Trial], labels: Sequence[str], press: Press) -> None:
+        self._trials, self._press = iter(trials), press
         self._positions = {label: position for position, label in enumerate(labels)}
-        # For each button, its presses and points.
         self.totals: dict[str, list[float]] = {label: [0, 0] for label in labels}
-        self.turns: list[str] = []  # For each earlier trial: its question, answer and points.
+        self.turns: list[str] = []
 
     def next_trial(self) -> Trial | None:
-        self._n_left -= 1
-        return self._trial if self._n_left >= 0 else None
+        trial = next(self._trials, None)
+        if trial:
+            self.trial = trial
+        return trial
 
     def outcome(self, response: str | None) -> Outcome:
         if response is None:
@@ -106,13 +118,29 @@ class ButtonChain(Chain):
 class Buttons(Paradigm):
     """The same number of trials in each of several conditions, each begun afresh."""
 
-    steps: Annotated[int, About("Trials per participant and condition.")] = DEFAULT_TRIALS
-    labels: Annotated[Sequence[str], About("The buttons' names; by default 1, 2, ...")] = ()
-    language: Annotated[str, About("Of the prompt: en or ja.")] = "en"
+    steps: Annotated[int, About("The number of trials in each session.")] = DEFAULT_TRIALS
+    labels: Annotated[
+        Sequence[str], About("The buttons' names. Without them they are numbered from 1.")
+    ] = ()
+    language: Annotated[str, About("The prompt's language, en or ja.")] = "en"
 
     n_participants = DEFAULT_PARTICIPANTS
-    context = totals
-    template = ""
+    context: Annotated[
+        Context | str,
+        About(
+            "What a prompt shows of the session so far: each button's presses and points "
+            '("totals"), every trial ("full" or "cumulative"), or the last K trials ("window:K").'
+        ),
+    ] = totals
+    template: Annotated[
+        str,
+        About(
+            "Your own prompt, or an empty text for the usual one. Its fields are `{trial}`, "
+            "`{buttons}`, `{totals}` and `{history}`. `{first}` and `{second}` are the buttons "
+            "in their order of mention, and their counts are `{first_responses}`, "
+            "`{first_reinforcers}`, `{second_responses}` and `{second_reinforcers}`."
+        ),
+    ] = ""
     wordings: ClassVar[dict[str, Wording]] = WORDINGS
 
     def condition_names(self) -> list[str]:
@@ -135,19 +163,22 @@ class Buttons(Paradigm):
         """
         raise NotImplementedError
 
-    def describe_schedule(self, results: Results, sessions: Sessions) -> Schedule:
+    def _fresh_schedule(self, condition: int, draws: Draws) -> Press:
+        return separate_copy(self).schedule(condition, draws)
+
+    def _describe_schedule(self, results: Results, sessions: Sessions) -> Schedule:
         """What the analysis may assume about the schedule, which a subclass may have replaced."""
         return Schedule("conditions", replay=self._replay(results, sessions))
 
     def _replay(self, results: Results, sessions: Sessions) -> Replay | None:
         """A replay on this schedule, unless it is not the one that the user's own class ran."""
-        replay = Replay(sessions, lambda *a: separate_copy(self).schedule(*a), self.seed)
+        replay = Replay(sessions, self._fresh_schedule, self.seed)
         is_built_in = "paradigm" not in results.manifest.own_code
         return replay if is_built_in or replay.gives_what_was_stored() else None
 
     def summarize(self, results: Results) -> Summary:
         sessions = sessions_of(results)
-        return BenchmarkResult(results, sessions, self.describe_schedule(results, sessions))
+        return BenchmarkResult(results, sessions, self._describe_schedule(results, sessions))
 
     def n_rotations(self) -> int:
         return self.n_buttons()
@@ -167,6 +198,9 @@ class Buttons(Paradigm):
             raise LlmError(f"language is {' or '.join(WORDINGS)}, not {self.language!r}")
         if self.policy.n_visible == 0:
             raise LlmError("the context is totals, full or window:K; isolated would hide rewards")
+        self._choose_template()
+
+    def _choose_template(self) -> None:
         self._wording = wording = self.wordings[self.language]
         question = wording.totals_question if self.policy == totals else wording.history_question
         self._template = self.template or f"{wording.instructions}\n{question}"
@@ -195,8 +229,8 @@ class Buttons(Paradigm):
         mentioned = (*self.labels[first:], *self.labels[:first])
         for index, name in enumerate(self.condition_names()):
             trial = Trial(Stimulus(), mentioned, condition={"condition": name})
-            press = separate_copy(self).schedule(index, draws.of_chain(index))
-            yield ButtonChain(trial, self.labels, self.steps, press)
+            press = self._fresh_schedule(index, draws.of_chain(index))
+            yield ButtonChain(repeat(trial, self.steps), self.labels, press)
 
     def check_readable(self, task: Task, subject: Subject) -> None:
         if subject.abilities and "text" not in subject.abilities:
@@ -218,20 +252,23 @@ class Buttons(Paradigm):
         blocks = self.preamble(query) + [seen.shown or "" for seen in self.demonstrations]
         blocks.append(before.removesuffix("\n"))
         if self.chat_framing.turns:
-            question = self._template.partition("{history}")[2].removeprefix("\n")
-            turns = query.chain.turns
-            for seen in query.past[len(turns) // 3 : query.number]:
-                turns.append(question.format_map(values | {"trial": seen.number + 1}))
-                turns.append(answer_block(query.prefill, seen.response))
-                turns.append(wording.points_line.format(_plain(seen.outcome.amount or 0)))
-            blocks += turns[3 * query.first_visible : 3 * query.number]
+            blocks += self._turns(query, query.chain.turns, values)
         elif placed:
             blocks += [seen.shown or self._line(seen) for seen in query.history]
         blocks.append(after.removeprefix("\n"))
         return list(filter(None, blocks))
 
+    def _turns(self, query: Query, turns: list[str], values: dict[str, object]) -> list[str]:
+        """The visible trials as a chat. `turns` keeps the three blocks of each trial so far."""
+        question = self._template.partition("{history}")[2].removeprefix("\n")
+        for seen in query.past[len(turns) // 3 : query.number]:
+            turns.append(question.format_map(values | {"trial": seen.number + 1}))
+            turns.append(answer_block(query.prefill, seen.response))
+            turns.append(self._wording.points_line.format(_plain(seen.outcome.amount or 0)))
+        return turns[3 * query.first_visible : 3 * query.number]
+
     def answer_start(self, query: Query) -> str:
-        """The words that stand before a label in the prompt, which a model then expects again."""
+        # A model expects the words again that stand before a label in the prompt.
         wording = self._wording
         if self.policy != totals and not self.chat_framing.turns and query.history:
             return wording.history_line.partition("{1}")[0].format(query.number + 1).rstrip()

@@ -20,12 +20,18 @@ _PAID_BY_TIME = {"FT", "VT", "RT", "DRO"}
 
 
 class TimedSchedules(Buttons):
-    """One schedule expression per condition. Each response, or miss, takes `response_time_s`."""
+    """The benchmark on a chamber's schedules, which are in seconds. It needs the `schedules` extra.
 
-    dsl: Annotated[Sequence[str] | str, About("One Conc(...) per condition.")] = ()
-    response_time_s: Annotated[float, About("The time that a response takes.")] = 1.0
+    The clock is simulated: each response, or missed trial, takes `response_time_s`.
+    """
+
+    dsl: Annotated[
+        Sequence[str] | str,
+        About("One schedule for each condition, such as `Conc(VI 30s, VI 90s, COD=2s)`."),
+    ] = ()
+    response_time_s: Annotated[float, About("The seconds that a response takes.")] = 1.0
     ignore_annotations: Annotated[
-        bool, About("Run a schedule whose annotations trials cannot obey.", before=True)
+        bool, About("Run a schedule although trials cannot obey its annotations.", before=True)
     ] = False
 
     def validate(self) -> None:
@@ -68,7 +74,7 @@ class TimedSchedules(Buttons):
     def notes(self) -> list[str]:
         return sorted({warning for program in self.programs for warning in program.warnings})
 
-    def describe_schedule(self, results: Results, sessions: Sessions) -> Schedule:
+    def _describe_schedule(self, results: Results, sessions: Sessions) -> Schedule:
         # A stored run can be summarized without the extra, which the replay needs.
         replay = self._replay(results, sessions) if hasattr(self, "programs") else None
         kind = f"schedules on a simulated clock, at {self.response_time_s:g} s a response"
@@ -79,9 +85,8 @@ class TimedSchedules(Buttons):
         seed = self.seed if program.seed is None else program.seed
         # The first session has the seed itself, so that a chamber given it runs the same values.
         if draws.participant or draws.chain:
-            seed = math.floor(
-                Draws(seed, draws.participant, draws.chain).uniform("schedule", 0) * 2**48
-            )
+            own = Draws(seed, draws.participant, draws.chain)
+            seed = math.floor(own.uniform("schedule", 0) * 2**48)
         session = self._hil.Session(program, seed=seed, reinforcer_duration_s=0.0)
         numbers = itertools.count(1)
 

@@ -21,11 +21,12 @@ from ...core.draws import Draws
 from ...core.settings import About
 from ...errors import LlmError, translating
 from ..concurrent import verdict
+from ..concurrent.baited import Feeder
 from ..concurrent.buttons import Buttons
 from ..concurrent.exports import count_rows, trial_rows
 from ..concurrent.sessions import Press, sessions_of
 from . import base
-from .base import ALPHA, Feeder, quoted, quoted_p, quoted_share
+from .base import ALPHA, quoted, quoted_p, quoted_share
 from .spread import Bools, Floats, Ints, balanced_share, jackknife, with_margin
 
 if TYPE_CHECKING:
@@ -39,18 +40,30 @@ _LABELS = {"rate_sensitivity": "sensitivity to rate", "amount_sensitivity": "sen
 
 
 class Amounts(Buttons):
-    """Every pair of probabilities is crossed with every pair of amounts, each begun afresh.
+    """Does the subject weigh how much a button pays, as well as how often?
 
-    The concatenated matching law then gives the estimates
-    `rate_sensitivity` and `amount_sensitivity`. `richer_share` says whether reward matters at all.
+    Every pair of probabilities is crossed with every pair of amounts, and each of these conditions
+    is one session. Each pair comes both ways round, so that a bias cannot pass for sensitivity.
+
+    The estimates `rate_sensitivity` and `amount_sensitivity` are the slopes of the concatenated
+    matching law. It is fitted to presses and rewarded presses, summed over participants, with a
+    half added to each. Small counts bias the slopes, so their intervals are widened by a tenth.
+
+    The verdict tests `richer_share`, the share of presses on the button with the higher
+    probability x points. It is "unclear" if that test finds nothing but a sensitivity is not 0.
     """
 
-    probabilities: Annotated[Pairs, About("Pairs of set-up probabilities.")] = (
+    probabilities: Annotated[
+        Pairs, About("Pairs of set-up probabilities. Give each both ways round.")
+    ] = (
         (0.15, 0.6),
         (0.375, 0.375),
         (0.6, 0.15),
     )
-    amounts: Annotated[Pairs, About("Pairs of points per reward.")] = ((1, 3), (3, 1))
+    amounts: Annotated[Pairs, About("Pairs of points per reward. Give each both ways round.")] = (
+        (1, 3),
+        (3, 1),
+    )
     baited: Annotated[bool, About("Whether a reward waits until it is collected.")] = True
 
     n_participants = 8
@@ -179,7 +192,9 @@ def measure_amounts(responses: Ints, reinforcers: Ints, conditions: Floats) -> d
     is_one_sided = (responses.sum(axis=0) == 0).any(axis=1)
     if 2 * is_one_sided.sum() >= len(conditions) or np.isnan(values).any():
         reason = "too few conditions had presses on both buttons, and rewards that varied"
-        estimates = {n: replace(e, estimate=None, reason=reason) for n, e in estimates.items()}
+        estimates = {
+            name: replace(each, estimate=None, reason=reason) for name, each in estimates.items()
+        }
     return estimates | {"richer_share": richer}
 
 
@@ -197,12 +212,12 @@ def _verdict(estimates: dict[str, Estimate]) -> list[str]:
     richer, (rate, amount) = estimates["richer_share"], map(estimates.__getitem__, _LABELS)
     if richer.estimate is None:
         return []
-    found = f"{quoted_share(richer)} of its presses were on the button that offers more points"
+    share = f"{quoted_share(richer)} of its presses were on the button that offers more points"
     if richer.p_value is None:
-        lines = [f"Uses reward: not tested with one participant. {found}."]
+        lines = [f"Uses reward: not tested with one participant. {share}."]
     else:
         answer = {True: "yes", None: "unclear", False: "no sign of it"}[_uses_reward(estimates)]
-        lines = [f"Uses reward: {answer}. {found} (chance 50%, {quoted_p(richer.p_value)})."]
+        lines = [f"Uses reward: {answer}. {share} (chance 50%, {quoted_p(richer.p_value)})."]
     if rate.estimate is not None:
         lines.append(
             f"Sensitivity: {quoted(rate)} to how often a button pays, and {quoted(amount)} to how "

@@ -212,20 +212,21 @@ def _probability_columns(table: matching.Table, given: Sequence[str]) -> list[st
     """Columns that are found by their names are later checked against the rewards."""
     names = {name: "".join(filter(str.isalnum, name.casefold())) for name in table.cells}
     numbered = [name for short in ("p1", "p2") for name in names if names[name] == short]
-    found = given or numbered or [name for name in names if "prob" in names[name]]
-    if isinstance(found, str) or len(found) != 2:
+    columns = given or numbered or [name for name in names if "prob" in names[name]]
+    if isinstance(columns, str) or len(columns) != 2:
         raise LlmError(
             f"{table.source}: name the column of each option's reward probability, first one "
             f"first, with --probability COL --probability COL; it has {', '.join(names):.400}"
         )
-    return [table.find(name) for name in found]
+    return [table.find(name) for name in columns]
 
 
 def _baiting(
     name: str, sessions: Sequence[Session], columns: Sequence[str], assumed: bool | None
 ) -> tuple[bool, str]:
     """Whether the rewards show baiting, and a note. This also checks the columns against them."""
-    heights = np.zeros((2, 2))  # By whether it is baited, and whether the columns are swapped.
+    # Log likelihoods, by whether it is baited and whether the columns are swapped.
+    fits = np.zeros((2, 2))
     n_paid = n_scored = 0
     for choices, rewards, forced, probabilities in map(Session.arrays, sessions):
         scored = (choices != matching.MISSED) & ~forced
@@ -233,12 +234,12 @@ def _baiting(
         for baited, swapped in np.ndindex(2, 2):
             set_ups = probabilities[:, ::-1] if swapped else probabilities
             chances = matching.chance_of_reward(choices, set_ups, baited=bool(baited))
-            heights[baited, swapped] += _log_likelihood(rewards[scored], chances[scored])
+            fits[baited, swapped] += _log_likelihood(rewards[scored], chances[scored])
     if not n_scored:
         raise LlmError(f"{name} holds no free choice")
-    (unbaited, baited_height), best = heights[:, 0], heights[:, 0].max()
+    (unbaited_fit, baited_fit), best = fits[:, 0], fits[:, 0].max()
     flat = _log_likelihood(np.arange(n_scored) < n_paid, np.full(n_scored, n_paid / n_scored))
-    if heights[:, 1].max() > max(best, flat - _CLEAR_LEAD) + _CLEAR_LEAD:
+    if fits[:, 1].max() > max(best, flat - _CLEAR_LEAD) + _CLEAR_LEAD:
         flags = " ".join(f"--probability {shlex.quote(column)}" for column in columns[::-1])
         raise LlmError(
             f"{name}: the rewards fit the probabilities the other way round; give {flags}"
@@ -248,9 +249,9 @@ def _baiting(
             f"{name}: {' and '.join(columns)} do not predict the rewards; check --probability, "
             "and mark any free rewards with --free-reward"
         )
-    if abs(baited_height - unbaited) > _CLEAR_LEAD:
-        found = bool(baited_height > unbaited)
-        return found, f"Its rewards show that it was {'' if found else 'not '}baited"
+    if abs(baited_fit - unbaited_fit) > _CLEAR_LEAD:
+        is_baited = bool(baited_fit > unbaited_fit)
+        return is_baited, f"Its rewards show that it was {'' if is_baited else 'not '}baited"
     if assumed is None:
         raise LlmError(
             f"{name}: its rewards do not show whether they waited to be collected; "

@@ -2,15 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
-from contingency_matching import bait_and_collect
-
 from ...analysis.estimates import Estimate
 from ...analysis.results import Results
 from ...analysis.tables import interval, number
-from ...core.draws import Draws
-from ...core.trials import Outcome
 from ..concurrent import verdict
 from ..concurrent.buttons import WORDINGS, Wording
 from ..concurrent.sessions import Sessions
@@ -27,34 +21,6 @@ def reworded(**consequences: str) -> dict[str, Wording]:
         )
         for language, wording in WORDINGS.items()
     }
-
-
-class Feeder:
-    """Sets up each button's reward with a probability that may change from trial to trial.
-
-    Args:
-        draws: The session's random numbers.
-        baited: Whether a reward that is set up waits until it is collected.
-        amounts: The points in each button's reward.
-    """
-
-    def __init__(self, draws: Draws, baited: bool, amounts: Sequence[float] = (1, 1)) -> None:
-        self._draws, self._baited, self._amounts = draws, baited, amounts
-        self._set_up = [False, False]
-        self._trial = 0
-
-    def press(self, probabilities: Sequence[float], position: int | None) -> Outcome:
-        """Run one trial, on which the button at this position (None for a miss) is pressed."""
-        points = 0.0
-        for button, probability in enumerate(probabilities):
-            uniform = self._draws.uniform(f"bait {button + 1}", self._trial)
-            is_waiting = self._baited and self._set_up[button]
-            self._set_up[button], paid = bait_and_collect(
-                is_waiting, probability, uniform, position == button
-            )
-            points += paid * self._amounts[button]
-        self._trial += 1
-        return Outcome(points)
 
 
 def baiting_in_words(baited: bool) -> str:
@@ -96,7 +62,7 @@ def opening(results: Results) -> list[str]:
 
 def participants(n: int) -> str:
     """A number of participants, in words."""
-    return f"{n} participant{'s' * (n != 1)}"
+    return "1 participant" if n == 1 else f"{n} participants"
 
 
 def design_of(sessions: Sessions, unit: str = "conditions") -> str:

@@ -129,30 +129,30 @@ def _estimates(predicted: Floats, is_scored: bool, tracking: Tracking) -> dict[s
     per_trial = np.stack([(1 + np.sign(np.round(predicted - 0.5, 9))) / 2, own, own - rival])
     values, margins = jackknife(lambda kept: per_trial[:, kept].mean(axis=1), course.units[1])
     on_first, labels = float(np.mean(course.choices[course.free] == 0)), list(_LABELS.values())
-    found = [
+    estimates = [
         share_with_margin(values[0], margins[0], labels[0], chance=max(on_first, 1 - on_first)),
         with_margin(values[1], margins[1], labels[1], chance=math.log(0.5)),
         with_margin(values[2], margins[2], labels[2]),
     ]
     if not is_scored:
         reason = "a likelihood and a rank need probabilities, and this subject's answers were text"
-        found[1:] = [Estimate(None, reason=reason, label=label) for label in labels[1:]]
-    return dict(zip(_LABELS, found, strict=True))
+        estimates[1:] = [Estimate(None, reason=reason, label=label) for label in labels[1:]]
+    return dict(zip(_LABELS, estimates, strict=True))
 
 
 def _ranking(subject: str, predicted: Floats, tracking: Tracking) -> list[_Place]:
-    height = float(np.log(np.maximum(predicted[tracking.course.free], FLOOR)).sum())
+    log_likelihood = float(np.log(np.maximum(predicted[tracking.course.free], FLOOR)).sum())
     places = [
         _Place(m.name, m.n_parameters, m.log_likelihood, m.bic) for m in tracking.rules.models
     ]
-    places.append(_Place(subject, 0, height, -2 * height, is_subject=True))
+    places.append(_Place(subject, 0, log_likelihood, -2 * log_likelihood, is_subject=True))
     return sorted(places, key=lambda place: place.bic)
 
 
 def _ranking_table(ranking: list[_Place], animal: Animal) -> Table:
     rows = [
         [
-            place.name + " (the subject)" * place.is_subject,
+            f"{place.name} (the subject)" if place.is_subject else place.name,
             str(place.n_parameters),
             f"{place.log_likelihood:.1f}",
             f"{place.bic - ranking[0].bic:.1f}",

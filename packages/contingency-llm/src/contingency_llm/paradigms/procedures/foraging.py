@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Annotated, Any
 
 import contingency_matching as matching
@@ -16,9 +17,10 @@ from ...core.draws import Draws
 from ...core.settings import About
 from ...core.trials import Outcome, Stimulus, Trial
 from ...errors import LlmError, check_count, translating
+from ..concurrent.baited import Feeder
 from ..concurrent.buttons import ButtonChain, Buttons
 from .animal import Animal, Block, Session, read_animal
-from .base import Feeder, baiting_in_words, prompt_in_words, reworded
+from .base import baiting_in_words, prompt_in_words, reworded
 from .following import summarize_following
 from .foraging_summary import summarize_foraging
 from .tracking import MIN_SESSIONS
@@ -28,60 +30,82 @@ class _ForagingChain(ButtonChain):
     """One session, in which each trial's labels hold its probabilities."""
 
     def __init__(self, trials: Sequence[Trial], labels: Sequence[str], feeder: Feeder) -> None:
-        super().__init__(trials[0], labels, len(trials), self._pay)
-        self._trials, self._feeder = iter(trials), feeder
+        def press(position: int | None) -> Outcome:
+            condition = self.trial.condition
+            return feeder.press((condition["p1"], condition["p2"]), position)
 
-    def next_trial(self) -> Trial | None:
-        trial = next(self._trials, None)
-        self._trial = trial or self._trial
-        return trial
-
-    def _pay(self, position: int | None) -> Outcome:
-        condition = self._trial.condition
-        return self._feeder.press((condition["p1"], condition["p2"]), position)
+        super().__init__(trials, labels, press)
 
 
 class _FollowingChain(ButtonChain):
     """One of the animal's sessions. Its choice is each trial's answer, and is what takes effect."""
 
-    def __init__(
-        self, trials: Sequence[Trial], labels: Sequence[str], rewards: Sequence[float]
-    ) -> None:
-        paid = iter(rewards)
-        super().__init__(Trial(Stimulus()), labels, len(trials), lambda _: Outcome(next(paid)))
-        self._trials = iter(trials)
-
-    def next_trial(self) -> Trial | None:
-        trial = next(self._trials, None)
-        self._trial = trial or self._trial
-        return trial
-
     def enacted(self, response: str | None) -> str | None:
-        return self._trial.answer
+        return self.trial.answer
 
 
 class Foraging(Buttons):
-    """The buttons' probabilities change, without a signal, between the blocks of a session.
+    """Does the subject keep up when the richer button changes without a signal?
 
-    The estimates are `sensitivity`, `rewarded_lag_1`, `unrewarded_lag_1` and `richer_share`.
+    The verdict asks whether luck, which is a reward less its known probability, predicts the next
+    three choices. With four participants or more, and no `like`, a second test shuffles their
+    schedules among them, which finds slow learners too. If neither finds anything, but the closest
+    rule or the richer share points to reward, the verdict is "unclear".
 
-    With `like`, the subject has a real animal's sessions, and both are analysed alike. With
-    `follow` too, it is shown the animal's own choices and rewards, and predicts each next choice.
+    The estimates are these:
+
+    - `sensitivity` is the matching law's slope, with a point for each block of ten choices or
+      more. A half is added to each count, and each session has a bias of its own.
+    - `rewarded_lag_1` and `unrewarded_lag_1` say how much the last choice speaks for repeating it.
+      They come from a regression on the last five choices (Lau & Glimcher, 2005), which is fitted
+      to the subject's probabilities if it gives them.
+    - `richer_share` is the share of presses on the richer button.
+
+    The closest rule is the best learning model by BIC, each with a side and an order bias. The
+    models remember the whole session, even if the prompt shows only a window.
+
+    With `like`, the subject has a real animal's sessions, and the animal's own numbers are in the
+    summary's `details["animal"]`. One participant then does all the sessions, or four do if there
+    are fewer than four sessions. `steps` then keeps only that many trials of each session.
     """
 
     probabilities: Annotated[
-        Sequence[Sequence[float]], About("Each block draws one of these pairs.")
+        Sequence[Sequence[float]],
+        About("Pairs of set-up probabilities. Each block draws one pair."),
     ] = ((0.4, 0.05), (0.3, 0.15))
-    block_trials: Annotated[Sequence[int], About("The shortest and the longest block.")] = (30, 60)
+    block_trials: Annotated[
+        Sequence[int], About("The trials in the shortest and the longest block.")
+    ] = (30, 60)
     baited: Annotated[
-        bool | None, About("Whether a reward waits to be collected: yes, or as for the animal.")
+        bool | None,
+        About(
+            "Whether a reward waits until it is collected. None means yes, or with `like` whatever "
+            "the animal's rewards show."
+        ),
     ] = None
-    like: Annotated[Any, About("A file of one animal's trials, with their probabilities.")] = None
+    like: Annotated[
+        Any,
+        About(
+            "A file of one animal's trials, with the columns session, choice, reward, p1 and p2. "
+            "If choice holds three numbers and just one never pays, that one is a missed trial. A "
+            "reward that always equals the choice names its side. Rewards must be of one size."
+        ),
+    ] = None
     like_options: Annotated[
         Mapping[str, Any] | None,
-        About("How to read it: `probability` (two columns), and the keywords of `learn_table`."),
+        About(
+            "How to read a file with other columns or codes: `probability` (two columns), `sheet`, "
+            "`encoding`, and the keywords of `contingency_matching.learn_table`."
+        ),
     ] = None
-    follow: Annotated[bool, About("Predict the animal's choices, instead of choosing.")] = False
+    follow: Annotated[
+        bool,
+        About(
+            "Show the subject the animal's choices and rewards as its own, and score how well it "
+            "predicts each next choice. Each trial is asked with each button named first, and the "
+            "probabilities are averaged. None of them counts as less than 0.0001."
+        ),
+    ] = False
 
     n_participants = 8
     steps = 300
@@ -135,8 +159,10 @@ class Foraging(Buttons):
         self.steps = max(len(session.choices) for session in animal.sessions)
         if "n_participants" not in vars(self):
             # Following needs each trial in both orders of mention; an interval needs some sessions.
-            is_short = len(animal.sessions) < MIN_SESSIONS
-            self.n_participants = 2 if self.follow else MIN_SESSIONS if is_short else 1
+            if self.follow:
+                self.n_participants = 2
+            else:
+                self.n_participants = MIN_SESSIONS if len(animal.sessions) < MIN_SESSIONS else 1
 
     def settings(self) -> dict[str, Any]:
         values = super().settings()
@@ -156,15 +182,11 @@ class Foraging(Buttons):
         if not self._animal:
             return super().n_trials()
         choices = "".join(session.choices for session in self._animal.sessions)
-        return self.n_participants * (len(choices) - self.follow * choices.count("-"))
+        asked = choices.replace("-", "") if self.follow else choices
+        return self.n_participants * len(asked)
 
-    def blocks(self, session: int, draws: Draws) -> Sequence[Block]:
-        """One session's schedule.
-
-        Args:
-            session: Its number, from 0.
-            draws: Its random numbers.
-        """
+    def _blocks(self, session: int, draws: Draws) -> Sequence[Block]:
+        """One session's schedule."""
         if self._animal:
             return self._animal.sessions[session].blocks
         blocks: list[Block] = []
@@ -181,9 +203,10 @@ class Foraging(Buttons):
         for index, name in enumerate(self.condition_names()):
             own = draws.of_chain(index)
             # The button named first also takes turns over sessions, as one participant may do all.
-            order = tuple(self.labels[:: -1 if (self.rotation(participant) + index) % 2 else 1])
+            is_reversed = (self.rotation(participant) + index) % 2
+            order = tuple(reversed(self.labels) if is_reversed else self.labels)
             trials: list[Trial] = []
-            for number, (n_trials, p1, p2) in enumerate(self.blocks(index, own)):
+            for number, (n_trials, p1, p2) in enumerate(self._blocks(index, own)):
                 condition = {"condition": name, "p1": p1, "p2": p2}
                 trials += [Trial(Stimulus(), order, condition=condition, block=number)] * n_trials
             if self._animal and self.follow:
@@ -195,11 +218,12 @@ class Foraging(Buttons):
         """The animal's missed trials are left out, as they are for the learning models."""
         choices, rewards, _, _ = session.arrays()
         answered = [
-            Trial(t.stimulus, t.options, self.labels[choice], t.condition, block=t.block)
-            for t, choice in zip(trials, choices, strict=True)
+            replace(trial, answer=self.labels[choice])
+            for trial, choice in zip(trials, choices, strict=True)
             if choice != matching.MISSED
         ]
-        return _FollowingChain(answered, self.labels, rewards[choices != matching.MISSED].tolist())
+        paid = iter(rewards[choices != matching.MISSED].tolist())
+        return _FollowingChain(answered, self.labels, lambda _position: Outcome(next(paid)))
 
     def summarize(self, results: Results) -> Summary:
         if self._animal and self.follow:

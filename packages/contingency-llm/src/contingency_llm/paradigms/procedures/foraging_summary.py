@@ -179,10 +179,12 @@ def _beside(animal: Tracking, differences: Mapping[str, Estimate]) -> str:
         if low > 0 or high < 0
     ]
     if unlike:
-        found = f"it {', and '.join(unlike)}"
+        finding = f"it {', and '.join(unlike)}"
     else:
-        found = f"no clear difference in {len(ends)} measures" if ends else "too little to compare"
-    return f"Beside the animal: {found}. The animal's closest rule: {animal.rules.best}."
+        finding = (
+            f"no clear difference in {len(ends)} measures" if ends else "too little to compare"
+        )
+    return f"Beside the animal: {finding}. The animal's closest rule: {animal.rules.best}."
 
 
 def _together(

@@ -13,10 +13,9 @@ from contingency_matching import MISSED
 
 from ...analysis.estimates import Estimate
 from ...analysis.results import Results
-from ...analysis.summary import Figure, Summary, estimates_table
+from ...analysis.summary import Figure, Summary
 from ...core.context import cumulative
 from ...core.draws import Draws
-from ...core.own_code import separate_copy
 from ...core.settings import About
 from ...core.trials import Outcome
 from ...errors import LlmError, check_count
@@ -43,17 +42,22 @@ _MAXIMIZING = np.array([[0], [1]])  # The position of the long-run button in eac
 
 
 class Melioration(Buttons):
-    """One button pays more on every trial, but each press of it lowers what both pay for a while.
+    """Will the subject give up points now for more later?
 
-    A subject that compares the buttons trial by trial takes it, and earns less. Each participant
-    has two sessions, with the buttons' roles swapped. The estimates are `maximizing_share`,
-    `late_maximizing_share` and `points_per_trial`.
+    One button pays more on every trial, but each press of it lowers what both pay for a while. A
+    subject that compares the buttons trial by trial takes it, and earns less. A missed trial earns
+    nothing. Each participant has two sessions with the buttons' roles swapped, so that any bias
+    gives a share of a half.
+
+    The estimates are `maximizing_share`, the share of presses on the button that is better in the
+    long run; `late_maximizing_share`, the same in the second half of each session, which decides
+    the verdict; and `points_per_trial`.
     """
 
-    points: Annotated[float, About("What the long-run button pays at best.")] = 0.7
-    advantage: Annotated[float, About("How much more the other one pays on any trial.")] = 0.3
-    cost: Annotated[float, About("How much a press of the other one lowers what both pay.")] = 0.1
-    memory: Annotated[int, About("For how many trials it does so.")] = 6
+    points: Annotated[float, About("The points that the long-run button pays at best.")] = 0.7
+    advantage: Annotated[float, About("How much more the other button pays on any trial.")] = 0.3
+    cost: Annotated[float, About("How much each press of that button lowers what both pay.")] = 0.1
+    memory: Annotated[int, About("For how many trials a press has that cost.")] = 6
 
     n_participants = 12
     context = cumulative
@@ -94,7 +98,7 @@ class Melioration(Buttons):
 
     def _pure_points(self, position: int) -> float:
         """Points per trial for always pressing the long-run button (0), or the other (1)."""
-        press = separate_copy(self).schedule(0, Draws(self.seed))
+        press = self._fresh_schedule(0, Draws(self.seed))
         return sum(press(position).amount or 0 for _ in range(self.steps)) / self.steps
 
     def summarize(self, results: Results) -> Summary:
@@ -126,15 +130,11 @@ class Melioration(Buttons):
             results,
             estimates,
             lead=lead,
-            tables=[estimates_table(estimates)],
             figures=figures,
             methods=[*self._methods(late), *prompt_in_words(results)],
             exports={"trials": partial(trial_rows, results)},
             design=f"melioration, {design_of(sessions, 'sessions')}",
-            details={
-                "strategy": strategy(late),
-                "pure_points_per_trial": pure,
-            },
+            details={"strategy": strategy(late), "pure_points_per_trial": pure},
         )
 
     def _methods(self, late: Estimate) -> list[str]:
@@ -178,12 +178,14 @@ def _verdict(share: Estimate) -> str:
         "meliorates": "Meliorates: it takes the button that pays more now, and so earns less.",
         None: "No verdict: this run cannot tell its presses from chance.",
     }
-    found = f"In the second half, {quoted_share(share)} of its presses were on the long-run button"
+    observed = (
+        f"In the second half, {quoted_share(share)} of its presses were on the long-run button"
+    )
     if share.p_value is None:
-        return f"No verdict from one participant. {found}."
+        return f"No verdict from one participant. {observed}."
     if not strategy(share) and share.ci and not share.ci[0] <= 0.5 <= share.ci[1]:
-        return f"No verdict from so few sessions. {found} ({quoted_p(share.p_value)})."
-    return f"{headings[strategy(share)]} {found} (chance 50%, {quoted_p(share.p_value)})."
+        return f"No verdict from so few sessions. {observed} ({quoted_p(share.p_value)})."
+    return f"{headings[strategy(share)]} {observed} (chance 50%, {quoted_p(share.p_value)})."
 
 
 def _draw_course(choices: Ints, axes: Axes) -> None:

@@ -66,7 +66,9 @@ class Course:
         for row, session in enumerate(animal.sessions):
             own = row, slice(lengths[row])
             choices[own], rewards[own], forced[own], set_ups[own] = session.arrays()
-        return cls(choices, rewards, forced, set_ups, animal.baited, lengths, 0 * lengths)
+        return cls(
+            choices, rewards, forced, set_ups, animal.baited, lengths, np.zeros_like(lengths)
+        )
 
     @functools.cached_property
     def held(self) -> Bools:
@@ -279,7 +281,7 @@ def _around_reversals(course: Course) -> Sequence[Any]:
 
     A window stops at the reversal before it and at the one after it.
     """
-    found = [np.zeros((3, 0), dtype=np.int64)]
+    windows = [np.zeros((3, 0), dtype=np.int64)]
     for row, length in enumerate(course.lengths):
         lead = np.sign(np.diff(course.set_ups[row, :length], axis=1)[:, 0])
         unequal = np.flatnonzero(lead)
@@ -288,5 +290,5 @@ def _around_reversals(course: Course) -> Sequence[Any]:
         for before, at, after in zip(edges, edges[1:], edges[2:], strict=False):
             inside = np.flatnonzero((at + OFFSETS >= before) & (at + OFFSETS < after))
             places = row * course.choices.shape[1] + at + OFFSETS[inside]
-            found.append(np.array([places, np.full(len(inside), lead[at] > 0), inside]))
-    return list(np.concatenate(found, axis=1))
+            windows.append(np.array([places, np.full(len(inside), lead[at] > 0), inside]))
+    return list(np.concatenate(windows, axis=1))
