@@ -58,7 +58,7 @@ def test_the_methods_say_enough_to_repeat_the_run():
     said = " ".join(sentences(cg.summarize(cg.run(paradigm, cg.subjects.ExemplarLearner(c=4)))))
     for part in ("II, VI", "3 blocks", "2 time", "c 4"):
         assert part in said
-    assert [each.split(",")[0] for each in references(said)] == ["Nosofsky", "Shepard"]
+    assert [each.split()[0] for each in references(said)] == ["Nosofsky", "Shepard,"]
 
 
 def test_the_methods_state_the_framing_and_the_weights(server):
