@@ -1,4 +1,7 @@
-"""How often an unused column is questioned: needlessly, and when it should be."""
+"""How often a table is questioned: needlessly, and when it should be. It takes about a minute."""
+
+import sys
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -17,18 +20,69 @@ def is_questioned(function, data, **options):
     return False
 
 
-def birds(rng, slope_sd, bias_sd, n_birds=4):
-    """Five conditions each, with a scatter of 0.05 log units."""
-    earned = rng.poisson(
-        200 * np.tile(np.c_[RATIOS, np.ones(5)] / (1 + RATIOS[:, None]), (n_birds, 1))
-    )
-    slope, bias = np.repeat(rng.normal([0.8, 0], [slope_sd, bias_sd], (n_birds, 2)), 5, axis=0).T
-    ratio = 10 ** (
-        slope * np.log10(earned[:, 0] / earned[:, 1]) + bias + rng.normal(0, 0.05, len(bias))
-    )
-    responses = rng.poisson(4000 * np.c_[ratio, np.ones(len(ratio))] / (1 + ratio[:, None]))
-    frame = pd.DataFrame(np.c_[responses, earned], columns=["B1", "B2", "R1", "R2"])
-    return frame.assign(x=np.repeat(range(n_birds), 5))
+def sessions(rng, slopes, biases, scatter=0.05, n_sessions=1, ratios=RATIOS):
+    """Each bird `x` has the same conditions, with `scatter` in log10 units."""
+    x, condition, session = np.indices((len(slopes), len(ratios), n_sessions)).reshape(3, -1)
+    share = (ratios / (1 + ratios))[condition]
+    earned = rng.poisson(200 * np.c_[share, 1 - share]) + 1
+    logs = np.asarray(slopes)[x] * np.log10(earned[:, 0] / earned[:, 1]) + np.asarray(biases)[x]
+    share = 1 / (1 + 10 ** -(logs + rng.normal(0, scatter, len(x))))
+    counts = np.c_[rng.poisson(4000 * np.c_[share, 1 - share]), earned]
+    frame = pd.DataFrame(counts, columns=["B1", "B2", "R1", "R2"])
+    return frame.assign(x=x, condition=condition, n=session)
+
+
+def birds(rng, slope_sd, bias_sd, n_birds=4, **options):
+    slopes, biases = rng.normal(0.8, slope_sd, n_birds), rng.normal(0, bias_sd, n_birds)
+    return sessions(rng, slopes, biases, **options).drop(columns="n")
+
+
+def noisy_birds(rng, scatter=0.08, **options):
+    return sessions(rng, [0.6, 0.8, 0.95], [0, 0, 0], scatter, **options).drop(columns="n")
+
+
+def one_bird(rng, shuffled=False):
+    frame = birds(rng, 0, 0, 1).iloc[:, :4]
+    return frame.sample(frac=1, random_state=rng) if shuffled else frame
+
+
+def with_running_total(rng, shuffled):
+    frame, name = one_bird(rng, shuffled), rng.choice(["B1", "B2", "R1", "R2"])
+    return frame.assign(**{name: frame[name].cumsum()})
+
+
+def with_999(rng):
+    """In place of the count that is nearest to it."""
+    frame = one_bird(rng)
+    frame.iloc[np.unravel_index(abs(frame - 999).to_numpy().argmin(), frame.shape)] = 999
+    return frame
+
+
+def with_random_labels(rng):
+    frame = birds(rng, 0, 0, 3).iloc[:, :4]
+    return frame.assign(room=rng.integers(2, size=15), weight=rng.integers(400, 410, 15))
+
+
+def settling(rng):
+    """Twelve sessions a condition, in which the slope rises to 0.8."""
+    slopes = 0.8 - 0.6 * 0.5 ** np.arange(12)
+    frame = sessions(rng, slopes, np.zeros(12)).drop(columns="n")
+    return frame.sort_values(["condition", "x"]).rename(columns={"x": "session"})
+
+
+def birds_as_sessions(rng):
+    frame = sessions(rng, [0.5, 0.9, 0.7], [0.1, -0.1, 0]).drop(columns="n")
+    return frame.sort_values(["condition", "x"]).rename(columns={"x": "session"})
+
+
+def block_trials(rng, slopes, biases):
+    """Each `session` has ten blocks of 150 trials, in which choice follows the pay-offs."""
+    session, block = np.indices((len(slopes), 10)).reshape(2, -1).repeat(150, axis=1)
+    ratio = RATIOS[block % 5] ** 0.5
+    odds = ratio ** np.asarray(slopes)[session] * 10 ** np.asarray(biases)[session]
+    choice = rng.random(len(block)) > odds / (1 + odds)
+    reward = rng.random(len(block)) < np.where(choice, 1, ratio) / (1 + ratio)
+    return pd.DataFrame({"session": session, "block": block, "choice": choice, "reward": reward})
 
 
 def trials(rng, forced=0.0, n_sessions=6, n_trials=100):
@@ -84,18 +138,42 @@ def learn(data):
 
 
 def report(name, outcome):
-    print(f"{name}: {np.mean([outcome(np.random.default_rng(seed)) for seed in range(RUNS)]):.1%}")
+    if all(word in name for word in sys.argv[1:] if word != "accounting"):
+        rate = np.mean([outcome(np.random.default_rng(seed)) for seed in range(RUNS)])
+        print(f"{name}: {rate:.1%}", flush=True)
 
 
-for name, function, make in [
-    ("harmless: four identical birds", cm.fit_table, lambda rng: birds(rng, 0, 0)),
+fit = cm.fit_table
+summed = partial(fit, condition="condition")
+steady = partial(fit, condition="condition", last=3)
+counted = partial(fit, choice="choice", condition="block")
+HARMLESS = [
+    ("one bird, conditions from lean to rich", fit, one_bird),
+    ("one bird, conditions in any order", fit, partial(one_bird, shuffled=True)),
+    ("two random labels beside 15 conditions", fit, with_random_labels),
+    ("two replications of five conditions", fit, lambda rng: birds(rng, 0, 0, 2)),
+    ("four identical birds", fit, lambda rng: birds(rng, 0, 0)),
+    ("sessions that settle, all summed", summed, settling),
+    ("sessions that settle, the last three", steady, settling),
+    ("four like sessions of trials", counted, lambda rng: block_trials(rng, [1] * 4, [0] * 4)),
+    ("seven columns beside 600 trials", learn, with_harmless_columns),
+]
+HARMFUL = [
+    ("four birds, SDs of 0.15 in slope, 0.1 in bias", fit, lambda rng: birds(rng, 0.15, 0.1)),
+    ("four birds with half those SDs", fit, lambda rng: birds(rng, 0.075, 0.05)),
+    ("three birds, slopes 0.6 to 0.95, scatter 0.08", fit, noisy_birds),
+    ("the same with scatter 0.2", fit, partial(noisy_birds, scatter=0.2)),
+    ("the same, 12 sessions a condition", fit, partial(noisy_birds, scatter=0.2, n_sessions=12)),
+    ("the same, steady state", steady, partial(noisy_birds, scatter=0.2, n_sessions=12)),
+    ("birds called session, steady state", steady, birds_as_sessions),
     (
-        "birds with SDs of 0.15 in slope, 0.1 in bias",
-        cm.fit_table,
-        lambda rng: birds(rng, 0.15, 0.1),
+        "birds called session, trials",
+        counted,
+        lambda rng: block_trials(rng, [1] * 3, [0.2, -0.2, 0]),
     ),
-    ("birds with half those SDs", cm.fit_table, lambda rng: birds(rng, 0.075, 0.05)),
-    ("harmless: seven columns beside 600 trials", learn, with_harmless_columns),
+    ("one running total, lean to rich", fit, partial(with_running_total, shuffled=False)),
+    ("one running total, any order", fit, partial(with_running_total, shuffled=True)),
+    ("999 for the nearest count", fit, with_999),
     ("a quarter of the trials forced", learn, lambda rng: trials(rng, 0.25)),
     ("two interleaved tasks", learn, interleaved),
     (
@@ -108,8 +186,11 @@ for name, function, make in [
         learn,
         lambda rng: trials(rng).rename(columns={"session": "a"}).drop(columns="trial"),
     ),
-]:
-    report(f"questioned, {name}", lambda rng, f=function, make=make: is_questioned(f, make(rng)))
+]
+for kind, tables in (("harmless", HARMLESS), ("harmful", HARMFUL)):
+    for name, function, make in tables:
+        label = f"{'learn' if function is learn else 'fit'} stops, {kind}: {name}"
+        report(label, lambda rng, f=function, make=make: is_questioned(f, make(rng)))
 
 for baited in (False, True):
     for learns in (False, True):

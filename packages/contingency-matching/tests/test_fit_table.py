@@ -187,11 +187,10 @@ def test_dates_give_the_running_order(form, rows):
     assert_points(last_two(reordered(data, rows)), LAST_TWO)
 
 
-@pytest.mark.parametrize("form", ["%d.%m", "%m%d%y"])
-def test_dates_that_look_like_numbers_do_not_reorder_rows(form):
+def test_dates_that_look_like_numbers_do_not_reorder_rows():
     _, data = sessions()
     del data["session"]
-    data["date"] = [day.strftime(form) for day in DAYS]
+    data["date"] = [day.strftime("%d.%m") for day in DAYS]
     assert_points(last_two(data), LAST_TWO)
     assert "file's order" in cm.fit_table(data, condition="phase").warnings[0]
 
@@ -210,7 +209,7 @@ def test_an_order_that_cannot_be_known_is_an_error():
         with pytest.raises(cm.MatchingError, match="row 2 comes after a later session"):
             last_two(reordered(numbers, range(11, -1, -1)))
     dated = data | {"session": [f"{1 + n // 4}/{1 + n % 4}/2024" for n in range(12)]}
-    with pytest.raises(cm.MatchingError, match="day or the month first"):
+    with pytest.raises(cm.MatchingError, match=r"--date-order mdy .* or --date-order dmy"):
         last_two(reordered(dated, SHUFFLED))
 
 

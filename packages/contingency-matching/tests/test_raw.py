@@ -232,12 +232,11 @@ def test_a_session_with_other_reinforcer_codes_is_pointed_out():
     assert any("no reinforcer" in text for text in cm.count_events(events, **KEYS).warnings)
 
 
-def starts(folder, dates):
+def starts(folder, dates, **options):
     for name, date in dates.items():
         (folder / name).write_text(session(coded(events()), date=date))
-    return [
-        (s.file[-1], s.start and s.start[:10]) for s in cm.count_events(folder, **CODED).sessions
-    ]
+    sessions = cm.count_events(folder, **CODED, **options).sessions
+    return [(one.file[-1], one.start.replace("T", " ").split()[0]) for one in sessions]
 
 
 @pytest.mark.parametrize("form", ["%y/%m/%d", "%d/%m/%y", "%m/%d/%y"])
@@ -247,15 +246,34 @@ def test_daily_sessions_show_how_their_dates_are_written(tmp_path, form):
     assert starts(tmp_path, written) == [(name, str(day.date())) for name, day in days.items()]
 
 
-def test_the_month_is_first_by_default_only_if_the_order_is_certain(tmp_path):
-    assert starts(tmp_path, {"a": "03/05/24"}) == [("a", "2024-03-05")]
-    with pytest.raises(cm.MatchingError, match="order of the sessions depends on it"):
+def test_dates_in_doubt_stay_as_written_until_they_are_settled(tmp_path):
+    assert starts(tmp_path, {"a": "03/05/24"}) == [("a", "03/05/24")]
+    assert "--date-order dmy (for 2024-05-03)" in cm.count_events(tmp_path, **CODED).notes[-1]
+    with pytest.raises(cm.MatchingError, match=r"order of the sessions depends.*--date-order mdy"):
         starts(tmp_path, {"b": "04/01/24"})
+    assert starts(tmp_path, {}, date_order="dmy") == [("b", "2024-01-04"), ("a", "2024-05-03")]
+    (tmp_path / "b").rename(tmp_path / "!2024-04-01_b")
+    assert starts(tmp_path, {}) == [("a", "2024-03-05"), ("b", "2024-04-01")]
 
 
-def test_dates_in_doubt_are_not_printed_and_a_files_name_settles_them(tmp_path):
-    assert starts(tmp_path, {"b": "24/03/28", "a": "24/03/29"}) == [("b", None), ("a", None)]
-    with pytest.raises(cm.MatchingError, match=r"2029-03-24 or 2024-03-29.*name of one file"):
-        starts(tmp_path, {"c": "24/04/02"})
-    (tmp_path / "c").rename(tmp_path / "!2024-04-02_c")
-    assert starts(tmp_path, {}) == [("b", "2024-03-28"), ("a", "2024-03-29"), ("c", "2024-04-02")]
+def test_an_event_tables_dates_are_not_guessed_either():
+    table = {"date": ["04/01/2024"] * 14 + ["03/05/2024"] * 14, "quoi": ROUND * 4}
+    with pytest.raises(cm.MatchingError, match="--date-order"):
+        cm.count_events(table, **KEYS)
+    first, _ = cm.count_events(table, date_order="mdy", **KEYS).sessions
+    assert first.start.startswith("2024-03-05")
+
+
+@pytest.mark.parametrize("food_has_side", [True, False])
+def test_an_event_table_with_a_column_of_sides(food_has_side):
+    made = events()
+    keys = {"L": "Red", "R": "Green"} | ({"l": "Red", "r": "Green"} if food_has_side else {})
+    rows = [(t / 100, "peck" if k.isupper() else "food", keys.get(k, "")) for t, k in made]
+    rows += [(600.5, "peck", "white"), (601, "food", "white")]
+    frame = pd.DataFrame(rows, columns=["time_s", "what", "key"])
+    codes = {"response": ["red=peck", "green=peck"], "reinforcer": ["red=food", "green=food"]}
+    assert_counts(cm.count_events(frame, **codes).sessions[0], made)
+    with pytest.raises(cm.MatchingError, match="--side key or --side lit"):
+        cm.count_events(frame.assign(lit=frame.key), **codes)
+    with pytest.raises(cm.MatchingError, match="row 1: the response has no key"):
+        cm.count_events(frame.assign(key=["", *frame.key[1:]]), side="key", **codes)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from test_accounting import BIRDS, EARNED, bird, line, slopes, stacked
+from made_counts import BIRDS, EARNED, bird, line, slopes, stacked
 
 import contingency_matching as cm
 
@@ -68,6 +68,26 @@ def test_a_code_for_a_missing_count(names, code):
     with pytest.raises(cm.MatchingError, match=f"row 5: {names[0]} holds {code}, "):
         cm.fit_table(data)
     assert slopes(data.replace(code, np.nan)) == pytest.approx([line(data.drop(4))])
+
+
+@pytest.mark.parametrize("name", ["B1", "B2", "R1", "R2"])
+def test_a_running_total_in_one_column(name):
+    data = bird()
+    with pytest.raises(cm.MatchingError, match=f"{name} only grows"):
+        cm.fit_table(data.assign(**{name: data[name].cumsum()}))
+
+
+def test_a_999_that_lies_near_a_scattered_line():
+    data = bird(extra=np.array([0.1, -0.15, 0.1, 0.15, -0.1, -0.1]))
+    data.loc[1, "B1"] = 999
+    with pytest.raises(cm.MatchingError, match="row 2: B1 holds 999"):
+        cm.fit_table(data)
+
+
+def test_a_negative_code_is_excluded_and_named():
+    data = bird().replace(EARNED[2, 0], -1)
+    assert slopes(data) == pytest.approx([line(data.drop(2))])
+    assert str(cm.fit_table(data).fits[0].fit.excluded[0]) == "row 3: R1 is negative"
 
 
 def test_true_counts_of_99_and_999_and_a_rising_side_are_let_through():

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import contingency_matching as cm
 from contingency_matching.tables.cells import read_numbers
+from contingency_matching.tables.formats import delimited
 from contingency_matching.tables.table import from_columns
 
 COUNTS = [
@@ -69,7 +70,7 @@ def test_a_table_gives_the_same_result_however_it_was_saved(tmp_path, form):
     assert total.fit.sensitivity_ci == cm.fit_matching(counts[:, :2], counts[:, 2:]).sensitivity_ci
     assert [name.lower() for name in total.group.values()] == ["zoë"]
     path.write_bytes(SAVED[form](TRIALS))
-    (learned,) = cm.learn_table(path).fits
+    (learned,) = cm.learn_table(path, model="policy compression").fits
     assert learned.comparison.beta_ci == cm.fit_learner(RUN.choices, RUN.rewards).beta_ci
 
 
@@ -173,7 +174,10 @@ def test_unreadable_files_name_the_cause(tmp_path, content, message):
 @pytest.mark.parametrize("names", [("カ", "ニ", "太郎", "右"), ("ラット1", "右"), ("右", "鈴木")])
 def test_short_japanese_names_stay_apart(write, names):
     rows = [COUNTS[0], *([name, *row[1:]] for name in names for row in COUNTS[1:])]
-    result = cm.fit_table(write(text_of(rows), "cp932"), unreinforced=False)
+    path = write(text_of(rows), "cp932")
+    guessed = cm.fit_table(path, unreinforced=False)
+    assert len(guessed.fits) == len(names) and "--encoding" in guessed.notes[0]
+    result = cm.fit_table(path, unreinforced=False, encoding="cp932")
     assert tuple(one.group["subject"] for one in result.fits) == names
 
 
@@ -181,12 +185,14 @@ def test_short_japanese_names_stay_apart(write, names):
 @pytest.mark.parametrize(
     "oddity", ["", "blank line", "empty row", "quoted comma", "header", "long"]
 )
-def test_a_long_file_is_read_as_a_short_one_is(write, ending, oddity):
+def test_a_long_file_is_read_as_a_short_one_is(write, monkeypatch, ending, oddity):
+    monkeypatch.setattr(delimited, "CHUNK_BYTES", 2**16)
+    monkeypatch.setattr(delimited, "HEAD_BYTES", 20_000)
     names = ["", "é", '"x y"', " padded ", "a" * 9, "b" * 20]
-    lines = ["n,name,t", *(f"{n},{names[n % 6]},{n / 7:.{n % 9}f}" for n in range(30_000))]
+    lines = ["n,name,t", *(f"{n},{names[n % 6]},{n / 7:.{n % 9}f}" for n in range(5000))]
     odd = {"blank line": "", "empty row": ",,", "quoted comma": '1,"a,b",2', "header": lines[0]}
     if oddity:
-        lines.insert(20_000, odd.get(oddity, f"1,{'z' * 99},2"))
+        lines.insert(4000, odd.get(oddity, f"1,{'z' * 99},2"))
     table = cm.read_table(write(ending.join(lines)))
     rows = [(n, row) for n, row in enumerate(csv.reader(lines), 1) if any(row) and row[0] != "n"]
     assert table.row_numbers.tolist() == [n for n, _ in rows]
@@ -204,10 +210,12 @@ def test_a_stray_cell_far_down_a_workbook(tmp_path):
     book = openpyxl.Workbook()
     for row in [[], *COUNTS]:
         book.active.append(row)
-    book.active["B200000"] = " "
+    book.active["B200000"], book.active["AZ1048576"] = 7, " "
     book.save(tmp_path / "book.xlsx")
-    assert cm.read_table(tmp_path / "book.xlsx").row_numbers.tolist() == [3, 4, 5, 6]
+    table = cm.read_table(tmp_path / "book.xlsx")
+    assert table.row_numbers.tolist() == [3, 4, 5, 6, 200_000]
+    assert table.columns["resp_left"] == ["1520", "1010", "430", "1890", "7"]
     book.active["XFD1048576"] = " "
     book.save(tmp_path / "book.xlsx")
-    with pytest.raises(cm.MatchingError, match="as far as XFD1048576"):
+    with pytest.raises(cm.MatchingError, match="as far as column XFD"):
         cm.read_table(tmp_path / "book.xlsx")

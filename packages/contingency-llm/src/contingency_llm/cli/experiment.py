@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from contingency_matching.cli.shared import repeatable, trial_options
+from contingency_matching.cli import trial_file_options
 
 from ..errors import LlmError
 from . import options as flags
@@ -56,14 +56,7 @@ from . import shared
     help="The column of a side's reward probability. Give it once for each side.  "
     "[default: p1, p2]",
 )
-@trial_options
-@click.option("--trial", metavar="COL", help="Trial numbers or times, if the name does not say so.")
-@repeatable("--session", "COL", "The session's column, if its name does not say so.")
-@repeatable("--subject", "COL", "The animal's column, if its name does not say so.")
-@repeatable("--where", "TEST", 'Keep rows such as "mouse=M1" or "session>=20".')
-@repeatable("--ignore", "COL", "Leave this column unused.")
-@click.option("--sheet", metavar="NAME", help="The sheet of a workbook.")
-@click.option("--encoding", metavar="NAME", help="Such as cp1252.  [default: detected]")
+@trial_file_options
 def experiment(
     paradigm: str,
     assignments: tuple[str, ...],

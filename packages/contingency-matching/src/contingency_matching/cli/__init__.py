@@ -8,7 +8,9 @@ from .count import count
 from .fit import fit
 from .learn import learn
 from .plan import plan
-from .shared import Commands
+from .shared import Commands, trial_file_options
+
+__all__ = ["main", "trial_file_options"]
 
 
 @click.group(
@@ -18,4 +20,8 @@ from .shared import Commands
 )
 @click.version_option(__version__, prog_name="contingency-matching")
 def main() -> None:
-    """Fit the generalized matching law and learning models to choice data."""
+    """Fit the generalized matching law and learning models to choice data.
+
+    Results go to standard output, and warnings to standard error. The exit status is 0 when there
+    is an estimate, 1 when there is none at all, and 2 for input that cannot be used.
+    """

@@ -2,11 +2,29 @@ from typing import Any
 
 import click
 
-from .shared import Command, event_options, file_options, given, json_option, repeatable, report
+from .shared import (
+    Command,
+    date_option,
+    event_options,
+    file_options,
+    files_argument,
+    given,
+    json_option,
+    repeatable,
+    report,
+)
 
 
 @click.command(cls=Command)
+@files_argument
 @event_options
+@click.option(
+    "--side",
+    metavar="COL",
+    help="An event table's sides, if its events do not name them. [default: the column that holds "
+    "each SIDE]",
+)
+@date_option
 @file_options
 @repeatable("--by", "COL", "In an event table, start a new row of counts where this changes.")
 @json_option
@@ -19,4 +37,4 @@ def count(files: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """
     from ..raw.counting import count_events
 
-    report(count_events(files, **given(options)), as_json, not as_json, found=True)
+    report(count_events(files, **given(options)), as_json, not as_json, has_estimate=True)

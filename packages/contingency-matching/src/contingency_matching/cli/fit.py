@@ -6,43 +6,93 @@ import click
 from .shared import (
     Command,
     check_output,
+    coding_options,
+    date_option,
     event_options,
     file_options,
+    files_argument,
     format_options,
     given,
+    group_options,
     monochrome_option,
     repeatable,
     report,
-    row_options,
-    trial_options,
+    where_option,
 )
 
 SCALES = ["ratio", "log10", "ln", "log2", "proportion", "percent"]
 
 
 @click.command(cls=Command)
-@click.option("--behavior", nargs=2, metavar="COL COL", help="Responses; the numerator first.")
-@click.option("--reinforcers", nargs=2, metavar="COL COL", help="Obtained reinforcers.")
-@click.option("--time", nargs=2, metavar="COL COL", help="Time spent on each alternative.")
+@files_argument
+@click.option(
+    "--behavior",
+    nargs=2,
+    metavar="COL COL",
+    help="The responses, numerator first. [default: by their names]",
+)
+@click.option(
+    "--reinforcers",
+    nargs=2,
+    metavar="COL COL",
+    help="The obtained reinforcers. [default: by their names]",
+)
+@click.option(
+    "--time",
+    nargs=2,
+    metavar="COL COL",
+    help="The time spent on each side. [default: by their names]",
+)
 @click.option(
     "--term",
     nargs=3,
     multiple=True,
     metavar="NAME COL COL",
-    help="Another ratio, such as amounts, for the concatenated law. Repeatable.",
+    help="Another ratio for the concatenated law, such as each reinforcer's amount. Give delays "
+    "with their sides swapped. Repeatable.",
 )
-@click.option("--ratios", nargs=2, metavar="COL COL", help="The behavior and reinforcer ratios.")
-@click.option("--scale", type=click.Choice(SCALES), help="Of --ratios. [default: by their names]")
-@click.option("--side", metavar="COL", help="With a row for each alternative: which one it is.")
+@click.option(
+    "--ratios",
+    nargs=2,
+    metavar="COL COL",
+    help="The behavior ratio and the reinforcer ratio, in place of counts.",
+)
+@click.option(
+    "--scale",
+    type=click.Choice(SCALES),
+    help="What --ratios hold. [default: by their names, where log means log10]",
+)
+@click.option(
+    "--side",
+    metavar="COL",
+    help="The side of each row, in a table with a row for each side or event.",
+)
 @file_options
-@row_options
-@click.option("--compare", metavar="COL", help="Fit each value, and test their differences.")
-@click.option("--keep-summaries", is_flag=True, help="Fit what looks like totals, means or 999s.")
+@where_option
+@group_options
+@click.option(
+    "--compare", metavar="COL", help="Fit each value of this column, and test the differences."
+)
+@click.option(
+    "--keep-summaries",
+    is_flag=True,
+    help="Fit the numbers as they stand, even if they look like summary rows, running totals or "
+    "codes such as 999.",
+)
 @repeatable("--condition", "COL", "Sum each consecutive run of one value into a point.")
 @repeatable("--session", "COL", "The sessions' numbers or dates, if the name does not say so.")
-@click.option("--last", type=int, metavar="N", help="Sum only each condition's last N sessions.")
 @click.option(
-    "--min-sessions", type=int, metavar="N", help="Leave out shorter conditions. [default: --last]"
+    "--last",
+    type=int,
+    metavar="N",
+    help="Sum only each condition's last N sessions (rows, where it has no sessions). [default: "
+    "all]",
+)
+@click.option(
+    "--min-sessions",
+    type=int,
+    metavar="N",
+    help="Leave out conditions with fewer sessions. [default: --last]",
 )
 @repeatable("--sum-by", "COL", "Sum all rows with one value into a point, wherever they are.")
 @click.option(
@@ -50,18 +100,33 @@ SCALES = ["ratio", "log10", "ln", "log2", "proportion", "percent"]
     default=None,
     help="Also fit responses minus reinforcers. [default: if both are evidently counts]",
 )
-@click.option("--correction", type=float, help="Add this to every count (say 0.5), to keep zeros.")
+@click.option(
+    "--correction",
+    type=float,
+    help="Add this to every count, such as 0.5, to keep rows with a zero. [default: 0]",
+)
 @click.option("--binomial", is_flag=True, help="Fit by binomial regression, which keeps zeros.")
 @click.option("--discriminability", is_flag=True, help="Also fit contingency discriminability.")
 @click.option(
     "--successive/--independent",
     default=None,
-    help="Whether rows are successive sessions. [default: if there is a session column]",
+    help="Whether the points are successive sessions, which get a robust interval. [default: if "
+    "there is a session column and rows are not summed]",
 )
-@click.option("--decimal", type=click.Choice([".", ","]), help="The file's decimal mark.")
-@trial_options
+@click.option(
+    "--decimal",
+    type=click.Choice([".", ","]),
+    help="The file's decimal mark. [default: what the numbers show]",
+)
+@date_option
+@coding_options
 @event_options
-@click.option("--plot", type=Path, metavar="FILE", help="Write a PNG, SVG or PDF figure.")
+@click.option(
+    "--plot",
+    type=Path,
+    metavar="FILE",
+    help="Draw a panel for each subject, at most 100, as PNG, SVG or PDF.",
+)
 @monochrome_option
 @format_options
 def fit(
@@ -76,7 +141,7 @@ def fit(
 
     FILES are CSV, TSV or Excel files, folders, or - for standard input. For a row per trial, give
     --choice and --reward, with --condition or --sum-by. For MED-PC files and tables of events,
-    give --response and --reinforcer.
+    give --response and --reinforcer. The exit status is 1 if no subject has a line.
     """
     from ..fits.counts import fit_table
 
@@ -87,5 +152,5 @@ def fit(
         from ..output.plot import plot_matching
 
         save_figure(plot_matching(result, monochrome=monochrome), plot, result.notes)
-    found = any(one.fit.sensitivity is not None for one in result.fits)
-    report(result, as_json, as_csv, found=found)
+    has_line = any(one.fit.sensitivity is not None for one in result.fits)
+    report(result, as_json, as_csv, has_estimate=has_line)

@@ -6,14 +6,15 @@ import click
 from .shared import (
     Command,
     check_output,
-    file_options,
+    date_option,
+    files_argument,
     format_options,
     given,
+    group_options,
     monochrome_option,
     repeatable,
     report,
-    row_options,
-    trial_options,
+    trial_file_options,
 )
 
 
@@ -25,18 +26,18 @@ def _by_name(ctx: click.Context, option: click.Parameter, given: Any) -> dict[st
 
 
 @click.command(cls=Command)
-@trial_options
-@click.option("--trial", metavar="COL", help="Trial numbers or times, if the name does not say so.")
-@repeatable(
-    "--session",
-    "COL",
-    "Keep separate values for each value of this column, as for session, day, date, run and task.",
-)
+@files_argument
+@trial_file_options
 @click.option("--continuous", is_flag=True, help="Carry values over from session to session.")
-@file_options
-@row_options
+@date_option
+@group_options
 @repeatable("--model", "NAME", "A model to rank, such as hattori2019. [default: all]")
-@click.option("--lags", type=int, metavar="N", help="Trials that `lags` looks back. [default: 5]")
+@click.option(
+    "--lags",
+    type=int,
+    metavar="N",
+    help="How many trials back the model `lags` looks. [default: 5]",
+)
 @click.option(
     "--fix",
     type=(str, float),
@@ -55,11 +56,23 @@ def _by_name(ctx: click.Context, option: click.Parameter, given: Any) -> dict[st
 )
 @click.option("--bias", is_flag=True, help="Give every model a side bias.")
 @click.option("--initial-value", type=float, help="Where both values start. [default: 0]")
-@click.option("--cross-validate", is_flag=True, help="Also score models on held-out sessions.")
 @click.option(
-    "--by-trial", type=Path, metavar="FILE", help="Write values and prediction errors as CSV."
+    "--cross-validate",
+    is_flag=True,
+    help="Also score the models on held-out sessions, a fifth at a time.",
 )
-@click.option("--plot", type=Path, metavar="FILE", help="Draw the choices against the model.")
+@click.option(
+    "--by-trial",
+    type=Path,
+    metavar="FILE",
+    help="Write each trial's values and prediction error as CSV.",
+)
+@click.option(
+    "--plot",
+    type=Path,
+    metavar="FILE",
+    help="Draw the choices against the model, as PNG, SVG or PDF.",
+)
 @click.option("--plot-lags", type=Path, metavar="FILE", help="Draw the weights of earlier trials.")
 @monochrome_option
 @format_options
@@ -75,7 +88,10 @@ def learn(
 ) -> None:
     """Fit and compare learning models on a table of trials.
 
-    FILES are CSV, TSV, Excel, .npz or NWB files, folders, or - for standard input.
+    FILES are CSV, TSV, Excel, .npz or NWB files, folders, or - for standard input. Forced trials,
+    trials with a free reward and single trials that fail --where are learned from, but not scored.
+    --plot and --by-trial use the model with the lowest summed BIC among those that you ask for.
+    The exit status is 1 if every subject ignores reward.
     """
     from ..fits.trials import learn_table
     from ..output import files as written
@@ -95,4 +111,6 @@ def learn(
         if path:
             written.save_figure(draw(result, monochrome=monochrome), path, result.notes)
     rankings = [one.comparison for one in result.fits]
-    report(result, as_json, as_csv, found=any(r.models and not r.reward_blind for r in rankings))
+    report(
+        result, as_json, as_csv, has_estimate=any(r.models and not r.reward_blind for r in rankings)
+    )

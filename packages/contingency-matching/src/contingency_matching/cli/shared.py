@@ -57,45 +57,122 @@ def repeatable(flag: str, metavar: str, text: str) -> Decorator:
     return click.option(flag, metavar=metavar, multiple=True, help=f"{text} Repeatable.")
 
 
+files_argument = click.argument("files", nargs=-1, required=True)
 file_options = together(
-    click.argument("files", nargs=-1, required=True),
     repeatable("--subject", "COL", "The subject's column, if its name does not say so."),
     repeatable("--ignore", "COL", "Leave this column unused, even if it would change the answer."),
-    click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
-    click.option("--encoding", metavar="NAME", help="Such as cp1252. [default: detected]"),
-)
-row_options = together(
-    repeatable("--by", "COL", "Fit each value of this column. A subject column is always used."),
-    click.option("--pool", is_flag=True, help="Fit subjects together, apart from --by columns."),
-    repeatable("--where", "TEST", 'Keep rows such as "phase=A,B", "bird!=p4" or "session>=20".'),
-)
-trial_options = together(
-    click.option("--choice", metavar="COL", help="Each trial's choice."),
     click.option(
-        "--reward", metavar="COL", multiple=True, help="Each trial's reward; or once for each side."
+        "--sheet", metavar="NAME", help="The sheet of a workbook that has several tables."
     ),
     click.option(
-        "--options", nargs=2, metavar="A B", help="The two choice codes, first one first."
+        "--encoding",
+        metavar="NAME",
+        help="The encoding of text files, such as cp1252. [default: detected]",
     ),
-    repeatable("--missed", "CODE", "A choice code for a missed trial; a blank is always one."),
-    repeatable("--rewarded", "CODE", "A reward code that means a reinforcer, if not just 1."),
+)
+date_option = click.option(
+    "--date-order",
+    type=click.Choice(["mdy", "dmy", "ymd"]),
+    help="The order of month, day and year. [default: what the dates show]",
+)
+where_option = repeatable(
+    "--where",
+    "TEST",
+    'Keep only the rows that pass a test, such as "phase=A,B", "bird!=P4" or "session>=20".',
+)
+group_options = together(
+    repeatable("--by", "COL", "Fit each value of this column apart, as each subject is."),
+    click.option(
+        "--pool", is_flag=True, help="Fit the subjects together. --by columns stay apart."
+    ),
+)
+coding_options = together(
+    click.option("--choice", metavar="COL", help="Each trial's choice. [default: by its name]"),
+    click.option(
+        "--reward",
+        metavar="COL",
+        multiple=True,
+        help="Each trial's reward: 0, 1 or an amount. If each side has its own column, give it "
+        "twice. [default: by its name]",
+    ),
+    click.option(
+        "--options",
+        nargs=2,
+        metavar="A B",
+        help="The two choice codes, in order. [default: sorted]",
+    ),
+    repeatable("--missed", "CODE", "A choice code that marks a missed trial. A blank always does."),
+    repeatable(
+        "--rewarded", "CODE", "A reward code that means a reinforcer, if that is not just 1."
+    ),
     click.option("--amounts", is_flag=True, help="Rewards such as 1 and 2 are amounts, not codes."),
     repeatable("--forced", "COL[=VALUE]", "Marks forced trials, which are not scored."),
     click.option(
         "--free-reward",
         metavar="COL",
         multiple=True,
-        help="Marks free rewards, whose trials are not scored; or once for each side.",
+        help="Marks trials with a free reward, which are not scored. If each side has its own "
+        "column, give it twice.",
     ),
 )
 event_options = together(
-    repeatable("--response", "SIDE=CODE", "In raw files: left=.12, left=L or left=poke_1."),
-    repeatable("--reinforcer", "SIDE=CODE", "The same. One code may serve every side."),
-    click.option("--array", metavar="LETTER", help="MED-PC's time.code array. [default: found]"),
-    click.option("--time-unit", type=float, metavar="SECONDS", help="Of the raw file's times."),
-    click.option("--event", metavar="COL", help="An event table's events. [default: found]"),
-    click.option("--event-time", metavar="COL", help="An event table's times. [default: found]"),
+    repeatable(
+        "--response",
+        "SIDE=CODE",
+        "One side's responses in raw files. CODE is a time.code decimal (left=.12), a MED-PC "
+        "variable (left=L, left=C(1)) or an event (left=poke). The first side is the numerator.",
+    ),
+    repeatable(
+        "--reinforcer",
+        "SIDE=CODE",
+        "One side's reinforcers. A code given for every side goes to the last response's side.",
+    ),
+    click.option(
+        "--array",
+        metavar="LETTER",
+        help="MED-PC's time.code array. [default: the one that holds the codes]",
+    ),
+    click.option(
+        "--time-unit",
+        type=float,
+        metavar="SECONDS",
+        help="The unit of the raw times. [default: from the sessions' length, or a name such as "
+        "time_ms]",
+    ),
+    click.option(
+        "--event",
+        metavar="COL",
+        help="An event table's events. [default: the column that holds the codes]",
+    ),
+    click.option(
+        "--event-time",
+        metavar="COL",
+        help="An event table's times. [default: the column that keeps rising]",
+    ),
 )
+
+
+def trial_file_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options that say how to read a file of trials, for any click command.
+
+    Args:
+        command: The command's function. It gets them under the names of `learn_table`'s keywords.
+
+    Returns:
+        The same function.
+    """
+    trial = click.option(
+        "--trial", metavar="COL", help="The trials' numbers or times, if the name does not say so."
+    )
+    session = repeatable(
+        "--session",
+        "COL",
+        "Values start afresh for each value of this column, as they do for session, day, date, "
+        "run and task.",
+    )
+    return together(coding_options, trial, session, where_option, file_options)(command)
+
+
 monochrome_option = click.option("--monochrome", is_flag=True, help="Draw in black and white.")
 simulation_options = together(
     click.option(
@@ -104,14 +181,19 @@ simulation_options = together(
         type=(float, float),
         multiple=True,
         metavar="P1 P2",
-        help="Set-up probabilities. Repeatable. [default: the benchmark's five]",
+        help="The probability per trial that each side is baited. Repeatable. [default: the "
+        "benchmark's five]",
     ),
-    click.option("--learning-rate", type=float, help="Of the simulated learner. [default: 0.1]"),
-    click.option("--seed", type=int, help="Of the simulation. [default: 0]"),
+    click.option(
+        "--learning-rate", type=float, help="The simulated learner's learning rate. [default: 0.1]"
+    ),
+    click.option("--seed", type=int, help="The seed of the simulation. [default: 0]"),
 )
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+json_option = click.option(
+    "--json", "as_json", is_flag=True, help="Print strict JSON, at full precision."
+)
 format_options = together(
-    json_option, click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
+    json_option, click.option("--csv", "as_csv", is_flag=True, help="Print CSV, at full precision.")
 )
 
 
@@ -134,7 +216,7 @@ def check_output(
         check_figure_path(path)
 
 
-def report(result: Any, as_json: bool, as_csv: bool = False, *, found: bool) -> None:
+def report(result: Any, as_json: bool, as_csv: bool = False, *, has_estimate: bool) -> None:
     """Print a result and its warnings. Exit with 1 when it holds no estimate."""
     from ..result import printable
 
@@ -150,5 +232,5 @@ def report(result: Any, as_json: bool, as_csv: bool = False, *, found: bool) -> 
         shown.append(f"{len(result.warnings) - WARNINGS_SHOWN} more; --json lists them all")
     for warning in shown:
         click.echo(f"Warning: {printable(warning)}", err=True)
-    if not found:
+    if not has_estimate:
         sys.exit(1)

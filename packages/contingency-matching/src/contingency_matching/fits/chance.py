@@ -101,10 +101,10 @@ class Replays:
         rng = np.random.default_rng(0)
         blocks = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
         responses, earned, waits = _by_wait(choices, paid, blocks, len(sizes))
-        some = slice(None, None, 1 + len(sizes) // 1000)
-        sample = responses[:, some], earned[:, some]
-        plain = _schedule(*sample, np.ones_like(waits[:, some]))
-        baiting = _schedule(*sample, waits[:, some])
+        spaced = slice(None, None, 1 + len(sizes) // 1000)
+        sample = responses[:, spaced], earned[:, spaced]
+        plain = _schedule(*sample, np.ones_like(waits[:, spaced]))
+        baiting = _schedule(*sample, waits[:, spaced])
         baited = baiting[1] > plain[1]
         shares = (baiting if baited else plain)[0]
         n_replays = int(np.clip(BUDGET // n_blocks_in_table, MIN_REPLAYS, MAX_REPLAYS))

@@ -29,7 +29,11 @@ class Comparison(Result):
         test: "paired t" or "Welch t" on subjects' own estimates, or "regression" on the points
             where each level has a single line.
         n: The subjects, or for a regression the points, at each level.
-        difference: With its 95% interval, `t`, `df` and two-sided `p_value`.
+        difference: The second level's value minus the first's.
+        difference_ci: Its 95% interval.
+        t: The test statistic.
+        df: Its degrees of freedom.
+        p_value: Two-sided.
         p_holm: The p value, adjusted for the other pairs of levels.
         reason: Why anything is None.
     """

@@ -11,25 +11,27 @@ from ..tables.files import as_table
 from ..tables.long import find_side, widen
 from ..tables.names import SESSIONS, named
 from ..tables.order import RunningOrder
+from ..tables.remarks import without_footer, without_notes
 from ..tables.selection import (
     Names,
     as_list,
+    filter_notes,
     filtered,
     found_in,
     group_rows,
     parse_filter,
     subject_columns,
+    unused_notes,
     without_columns,
 )
-from ..tables.summaries import without_footer, without_notes
 from ..tables.table import FILE, Table
-from .compare import compare_fits
+from .checks.audit import audit
+from .compare import Comparison, compare_fits
 from .design import Design
-from .groups import TableFit, group_means
-from .lines import Method, chance_notes, fit_warnings
+from .groups import GroupFit, TableFit, group_means
+from .lines import Method, chance_notes, fit_points, fit_warnings
 from .measures import check_correction, read_kept
 from .observations import count_observations, trial_observations
-from .steps import audited_points, fit_points
 
 # {"amount": ("left", "right")}, or [("amount", "left", "right")] as on the command line.
 Terms = Mapping[str, Sequence[str]] | Sequence[Sequence[str]]
@@ -40,6 +42,18 @@ def _term_columns(table: Table, term: Terms) -> dict[str, list[str]]:
     if any(len(one) != 3 for one in listed) or len({one[0] for one in listed}) < len(listed):
         raise MatchingError("each term needs a name of its own and two columns")
     return {name: list(map(table.find, pair)) for name, *pair in listed}
+
+
+def _comparisons(
+    table: Table, fits: Sequence[GroupFit], column: str, unit: str | None, warnings: list[str]
+) -> tuple[Comparison, ...]:
+    comparisons = compare_fits([(one.group, one.fit) for one in fits], column, unit)
+    if not comparisons:
+        raise MatchingError(f"{table.source}: {column} has only one value, so none to compare")
+    warnings += dict.fromkeys(
+        f"{c.second} - {c.first}: {c.reason}" for c in comparisons if c.reason
+    )
+    return comparisons
 
 
 def fit_table(
@@ -85,6 +99,7 @@ def fit_table(
     event_time: str | None = None,
     sheet: str | None = None,
     decimal: str | None = None,
+    date_order: str | None = None,
     encoding: str | None = None,
 ) -> TableFit:
     """Fit the matching law to counts, ratios, trials or raw events, as the `fit` command does.
@@ -96,14 +111,18 @@ def fit_table(
         reinforcers: The two columns of obtained reinforcers.
         time: The two columns of time spent.
         term: More pairs for the concatenated law, as `{"amount": ("left_ml", "right_ml")}`.
+            Each is a value per reinforcer, and is averaged over a point's rows. Give delays with
+            their sides swapped, since shorter is better.
         ratios: In place of pairs, the column of behavior ratios and that of reinforcer ratios.
-        scale: What those hold: "ratio", "log10", "ln", "log2", "proportion" or "percent".
-        side: In a table with a row for each alternative, the column that says which.
+        scale: What those hold: "ratio", "log10", "ln", "log2", "proportion" or "percent". By
+            default their names say so, and a plain "log" is base 10.
+        side: In a table with a row for each alternative or event, the column that says which.
         subject: The columns that name the subject, if their own names do not say so.
-        by: More columns whose values are fitted apart.
+        by: More columns whose values are fitted apart, beside the subject's.
         pool: Fit the subjects together.
         compare: A column whose values are fitted apart, and tested for differences.
-        where: Tests that a row must pass, such as "phase=A,B" or "session>=20".
+        where: Tests that a row must pass, such as "phase=A,B", "bird!=P4" or "session>=20",
+            where s20 compares as 20. Runs of a condition are found before rows are dropped.
         ignore: Columns to leave unused, even if they would change the answer.
         keep_summaries: Fit rows that look like summaries, running totals or codes such as 999.
         condition: Sum each consecutive run of one value of these columns into a point.
@@ -112,8 +131,9 @@ def fit_table(
             it counts rows.
         min_sessions: Leave out a run with fewer sessions. The default is `last`.
         sum_by: Sum all rows with one value of these columns into a point.
-        unreinforced: Also fit responses minus reinforcers. By default, if both are counts.
-        correction: Add this to every count, such as 0.5, to keep the zeros.
+        unreinforced: Also fit responses minus reinforcers. By default, if the names show counts,
+            responses are whole numbers, and reinforcers seldom outnumber them.
+        correction: Add this to every count, such as 0.5, to keep the zeros. Refused for rates.
         successive: Whether the points are successive sessions, which get a robust interval. By
             default, if there is a session column and rows are not summed.
         binomial: Fit responses by binomial regression, which keeps points with a zero.
@@ -135,6 +155,7 @@ def fit_table(
         event_time: An event table's column of times.
         sheet: The sheet of a workbook.
         decimal: The decimal mark, "." or ",", where the numbers leave it open.
+        date_order: "mdy", "dmy" or "ymd", where the dates leave it open.
         encoding: The encoding of text files. By default it is detected.
 
     Returns:
@@ -175,6 +196,8 @@ def fit_table(
             time_unit=time_unit,
             event=event,
             event_time=event_time,
+            side=side,
+            date_order=date_order,
             subject=() if is_medpc else subject,
             by=() if is_medpc else blocks,
             ignore=() if is_medpc else ignore,
@@ -182,6 +205,7 @@ def fit_table(
             encoding=encoding,
         )
         table, warnings, keep_summaries = counted.to_table(), list(counted.warnings), True
+        side = date_order = None
         if not is_medpc:  # An event table's own columns were dealt with in counting.
             subject, ignore = (), [name for name in as_list(ignore) if name in table.cells]
     else:
@@ -191,9 +215,9 @@ def fit_table(
     elif side := side or (None if any(given.values()) or ratios else find_side(table)):
         table = widen(table, table.find(side))
     kept = filtered(table, where)
-    filters = [parse_filter(table, test)[:2] for test in as_list(where)]
+    filters = dict(parse_filter(table, test)[:2] for test in as_list(where))
     table = without_columns(table, ignore)
-    notes = [*table.notes, *[f"Only rows where {' and '.join(as_list(where))}"] * bool(where)]
+    notes = [*table.notes, *filter_notes(where)]
     if per_trial:
         seen = trial_observations(table, coding, kept, unreinforced, notes)
     else:
@@ -218,36 +242,41 @@ def fit_table(
     pairs = _term_columns(table, term)
     terms = {name: read_kept(table, pair, seen.kept, decimal) for name, pair in pairs.items()}
     notes += [f"Term {name}: {' / '.join(pair)}" for name, pair in pairs.items()]
-    runs, sums = found_in(table, condition), found_in(table, sum_by)
-    design = Design(runs, sums, found_in(table, session), last, min_sessions)
-    used = [*seen.names, *design.condition, *design.sum_by, *(n for p in pairs.values() for n in p)]
+
+    runs, sums, sessions = (found_in(table, names) for names in (condition, sum_by, session))
+    used = [*seen.names, *runs, *sums, *(name for pair in pairs.values() for name in pair)]
     # Runs of a model are its participants: each may prefer one side, and their sum neither.
-    subjects = subject_columns(table, subject, used, per_trial=per_trial, also=["run"] * per_trial)
-    order = RunningOrder.of(table, per_trial, design.session)
-    keys = [*design.condition, *design.sum_by, *order.names]
+    also = ["run"] if per_trial else []
+    subjects = subject_columns(table, subject, used, per_trial=per_trial, also=also)
+    order = RunningOrder.of(table, per_trial, sessions, date_order=date_order)
+    keys = [*runs, *sums, *order.names]
     keys = keys or [name for name in table.cells if name not in used and name != FILE][:2]
     grouping = group_rows(table, grouped_by, subjects, pool, seen.kept, keys, warnings)
     notes += grouping.notes
-    if successive is None and (condition or sum_by or session or named(table, SESSIONS)):
-        successive = not (condition or sum_by)
     used += grouping.columns
-    points = audited_points(
-        table, seen, design, grouping, order, used, dict(filters), bool(successive), notes, warnings
+    if successive is None and (runs or sums or sessions or named(table, SESSIONS)):
+        successive = not (runs or sums)
+    design = Design(
+        table, seen, grouping, order, runs, sums, sessions, last, min_sessions, bool(successive)
     )
+    points = design.points(warnings)
+    # Values that the user listed go together. Leaving one out says nothing of the others.
+    chosen = [name for name, sign in filters.items() if sign[0] == "=" and name in table.cells]
+    audit(design, points, used, chosen, warnings)
+    design.report(notes, warnings)
+    listed = [
+        *used,
+        *filters,
+        *(design.session_columns if design.is_ordered and order.names else ()),
+    ]
+    notes += unused_notes([name for name in table.cells if name not in listed])
+
     method = Method(correction, bool(successive), binomial, discriminability)
     fits = fit_points(seen, grouping, points, terms, method, warnings)
     notes += method.notes + chance_notes(fits)
     warnings += fit_warnings(fits, successive)
-    unit, comparisons = grouping.unit, None
-    if compare:
-        column = table.find(compare)
-        if unit == column:
-            unit = None
-        comparisons = compare_fits([(one.group, one.fit) for one in fits], column, unit)
-        if not comparisons:
-            raise MatchingError(f"{table.source}: {column} has only one value, so none to compare")
-        warnings += dict.fromkeys(
-            f"{c.second} - {c.first}: {c.reason}" for c in comparisons if c.reason
-        )
+    compared = table.find(compare) if compare else None
+    unit = None if grouping.unit == compared else grouping.unit
+    comparisons = _comparisons(table, fits, compared, unit, warnings) if compared else ()
     means = group_means(fits, unit, warnings)
-    return TableFit(tuple(fits), means, tuple(notes), tuple(warnings), comparisons or ())
+    return TableFit(tuple(fits), means, tuple(notes), tuple(warnings), comparisons)

@@ -39,7 +39,7 @@ class GroupFit(Result):
 
     @property
     def verdict(self) -> str | None:
-        """The line's own verdict, unless the choices give no sign of following reward."""
+        """The line's own verdict, or "within chance" if `chance` has a p value above 0.05."""
         if self.chance and self.fit.verdict and self.chance.p_value > 0.05:
             return "within chance"
         return self.fit.verdict
@@ -52,7 +52,21 @@ class GroupFit(Result):
 
 @dataclass(frozen=True)
 class GroupMean(Result):
-    """The mean of `n` subjects' own estimates, with t intervals on n - 1 degrees of freedom."""
+    """The mean of the subjects' own estimates. Slopes from two points count only if most are such.
+
+    Attributes:
+        group: The values that these subjects share.
+        measure: "total", "unreinforced" or "time".
+        over: The column that it runs over: the subject's, or else the last of `by`.
+        n: The subjects.
+        sensitivity: The mean slope.
+        sensitivity_se: Its standard error.
+        sensitivity_ci: Its 95% t interval, on n - 1 degrees of freedom.
+        log10_bias: The mean intercept.
+        log10_bias_se: Its standard error.
+        log10_bias_ci: Its 95% t interval.
+        terms: The same for each other ratio of a concatenated fit.
+    """
 
     group: dict[str, str]
     measure: str
@@ -76,13 +90,15 @@ def group_means(
     fits: Sequence[GroupFit], unit: str | None, warnings: list[str]
 ) -> tuple[GroupMean, ...]:
     """Average over `unit`, separately for each measure and each value of the other columns."""
+    if unit is None:
+        return ()
     sets: dict[tuple[str, ...], list[GroupFit]] = {}
     for one in fits:
         if one.fit.sensitivity is not None:
             rest = (caseless(value) for name, value in one.group.items() if name != unit)
             sets.setdefault((one.measure, *rest), []).append(one)
     means = []
-    for members in sets.values() if unit else ():
+    for members in sets.values():
         group = {name: value for name, value in members[0].group.items() if name != unit}
         measure, own = members[0].measure, [one.fit for one in members]
         # A line through two points has no error of its own, and can be wild.
@@ -101,13 +117,13 @@ def group_means(
                 name: Term(*mean_with_interval([fit.terms[name].sensitivity for fit in own]))
                 for name in own[0].terms
             }
-            means.append(GroupMean(group, measure, str(unit), len(own), *slope, *bias, terms))
+            means.append(GroupMean(group, measure, unit, len(own), *slope, *bias, terms))
     return tuple(means)
 
 
 @dataclass(frozen=True)
 class TableFit(Result):
-    """What `fit` prints.
+    """What `fit` prints. Its `--json` has these fields.
 
     Attributes:
         fits: A line for each subject and measure.
@@ -124,14 +140,22 @@ class TableFit(Result):
     comparisons: tuple[Comparison, ...] = ()
 
     def panels(self) -> Iterator[tuple[str, Mapping[str, GroupFit]]]:
-        """Each subject's title and fits, for a figure."""
+        """Arrange the fits for a figure.
+
+        Returns:
+            Each subject's title, and its fits by measure.
+        """
         by_title: dict[str, dict[str, GroupFit]] = {}
         for one in self.fits:
             by_title.setdefault(title(one.group), {})[one.measure] = one
         return iter(by_title.items())
 
     def records(self) -> list[dict[str, Any]]:
-        """Flat rows for a data frame: every fit, every group mean, then every comparison."""
+        """Flatten the result for a data frame.
+
+        Returns:
+            A row for every fit, then for every group mean, then for every comparison.
+        """
         rows = [one.to_dict() for one in self.fits]
         for row, one in zip(rows, self.fits, strict=True):
             row["excluded"] = "; ".join(map(str, one.fit.excluded))
@@ -144,7 +168,11 @@ class TableFit(Result):
         return list(map(flat, rows))
 
     def to_csv(self) -> str:
-        """The records, with the notes in a last column."""
+        """Convert to CSV.
+
+        Returns:
+            The `records`, with the notes in a last column, `read_as`.
+        """
         return to_csv(self.records(), self.notes)
 
     def _table(self) -> list[list[str]]:
@@ -155,12 +183,16 @@ class TableFit(Result):
         terms = list(dict.fromkeys(name for one in self.fits for name in one.fit.terms))
         has_chance = any(one.chance for one in self.fits)
         header = [*names, "measure", "n", "sensitivity", *intervals]
-        header += [f"{name} [95% CI]" for name in terms] + ["chance", "p"] * has_chance
+        header += [f"{name} [95% CI]" for name in terms]
+        if has_chance:
+            header += ["chance", "p"]
         table = [[*header, bias, "R^2", "verdict"]]
         for one in self.fits:
             fit = one.fit
             row = [*one.group.values(), one.measure, str(fit.n), show(fit.sensitivity)]
-            row += [_ends(fit.sensitivity_robust_ci)] * robust + [_ends(fit.sensitivity_ci)]
+            if robust:
+                row.append(_ends(fit.sensitivity_robust_ci))
+            row.append(_ends(fit.sensitivity_ci))
             row += [_term(fit.terms.get(name)) for name in terms]
             if has_chance:
                 chance = one.chance
@@ -182,13 +214,13 @@ class TableFit(Result):
     def _comparisons(self) -> list[Block]:
         is_adjusted = any(one.p_holm != one.p_value for one in self.comparisons)
         header = ["measure", "parameter", "levels", "difference [95% CI]", "test", "n", "df", "p"]
-        table = [[*self.comparisons[0].group, *header, *["Holm p"] * is_adjusted]]
+        table = [[*self.comparisons[0].group, *header, "Holm p"]]
         for one in self.comparisons:
             row = [*one.group.values(), one.measure, one.parameter.replace("_bias", " b")]
             row += [f"{one.second} - {one.first}", show(one.difference, one.difference_ci)]
             row += [one.test, f"{one.n[1]}, {one.n[0]}", show(one.df, digits=1), _p(one.p_value)]
-            table.append(row + [_p(one.p_holm)] * is_adjusted)
-        return ["", "Differences:", table]
+            table.append([*row, _p(one.p_holm)])
+        return ["", "Differences:", table if is_adjusted else [row[:-1] for row in table]]
 
     def blocks(self) -> list[Block]:
         blocks: list[Block] = [*self.notes, "", self._table()]
@@ -212,7 +244,8 @@ class TableFit(Result):
             for point in one.fit.excluded:
                 by_index = lost.setdefault(prefix(one.group), {})
                 by_index.setdefault(point.index, {})[one.measure] = point
-        yield from ("", "Excluded:") if lost else ()
+        if lost:
+            yield from ("", "Excluded:")
         for group, points in lost.items():
             for index in sorted(points)[:EXCLUSIONS_SHOWN]:
                 measures = points[index]

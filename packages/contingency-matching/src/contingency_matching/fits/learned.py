@@ -37,7 +37,9 @@ class GroupLearners(Result):
         group: The values that pick out its rows, such as `{"mouse": "M1"}`.
         comparison: The ranking, with each model's fit.
         held_out: Each model's log likelihood on sessions that it was not fitted to, if asked for.
-        shown: The model whose trials are tabled and drawn: the best of those asked for.
+        shown: The model whose trials are tabled and drawn: of those asked for, the one with
+            the lowest BIC summed over the subjects.
+        trials: Its choices and rewards in running order, with their rows in the file.
     """
 
     group: dict[str, str]
@@ -47,7 +49,17 @@ class GroupLearners(Result):
     trials: SubjectTrials = field(repr=False, compare=False, metadata=INTERNAL)
 
     def fit_of(self, model: str | None = None) -> ModelFit:
-        """The fit of a model by name, or of the one `shown`."""
+        """Get one model's fit.
+
+        Args:
+            model: Its name. The default is `shown`.
+
+        Returns:
+            The fit, with its parameters and their intervals.
+
+        Raises:
+            MatchingError: That model was not fitted.
+        """
         fits = {fold(one.name): one.fit for one in self.comparison.models}
         if (name := fold(model or self.shown or "")) not in fits:
             names = some(one.name for one in self.comparison.models) or "none"
@@ -57,7 +69,14 @@ class GroupLearners(Result):
         return fits[name]
 
     def by_trial(self, model: str | None = None) -> dict[str, Floats]:
-        """What a model holds before each of `trials`, as `ModelFit.by_trial` gives it."""
+        """Get what a model holds before each trial.
+
+        Args:
+            model: Its name. The default is `shown`.
+
+        Returns:
+            The arrays of `ModelFit.by_trial`, in the order of `trials`.
+        """
         own = self.trials
         sessions = own.sessions.tolist()
         return self.fit_of(model).by_trial(
@@ -65,15 +84,22 @@ class GroupLearners(Result):
         )
 
     def to_dict(self) -> dict[str, Any]:
-        found = self.comparison
-        ranking = {"best_model": found.best, "reward_blind": found.reward_blind}
-        rivals = plain({"with_perseveration": found.with_perseveration, "models": found.models})
+        """Convert to strict JSON.
+
+        Returns:
+            `group`; the fields of the plain learner's `LearnerFit`; the same under
+            `with_perseveration`; `best_model`; `reward_blind`; and `models`, best first, each
+            with its `parameters`.
+        """
+        ranked = self.comparison
+        ranking = {"best_model": ranked.best, "reward_blind": ranked.reward_blind}
+        rivals = plain({"with_perseveration": ranked.with_perseveration, "models": ranked.models})
         for model in rivals["models"]:
-            if model["name"] in (found.best, self.shown):
+            if model["name"] in (ranked.best, self.shown):
                 model["intervals"] = plain(self.fit_of(model["name"]).intervals)
             if self.held_out:
                 model["held_out_log_likelihood"] = plain(self.held_out[model["name"]])
-        return {"group": self.group, **found.learner.to_dict(), **ranking, **rivals}
+        return {"group": self.group, **ranked.learner.to_dict(), **ranking, **rivals}
 
     def blocks(self) -> list[Block]:
         learner, (table, *estimates) = self.comparison.learner, self.comparison.blocks()
@@ -137,7 +163,8 @@ def summarize(fits: Sequence[GroupLearners], unit: str | None) -> Iterator[Group
     sets: dict[tuple[str, ...], list[GroupLearners]] = {}
     for one in fits:
         rest = tuple(caseless(value) for name, value in one.group.items() if name != unit)
-        sets.setdefault(rest, []).extend([one] if one.comparison.models else [])
+        if one.comparison.models:
+            sets.setdefault(rest, []).append(one)
     for members in (members for members in sets.values() if len(members) > 1):
         group = {name: value for name, value in members[0].group.items() if name != unit}
         names = [model.name for model in members[0].comparison.models]
@@ -158,7 +185,7 @@ def summarize(fits: Sequence[GroupLearners], unit: str | None) -> Iterator[Group
 
 @dataclass(frozen=True)
 class TableLearners(Result):
-    """What `learn` prints.
+    """What `learn` prints. Its `--json` has these fields.
 
     Attributes:
         fits: Each subject's models.
@@ -173,7 +200,11 @@ class TableLearners(Result):
     summary: tuple[GroupModel, ...] = ()
 
     def records(self) -> list[dict[str, Any]]:
-        """Flat rows for a data frame: one per subject, with each model's BIC and parameters."""
+        """Flatten the result for a data frame.
+
+        Returns:
+            A row for each subject, with each model's BIC and parameters.
+        """
         rows = [one.to_dict() for one in self.fits]
         for row in rows:
             habit, models = row.pop("with_perseveration") or {}, row.pop("models")
@@ -184,12 +215,16 @@ class TableLearners(Result):
                 if "held_out_log_likelihood" in model:
                     row[f"held_out {model['name']}"] = model["held_out_log_likelihood"]
             # Where choices ignore reward, no parameter of learning is left to be quoted.
-            for model in () if row["reward_blind"] else models:
-                row |= {f"{model['name']}: {k}": v for k, v in model["parameters"].items()}
+            if not row["reward_blind"]:
+                row |= {f"{m['name']}: {k}": v for m in models for k, v in m["parameters"].items()}
         return list(map(flat, rows))
 
     def to_csv(self) -> str:
-        """The records, with the notes in a last column."""
+        """Convert to CSV.
+
+        Returns:
+            The `records`, with the notes in a last column, `read_as`.
+        """
         return to_csv(self.records(), self.notes)
 
     def trial_records(self, model: str | None = None) -> list[dict[str, Any]]:
@@ -201,7 +236,7 @@ class TableLearners(Result):
 
         Returns:
             The subject, the `row` in the file, `session`, `choice`, `reward`, whether the trial
-            was `scored`, the `model`, and its `p_first`, values and `prediction_error`.
+            was `scored`, the `learning_model`, and its `p_first`, values and `prediction_error`.
         """
         rows = []
         for one in (one for one in self.fits if one.shown):
@@ -223,12 +258,14 @@ class TableLearners(Result):
         first = self.summary[0]
         has_held_out = any(one.held_out_log_likelihood is not None for one in self.summary)
         header = [*first.group, "model", "best for", "summed BIC - best"]
-        table, lines = [header + ["held-out log L"] * has_held_out], []
+        table, lines = [[*header, "held-out log L"] if has_held_out else header], []
         shown = {one.shown for one in self.fits}
         for one in self.summary:
             row = [*one.group.values(), one.name, f"{one.n_best} of {one.n}"]
             row += [show(one.delta_bic, digits=1)]
-            table.append(row + [show(one.held_out_log_likelihood, digits=2)] * has_held_out)
+            if has_held_out:
+                row.append(show(one.held_out_log_likelihood, digits=2))
+            table.append(row)
             if one.parameters and (one.delta_bic == 0 or one.name in shown):
                 cells = (f"{k} {show(v, one.intervals[k])}" for k, v in one.parameters.items())
                 lines.append(f"{prefix(one.group)}{one.name}, mean [95% CI]: {', '.join(cells)}")

@@ -9,9 +9,12 @@ from ..arrays import Floats, Ints
 from ..law.discriminability import fit_discriminability
 from ..law.fitting import fit_matching
 from ..law.line import MatchingFit, lines
-from ..tables.selection import prefix
+from ..result import some
+from ..tables.selection import Grouping, prefix
 from .chance import Replays
 from .groups import GroupFit
+from .observations import Observations
+from .points import Points
 
 # A replay of a binomial or concatenated fit takes a whole fit of its own.
 MAX_SLOW_REPLAYS = 100
@@ -89,6 +92,37 @@ class Method:
         return notes
 
 
+def fit_points(
+    seen: Observations,
+    grouping: Grouping,
+    points: Sequence[Points],
+    terms: Mapping[str, Floats],
+    method: Method,
+    warnings: list[str],
+) -> list[GroupFit]:
+    """A line for each group and measure."""
+    fits, n_points = [], sum(len(own.sizes) for own in points)
+    for (group, _), own in zip(grouping.groups, points, strict=True):
+        ratios = {name: own.means(values) for name, values in terms.items()}
+        replays, labels = None, own.labels
+        if trials := seen.trials:
+            counts = own.counts(trials)
+            if len(counts) > 2:
+                paid = (trials.rewards > 0)[own.rows]
+                replays = Replays.of(trials.choices[own.rows], paid, own.sizes, n_points)
+        for measure in seen.measures:
+            if not trials:
+                counts, lost = own.sums(measure.terms)
+                if len(lost):
+                    warnings.append(
+                        f"{prefix(group)}the {measure.name} sums leave out row "
+                        f"{some(own.table.row_numbers[lost].tolist())} (blank or negative)"
+                    )
+            columns = measure.columns
+            fits.append(method.fit(group, measure.name, counts, ratios, labels, columns, replays))
+    return fits
+
+
 def chance_notes(fits: Sequence[GroupFit]) -> list[str]:
     baited = [one.chance.baited for one in fits if one.chance]
     if not baited:
@@ -106,9 +140,8 @@ def fit_warnings(fits: Sequence[GroupFit], successive: bool | None) -> list[str]
         where = f"{prefix(one.group)}{one.measure}"
         if one.fit.reason:
             alone = one.group and one.fit.n + len(one.fit.excluded) == 1
-            warnings.append(
-                f"{where}: {one.fit.reason}{' (--pool fits subjects together)' * bool(alone)}"
-            )
+            hint = " (--pool fits subjects together)" if alone else ""
+            warnings.append(f"{where}: {one.fit.reason}{hint}")
         elif one.measure != "unreinforced" and one.verdict == "below 0":
             warnings.append(f"{where}: the slope is negative; check that the sides correspond")
         elif successive is None and one.fit.residuals_correlated:

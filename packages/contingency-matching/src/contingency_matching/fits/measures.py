@@ -33,11 +33,16 @@ class Measure:
     terms: Floats
 
 
+def pair_values(table: Table, names: Sequence[str]) -> Floats:
+    """(rows, columns) of columns that may hold anything, with NaN for what is no number."""
+    return np.array([numbers_in(table.cells[name]) for name in names]).T
+
+
 def read_kept(table: Table, names: Sequence[str], kept: Bools, decimal: str | None) -> Floats:
     """Numbers for every row. One that is filtered out may hold anything."""
     if kept.all():
         return read_numbers(table, names, decimal)
-    numbers = np.array([numbers_in(table.cells[name]) for name in names]).T
+    numbers = pair_values(table, names)
     numbers[kept] = read_numbers(table.take(np.flatnonzero(kept)), names, decimal)
     return numbers
 
@@ -117,7 +122,7 @@ def _is_time_spent(time: Floats, other: Floats) -> bool:
 def _refuse_a_smaller_pair(table: Table, pairs: Pairs, earned: Floats, kept: Bools) -> None:
     """R may stand for responses, and then fewer of something else are the reinforcers."""
     for pair in other_pairs(table, [pairs.reinforcers]):
-        other = np.array([numbers_in(table.cells[name]) for name in pair]).T[kept]
+        other = pair_values(table, pair)[kept]
         if pair == pairs.time or not np.isfinite(other).any() or (other > earned).any():
             continue
         if correlation(log_ratio(other), log_ratio(earned)) > 0.5:

@@ -2,17 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
 from ..arrays import Bools, Floats
 from ..errors import MatchingError
+from ..learners.rules import MISSED
 from ..tables.coding import Coding, Trials, read_trials
 from ..tables.pairs import other_pairs, readings_of
 from ..tables.summaries import warn_of_copies, without_summaries
 from ..tables.table import Table
-from .design import without_forced
 from .measures import Measure, are_whole_counts, find_ratios, from_counts, from_ratios, read_kept
+from .points import Points
 
 FREQUENT = "Reinforcers are frequent, so an indifferent subject's unreinforced slope is below 0"
 
@@ -34,6 +36,15 @@ class Observations:
     is_guess: bool = False
     is_trusted: bool = False
 
+    @cached_property
+    def observed(self) -> Bools:
+        """`kept`, without the missed trials."""
+        return self.kept & (self.trials.choices != MISSED) if self.trials else self.kept
+
+    def sums(self, points: Points) -> Floats:
+        """The (points, 4) terms of the first measure."""
+        return points.counts(self.trials) if self.trials else points.sums(self.measures[0].terms)[0]
+
 
 def trial_observations(
     table: Table, coding: Coding, kept: Bools, unreinforced: bool | None, notes: list[str]
@@ -46,7 +57,9 @@ def trial_observations(
     columns = [f"{kind}[{side}]" for kind in kinds for side in trials.options]
     names = ["total"] if unreinforced is False else ["total", "unreinforced"]
     measures = [Measure(name, columns, np.empty((0, 4))) for name in names]
-    return Observations(measures, kept, trials.names, trials=without_forced(trials))
+    if trials.forced.any():  # For counting, a forced trial is no response.
+        trials = replace(trials, choices=np.where(trials.forced, np.int8(MISSED), trials.choices))
+    return Observations(measures, kept, trials.names, trials=trials)
 
 
 def count_observations(
@@ -77,11 +90,8 @@ def count_observations(
         measures, pairs = from_counts(table, given, kept, decimal, notes, warnings)
         names = [*pairs.behavior, *pairs.time, *pairs.reinforcers]
         spare = other_pairs(table, [pairs.reinforcers, pairs.behavior, pairs.time])
-        numbers, are_counts, has_responses = (
-            measures[0].terms,
-            pairs.are_counts,
-            bool(pairs.behavior),
-        )
+        numbers = measures[0].terms
+        are_counts, has_responses = pairs.are_counts, bool(pairs.behavior)
     if not keep_summaries:
         unread = [name for pair in spare for name in pair]
         unread += [name for name, reading in readings_of(table).items() if reading.kind]
@@ -105,5 +115,5 @@ def count_observations(
         spare,
         are_ratios=bool(ratios),
         is_guess=not (ratios or given["reinforcers"]),
-        is_trusted=bool(ratios) or keep_summaries,
+        is_trusted=keep_summaries,
     )

@@ -44,6 +44,14 @@ class Points:
     sizes: Ints
     names: Sequence[str] = ()
 
+    @classmethod
+    def joined(cls, groups: Sequence["Points"]) -> "Points":
+        """Several groups' points, end to end."""
+        if len(groups) == 1:
+            return groups[0]
+        rows = np.concatenate([points.rows for points in groups])
+        return cls(groups[0].table, rows, np.concatenate([points.sizes for points in groups]))
+
     @property
     def starts(self) -> Ints:
         return np.cumsum(self.sizes) - self.sizes
@@ -85,8 +93,10 @@ class Points:
     def counts(self, trials: Trials) -> Floats:
         """Responses and reinforcers on each side, (points, 4), from rows that are trials."""
         counts = np.zeros((len(self.sizes), 4))
+        if not len(self.rows):
+            return counts
         choices, paid = trials.choices[self.rows], (trials.rewards > 0)[self.rows]
-        for side in (0, 1) if len(self.rows) else ():
+        for side in (0, 1):
             counts[:, side] = np.add.reduceat(choices == side, self.starts, dtype=np.int32)
             earned = (choices == side) & paid
             counts[:, 2 + side] = np.add.reduceat(earned, self.starts, dtype=np.int32)
@@ -130,14 +140,6 @@ class Summing:
                 is_late = np.repeat(final, sizes) - serial < self.last
                 rows, sizes = rows[is_late], np.add.reduceat(is_late, starts, dtype=int)
         return Points(self.table, rows, sizes, self.names), n_sessions
-
-    def runs(self, groups: Sequence[Ints]) -> Ints:
-        """A label for each row's point, from each group's rows in running order."""
-        runs: Ints = np.zeros(len(self.labels), dtype=int)
-        for rows in groups:
-            own = np.cumsum(changes(self.labels[rows])) if self.consecutive else self.labels[rows]
-            runs[rows] = runs.max() + 1 + own
-        return runs
 
     @property
     def unit(self) -> str:

@@ -12,8 +12,8 @@ from ..tables.dates import DAY_S, date_readings
 from ..tables.names import SESSIONS, named
 from ..tables.selection import combined, is_counter, label_rows, n_distinct
 from ..tables.table import FILE, Table, flag
-from .history import History
-from .trial_audit import has_choices, levels_at, restarts_of
+from .checks.history import History
+from .checks.trials import has_choices, levels_at, restarts_of
 
 # Stamps that usually come closer together than this are a clock's, not a session's.
 CLOCK_STEP_S = 600
@@ -24,7 +24,7 @@ def _clock_sessions(column: Column) -> Ints | None:
     """If the column is a running clock, a label for each stretch between long breaks."""
     if ":" not in column[0] or not (readings := date_readings(column)):
         return None
-    days = min(readings, key=lambda days: np.nanmax(days) - np.nanmin(days))
+    days = next(iter(readings.values()))
     moments, places = np.unique(days, return_inverse=True)
     gaps_s = np.diff(moments) * DAY_S
     if not len(gaps_s) or np.nanmedian(gaps_s) > CLOCK_STEP_S:
@@ -52,7 +52,9 @@ def find_sessions(
     everyone = np.ones(len(table), dtype=bool)
     sessions: Ints = np.zeros(len(table), dtype=int)
     names: list[str] = []
-    evident = named(table, [*SESSIONS, "sessions", "run", "task"]) + [FILE] * (FILE in table.cells)
+    evident = named(table, [*SESSIONS, "sessions", "run", "task"])
+    if FILE in table.cells:
+        evident.append(FILE)
     for name in dict.fromkeys([*asked, *(name for name in evident if name not in taken)]):
         column = table.cells[name]
         if name in asked and is_counter(column) and np.diff(restarts_of(column)).mean() < 0.1:

@@ -1,7 +1,8 @@
 """From a table of trials to a comparison of learning models for each subject."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,10 +21,12 @@ from ..tables.coding import Codes, Coding, read_trials
 from ..tables.files import as_table
 from ..tables.names import TRIALS, named
 from ..tables.order import RunningOrder
+from ..tables.remarks import without_footer, without_notes
 from ..tables.selection import (
     Names,
     as_list,
     combined,
+    filter_notes,
     filtered,
     found_in,
     group_rows,
@@ -32,13 +35,13 @@ from ..tables.selection import (
     prefix,
     split,
     subject_columns,
+    unused_notes,
     without_columns,
 )
-from ..tables.summaries import without_footer, without_notes
 from ..tables.table import FILE, Table, flag
-from . import trial_audit
-from .design import accounted_for, check_headings
-from .history import History
+from .checks import trials as trial_checks
+from .checks.history import History
+from .checks.order import check_headings
 from .learned import GroupLearners, SubjectTrials, TableLearners, summarize
 from .sessions import find_sessions, in_trial_order
 
@@ -95,6 +98,37 @@ def _models(model: Model | str | Sequence[Model | str], lags: int | None) -> lis
     return [*(one for one in asked or MODELS.values() if one.name != Lags.name), Lags(lags)]
 
 
+def _fit_subject(
+    group: dict[str, str],
+    trials: SubjectTrials,
+    compare: Callable[..., LearnerComparison],
+    cross_validate: bool,
+    warnings: list[str],
+) -> GroupLearners:
+    _, firsts, sizes = np.unique(trials.sessions, return_index=True, return_counts=True)
+    if lone := trials.row_numbers[firsts[sizes == 1]].tolist():
+        warnings.append(f"{prefix(group)}row {some(lone)} is a session of only one trial")
+    forced = trials.forced if trials.forced.any() else None
+    sessions = trials.sessions.tolist()
+    comparison = compare(trials.choices, trials.rewards, sessions=sessions, forced=forced)
+    held_out = _held_out(trials, comparison) if cross_validate else None
+    if cross_validate and not held_out:
+        warnings.append(f"{prefix(group)}cross-validation needs two sessions or more")
+    warnings += [prefix(group) + caution for caution in comparison.cautions]
+    return GroupLearners(group, comparison, held_out, None, trials)
+
+
+def _with_shown_model(fits: list[GroupLearners], asked: Sequence[str]) -> list[GroupLearners]:
+    """One model is tabled and drawn for everyone: of those asked for, the best over all."""
+    bics: dict[str, float] = {}
+    for one in fits:
+        for score in one.comparison.models:
+            if not asked or score.name in asked:
+                bics[score.name] = bics.get(score.name, 0) + score.bic
+    shown = min(bics, key=bics.__getitem__, default=None)
+    return [replace(one, shown=shown) if one.comparison.models else one for one in fits]
+
+
 def learn_table(
     data: Any,
     *,
@@ -121,10 +155,16 @@ def learn_table(
     bias: bool = False,
     initial_value: float = 0.0,
     cross_validate: bool = False,
+    date_order: str | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
 ) -> TableLearners:
     """Fit and rank learning models on a table of trials, as the `learn` command does.
+
+    Values start afresh for each file, and for each value of the columns named session, day, date,
+    run and task. Trials follow the trial column if there is one, and a number that repeats within
+    a session is an error unless `session` or `continuous` is given. A reward on a missed trial is
+    credited to neither option.
 
     Args:
         data: A path, a folder, a list of those, a data frame or a mapping of names to columns.
@@ -154,7 +194,9 @@ def learn_table(
         bounds: Parameters to keep within (low, high), in every model that has them.
         bias: Give every model a side bias.
         initial_value: Where both values start.
-        cross_validate: Also score each model on sessions that it was not fitted to.
+        cross_validate: Also score each model on sessions that it was not fitted to. Every
+            fifth session is held out in turn.
+        date_order: "mdy", "dmy" or "ymd", where the dates leave it open.
         sheet: The sheet of a workbook.
         encoding: The encoding of text files. By default it is detected.
 
@@ -184,10 +226,11 @@ def learn_table(
             f"{table.place(trials.rewards.argmin())}: a reward is below 0, and these models take "
             "only amounts of 0 or more; give the codes that mean a reinforcer with --rewarded"
         )
-    notes = [*table.notes, *[f"Only rows where {' and '.join(as_list(where))}"] * bool(where)]
-    notes += [f"Trials that fail {some(single)} are learned from, but not scored"] * bool(single)
+    notes = [*table.notes, *filter_notes(where)]
+    if single:
+        notes.append(f"Trials that fail {some(single)} are learned from, but not scored")
     everyone = np.ones(len(table), dtype=bool)
-    order = RunningOrder.of(table, True, trial=trial)
+    order = RunningOrder.of(table, True, trial=trial, date_order=date_order)
     if order.trial is not None and (blank := np.isnan(order.trial)).any():
         raise MatchingError(f"{table.place(blank.argmax())}: the trial number is blank")
     subjects = subject_columns(table, subject, [*asked, *order.names], per_trial=True)
@@ -207,29 +250,36 @@ def learn_table(
         elif order.trial is not None:
             rows = in_trial_order(table, rows, sessions, order.trial, unused, strict=not session)
         ordered.append(rows)
-    if unused and trial_audit.has_choices(trials, rows := np.concatenate(ordered)):
+    if unused and trial_checks.has_choices(trials, rows := np.concatenate(ordered)):
         history = History.of(trials, rows, grouping.labels, sessions)
-        trial_audit.check_rewards(table, unused, trials, history)
+        trial_checks.check_rewards(table, unused, trials, history)
         if order.trial is None:
-            trial_audit.check_order(table, unused, history)
-        trial_audit.check_forced(table, unused, history)
-        trial_audit.check_sessions(table, unused, history, continuous=continuous)
-    if FILE in restarts and FILE not in asked and not (grouping.columns or pool):
-        n_files = len(table.cells[FILE].levels)
-        warnings += [
+            trial_checks.check_order(table, unused, history)
+        trial_checks.check_forced(table, unused, history)
+        trial_checks.check_sessions(table, unused, history, continuous=continuous)
+    n_files = len(table.cells[FILE].levels) if FILE in restarts and FILE not in asked else 0
+    if n_files > 1 and not (grouping.columns or pool):
+        warnings.append(
             f"no column names a subject, so the {n_files} files are fitted as one subject's; "
             f"give {flag('subject', FILE)} for a fit to each, or --pool"
-        ] * (n_files > 1)
+        )
     scope = f"for each {', '.join(restarts)}" if restarts else "once"
     notes += [*trials.notes, *grouping.notes, f"Values start at {initial_value:g} {scope}"]
-    notes += [f"Trials in order of {order.names[-1]}"] if order.trial is not None else []
-    notes += accounted_for(unused)
+    if order.trial is not None:
+        notes.append(f"Trials in order of {order.names[-1]}")
+    notes += unused_notes(unused)
 
+    compare = partial(
+        compare_learners,
+        models=models,
+        fixed=fix,
+        bounds=bounds,
+        bias=bias,
+        initial_value=initial_value,
+        perseveration=True,
+    )
     fits = []
     for (group, _), rows in zip(grouping.groups, ordered, strict=True):
-        _, first, sizes = np.unique(sessions[rows], return_index=True, return_counts=True)
-        if lone := table.row_numbers[rows[first[sizes == 1]]].tolist():
-            warnings.append(f"{prefix(group)}row {some(lone)} is a session of only one trial")
         its = SubjectTrials(
             trials.choices[rows],
             trials.rewards[rows].astype(float),
@@ -238,30 +288,7 @@ def learn_table(
             table.row_numbers[rows],
             trials.options,
         )
-        comparison = compare_learners(
-            its.choices,
-            its.rewards,
-            sessions=its.sessions.tolist(),
-            forced=its.forced if its.forced.any() else None,
-            models=models,
-            fixed=fix,
-            bounds=bounds,
-            bias=bias,
-            initial_value=initial_value,
-            perseveration=True,
-        )
-        held_out = _held_out(its, comparison) if cross_validate else None
-        if cross_validate and not held_out:
-            warnings.append(f"{prefix(group)}cross-validation needs two sessions or more")
-        fits.append(GroupLearners(group, comparison, held_out, None, its))
-        warnings += [prefix(group) + caution for caution in comparison.cautions]
-    # One model is tabled and drawn for everyone: of those asked for, the best over all subjects.
-    bics: dict[str, float] = {}
-    for one in fits:
-        for score in one.comparison.models:
-            if not model or score.name in [wanted.name for wanted in models]:
-                bics[score.name] = bics.get(score.name, 0) + score.bic
-    shown = min(bics, key=bics.__getitem__, default=None)
-    fits = [replace(one, shown=shown) if one.comparison.models else one for one in fits]
+        fits.append(_fit_subject(group, its, compare, cross_validate, warnings))
+    fits = _with_shown_model(fits, [one.name for one in models] if model else [])
     summary = tuple(summarize(fits, grouping.unit))
     return TableLearners(tuple(fits), tuple(notes), tuple(warnings), summary)

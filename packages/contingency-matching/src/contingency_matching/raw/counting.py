@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from ..errors import MatchingError
@@ -16,12 +16,12 @@ from ..tables.table import Table, fold, from_columns
 from .events import EventLayout, count_table
 from .medpc import count_records
 from .session import EventCodes, SessionCounts, SideCodes
-from .starts import dated
+from .starts import in_date_order
 
 
 @dataclass(frozen=True)
 class EventCounts(Result):
-    """Counts for each session.
+    """What `count` prints. Its `--json` has these fields.
 
     Attributes:
         sessions: In order of their start, where every file tells it.
@@ -34,7 +34,11 @@ class EventCounts(Result):
     warnings: tuple[str, ...]
 
     def records(self) -> list[dict[str, Any]]:
-        """Flat rows, for a data frame or for `fit_table`. Each subject's sessions count from 1."""
+        """Flatten the result for a data frame.
+
+        Returns:
+            A row for each session. Each subject's sessions are numbered from 1.
+        """
         rows = []
         numbers: Counter[str | None] = Counter()
         for one in self.sessions:
@@ -52,11 +56,19 @@ class EventCounts(Result):
         return [{name: row.get(name) for name in names} for row in rows]
 
     def to_csv(self) -> str:
-        """The records, with the notes in a last column."""
+        """Convert to CSV.
+
+        Returns:
+            The `records`, with the notes in a last column, `read_as`.
+        """
         return to_csv(self.records(), self.notes)
 
     def to_table(self) -> Table:
-        """The records, as `fit_table` takes them."""
+        """Convert to a table.
+
+        Returns:
+            The `records`, as `fit_table` takes them.
+        """
         rows = self.records()
         columns = {name: [row[name] for row in rows] for name in rows[0]}
         return from_columns(columns, "the counted sessions").noting(*self.notes)
@@ -66,14 +78,14 @@ class EventCounts(Result):
         return [*self.notes, "", [list(table.cells), *(list(row.values()) for row in table.rows)]]
 
 
-def _in_order(sessions: Sequence[SessionCounts], warnings: list[str]) -> list[SessionCounts]:
-    """By date, and each only once: a folder often holds a backup of its own files."""
+def _without_copies(sessions: Sequence[SessionCounts], warnings: list[str]) -> list[SessionCounts]:
+    """Each only once: a folder often holds a backup of its own files."""
     fullest = sorted(sessions, key=lambda one: -sum(one.responses.values()))
     first: dict[object, SessionCounts] = {}
     copies = set()
     for one in fullest:
         kept = first.setdefault((one.subject, one.start, *one.labels.items()), one)
-        is_timed = one.start is not None and not one.start.endswith("T00:00:00")
+        is_timed = one.start and ":" in one.start and not one.start.endswith("T00:00:00")
         if kept is not one and is_timed and (one.subject or one.responses == kept.responses):
             copies.add(id(one))
             warnings.append(f"{one.file} repeats a session of {kept.file}; it is counted once")
@@ -83,8 +95,6 @@ def _in_order(sessions: Sequence[SessionCounts], warnings: list[str]) -> list[Se
     worked = (one for one in sessions if any(one.responses.values()))
     if unpaid := [one.file for one in worked if not any(one.reinforcers.values())]:
         warnings.append(f"no reinforcer was found in a session of {some(unpaid, 5)}")
-    if all(one.start for one in sessions):
-        return sorted(sessions, key=lambda one: one.start or "")
     return sessions
 
 
@@ -103,6 +113,8 @@ def count_events(
     time_unit: float | None = None,
     event: str | None = None,
     event_time: str | None = None,
+    side: str | None = None,
+    date_order: str | None = None,
     subject: Names = (),
     by: Names = (),
     ignore: Names = (),
@@ -111,12 +123,18 @@ def count_events(
 ) -> EventCounts:
     """Count responses, reinforcers, time and changeovers in each session of raw files.
 
+    A MED-PC session with no subject is named after its box, and one that is in two files is
+    counted once. An event table starts a session at each new subject, session or date, where its
+    clock starts over, and after ten hours with no event.
+
     Args:
         data: MED-PC files or tables with a row for each event: a path, a folder, a list of
             those, or a data frame.
         response: Each side's code, as `{"left": ".12", "right": ".13"}` or `["left=.12", ...]`.
             A code is a time.code decimal, a MED-PC variable such as `L` or `C(1)`, or the name of
-            an event. The first side is the numerator of later fits.
+            an event. Time.code values may count from the start or from the last event. A
+            variable is an array of one event's times, in which zeros are padding, or a total,
+            which gives no time. The first side is the numerator of later fits.
         reinforcer: The same for reinforcers. One code given for every side is credited to the
             side of the last response.
         array: The MED-PC array of time.code values. By default, the one that holds the codes.
@@ -124,6 +142,11 @@ def count_events(
             length of MED-PC's sessions, or from a column name such as `time_ms`.
         event: An event table's column of events. By default, the one that holds the codes.
         event_time: An event table's column of times. By default, the one that keeps rising.
+        side: An event table's column of sides, where its events do not name them. The sides
+            of `response` are then its values: `{"left": "press", "right": "press"}`. By default,
+            the column that holds those.
+        date_order: "mdy", "dmy" or "ymd". By default it follows from impossible dates, from a
+            date such as 2024-03-31 in a file's name, or from the sessions being days apart.
         subject: An event table's columns that name the subject.
         by: Columns of an event table at whose changes a new row of counts begins.
         ignore: Columns of an event table to leave unused.
@@ -149,23 +172,21 @@ def count_events(
         first if first and path == first.path else Source(path, sheet, encoding)
         for path in paths or ()
     )
-    is_dated = True
     if first and is_medpc(first):
-        if event or event_time or subject or by or ignore or sheet:
+        if event or event_time or side or subject or by or ignore or sheet:
             raise MatchingError("MED-PC files have no columns or sheets to choose among")
         records = (record for source in sources for record in read_records(source))
         sessions = count_records(records, codes, array, time_unit, notes, warnings)
-        sessions, is_dated = dated(sessions, notes, warnings)
     elif array:
         raise MatchingError("--array applies only to MED-PC files")
     else:
-        layout = EventLayout(event, event_time, time_unit, *map(as_list, (subject, by, ignore)))
+        layout = EventLayout(
+            event, event_time, side, time_unit, as_list(subject), as_list(by), as_list(ignore)
+        )
         tables = map(read_source, sources) if paths else [as_table(data, sheet, encoding, [])]
         counted = [count_table(table, codes, layout, notes, warnings) for table in tables]
         sessions = [session for own, _, _ in counted for session in own]
         if absent := [c for c in codes.all if not any(c in seen for _, seen, _ in counted)]:
             raise MatchingError(f"no event is called {some(absent)}; {counted[0][2]}")
-    ordered = tuple(
-        one if is_dated else replace(one, start=None) for one in _in_order(sessions, warnings)
-    )
+    ordered = tuple(_without_copies(in_date_order(sessions, date_order, notes, warnings), warnings))
     return EventCounts(ordered, tuple(dict.fromkeys(notes)), tuple(dict.fromkeys(warnings)))

@@ -5,20 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Floats, Ints
+from ..arrays import Ints
 from ..errors import MatchingError
 from ..result import some
 from ..tables.cells import code, labels_of, numbers_in
 from ..tables.column import Column, changes
-from ..tables.dates import DAY_S, as_iso, date_readings, read_all, seconds_of_day
-from ..tables.names import SESSIONS, named, words_in
-from ..tables.selection import combined, is_counter, label_rows, split, subject_columns
-from ..tables.table import FILE, Table, flag, fold
-from .session import BOTH_FLAGS, EventCodes, Occurrences, SessionCounts, tally
+from ..tables.names import SESSIONS, named
+from ..tables.selection import combined, found_in, label_rows, split, subject_columns
+from ..tables.table import FILE, Table, flag
+from .clock import Clock, find_clock, split_sessions, written_starts
+from .session import BOTH_FLAGS, EventCodes, Occurrences, SessionCounts, Tally, tally
 
-UNITS_S = {"s": 1.0, "sec": 1.0, "secs": 1.0, "seconds": 1.0, "ms": 0.001, "min": 60.0}
-# A home-cage animal may rest for hours, but a night without any event ends a session.
-NIGHT_S = 10 * 3600
 PAUSE_S = 3600
 PYCONTROL = {"type", "time", "subtype", "content"}
 PYCONTROL_INFO = {"subject_id": "subject", "start_time": "start", "task_name": "program"}
@@ -30,6 +27,7 @@ class EventLayout:
 
     event: str | None = None
     event_time: str | None = None
+    side: str | None = None
     time_unit_s: float | None = None
     subject: Sequence[str] = ()
     by: Sequence[str] = ()
@@ -71,82 +69,14 @@ def _event_column(table: Table, codes: EventCodes, given: str | None) -> str | N
     if given:
         return table.find(given)
     wanted = set(map(code, codes.all))
-    found = {name: len(wanted & set(map(code, c.levels))) for name, c in table.cells.items()}
-    leaders = [name for name, n in found.items() if n == max(found.values()) > 0]
+    n_held = {name: len(wanted & set(map(code, c.levels))) for name, c in table.cells.items()}
+    leaders = [name for name, n in n_held.items() if n == max(n_held.values()) > 0]
     # A running count passes through every small number.
     leaders = [n for n in leaders if (np.diff(numbers_in(table.cells[n])) >= 0).mean() < 0.95]
     if len(leaders) > 1:
         choices = " or ".join(flag("event", name) for name in leaders)
         raise MatchingError(f"{table.source}: several columns hold these codes; give {choices}")
     return leaders[0] if leaders else None
-
-
-@dataclass(frozen=True, eq=False)
-class _Clock:
-    name: str
-    times: Floats
-    unit_s: float | None
-    is_date: bool = False
-
-
-def _read_clock(name: str, column: Column, given_unit_s: float | None) -> _Clock | None:
-    numbers = numbers_in(column)
-    if np.isfinite(numbers).mean() > 0.9:
-        return _Clock(name, numbers, given_unit_s or UNITS_S.get((words_in(name) or [""])[-1]))
-    # A row of units or a total has no time.
-    column = Column(column.mapped(lambda cell: cell if ":" in cell else "", object))
-    if dates := date_readings(column):
-        # The wrong order of day and month makes a month of every midnight.
-        days = min(dates, key=lambda days: np.nanmax(days) - np.nanmin(days))
-        return _Clock(name, (days * DAY_S).round(3), 1.0, is_date=True)
-    seconds = read_all(column, seconds_of_day)
-    if seconds is None or np.isnan(seconds).all():
-        return None
-    midnights = np.cumsum(np.diff(seconds, prepend=seconds[0]) < -DAY_S * 0.9)
-    return _Clock(name, seconds + DAY_S * midnights, 1.0)
-
-
-def _find_clock(table: Table, event: str, layout: EventLayout) -> _Clock | None:
-    """The column that runs one way in uneven steps, as neither a count nor a label does."""
-    if layout.event_time:
-        name = table.find(layout.event_time)
-        if clock := _read_clock(name, table.cells[name], layout.time_unit_s):
-            return clock
-        raise MatchingError(f"{table.source}: {name} holds neither numbers nor times")
-    clocks = []
-    for name, column in table.cells.items():
-        if name == event or 10 * column.n_runs < len(table) or is_counter(column):
-            continue
-        if clock := _read_clock(name, column, layout.time_unit_s):
-            steps = np.diff(clock.times)
-            steps = steps[np.isfinite(steps) & (steps != 0)]
-            is_count = not clock.is_date and len(steps) and np.mean(np.abs(steps) == 1) > 0.8
-            if len(steps) and not is_count and abs(np.mean(np.sign(steps))) > 0.7:
-                clocks.append(clock)
-    if layout.time_unit_s not in (None, 1):
-        clocks.sort(key=lambda clock: clock.is_date or bool((clock.times % 1 > 0).any()))
-    else:
-        clocks.sort(key=lambda clock: (clock.unit_s is None, clock.is_date))
-    return clocks[0] if clocks else None
-
-
-def _sessions(rows: Ints, clock: _Clock | None, events: Ints) -> list[Ints]:
-    """In the order of time. Where a clock starts over, so does the session."""
-    if clock is None or not (back := np.diff(clock.times[rows]) < 0).any():
-        return [rows]
-    times = clock.times[rows]
-    restarts = np.flatnonzero(back & (times[1:] < 0.5 * times[:-1])) + 1
-    parts = np.split(rows, restarts)
-    # A table may instead be sorted backwards, or by the kind of event.
-    if back.mean() > 0.3 or changes(events[rows]).sum() == len(np.unique(events[rows])):
-        parts = [rows[::-1] if back.mean() > 0.3 else rows]
-    return [part[np.argsort(clock.times[part], kind="stable")] for part in parts]
-
-
-def _between_nights(rows: Ints, clock: _Clock | None) -> list[Ints]:
-    if clock is None or clock.unit_s is None:
-        return [rows]
-    return np.split(rows, np.flatnonzero(np.diff(clock.times[rows]) * clock.unit_s > NIGHT_S) + 1)
 
 
 def _refuse_offsets(table: Table, names: Sequence[str], events: Ints) -> None:
@@ -186,37 +116,86 @@ def _refuse_interleaved(table: Table, names: Sequence[str], events: Ints, sessio
             )
 
 
-def _starts(
-    table: Table,
-    constant: Sequence[str],
-    clock: _Clock | None,
-    parts: list[Ints],
-    warnings: list[str],
-) -> list[str | None]:
-    """When each session began, from the clock or from the columns that are constant within it."""
-    firsts = np.array([rows[0] for rows in parts])
-    columns = {name: table.cells[name].take(firsts) for name in constant}
-    if clock and clock.is_date:
-        columns = {clock.name: table.cells[clock.name].take(firsts)}
-    for name, column in columns.items():
-        readings = [] if column[0].isdecimal() else date_readings(column)
-        if not readings:
+def _side_column(table: Table, codes: EventCodes, given: str | None) -> str | None:
+    """The column of sides, if one is named or if the sides' responses share a code."""
+    uses = [code(text) for own in codes.responses.values() for text in set(own)]
+    if not given and len(set(uses)) == len(uses):
+        return None
+    sides = set(map(code, codes.responses))
+    names = [table.find(given)] if given else list(table.cells)
+    holders = [name for name in names if sides <= set(map(code, table.cells[name].levels))]
+    if len(holders) > 1:
+        choices = " or ".join(flag("side", name) for name in holders)
+        raise MatchingError(f"{table.source}: several columns hold these sides; give {choices}")
+    if not holders:
+        raise MatchingError(
+            f"cannot find the sides {some(codes.responses)}. Give each side a response code of "
+            "its own, or name the sides as the column of sides does; "
+            + contents(table, names if given else ())
+        )
+    return holders[0]
+
+
+def _with_sides(
+    table: Table, event: str, side: str, codes: EventCodes
+) -> tuple[Column, EventCodes]:
+    """Events and codes that name their side. A reinforcer with no side keeps its own code."""
+    events = table.cells[event].mapped(code, object)
+    sides = table.cells[side].mapped(code, object)
+    is_response = np.isin(events, [code(text) for own in codes.responses.values() for text in own])
+    if (blank := is_response & (sides == "")).any():
+        raise MatchingError(f"{table.place(blank.argmax())}: the response has no {side}")
+    responses, reinforcers = {}, {}
+    for name, own in codes.responses.items():
+        responses[name] = [f"{code(text)} on {code(name)}" for text in own]
+        earned = codes.reinforcers[name]
+        reinforcers[name] = [f"{code(text)} on {code(name)}" for text in earned] + earned
+    named_events = np.where(sides == "", events, events + " on " + sides)
+    return Column(named_events), EventCodes(responses, reinforcers)
+
+
+def _parts(groups: Ints, blocks: Ints, clock: Clock | None, events: Ints) -> list[Ints]:
+    """The rows of each session, or of each block in it, in the order of time."""
+    timed = np.isfinite(clock.times) if clock else np.ones(len(events), dtype=bool)
+    parts = []
+    for rows in split(groups):
+        if not timed[rows].any():
             continue
-        # FED3's header spells out that the month comes first.
-        if len({days.tobytes() for days in readings}) > 1 and not fold(name).startswith("mmdd"):
-            warnings.append(
-                f"{name} may have the day or the month first, so sessions have no start and are "
-                "in the order of the files and their rows"
-            )
-            break
-        days = readings[0]
-        clocks = [
-            read_all(other, seconds_of_day) for other in columns.values() if ":" in other[0][:3]
-        ]
-        if (days % 1 == 0).all() and (known := [times for times in clocks if times is not None]):
-            days = days + np.min(known, axis=0) / DAY_S
-        return [as_iso(day) if np.isfinite(day) else None for day in days.tolist()]
-    return [None] * len(parts)
+        for session in split_sessions(rows[timed[rows]], clock, events):
+            is_first = changes(blocks[session])
+            is_interleaved = 20 * is_first.sum() > len(session)
+            labels = blocks[session] if is_interleaved else np.cumsum(is_first, dtype=int)
+            parts += [session[places] for places in split(labels)]
+    return parts
+
+
+def _report_clock(
+    table: Table, clock: Clock | None, parts: list[Ints], notes: list[str], warnings: list[str]
+) -> None:
+    if clock is None or clock.unit_s is None:
+        needed = "--time-unit SECONDS" if clock else "--event-time COL"
+        warnings.append(f"the time on each side is left out; for that, give {needed}")
+        return
+    unit = "" if clock.is_date else f", in units of {clock.unit_s:g} s"
+    notes.append(f"Times in {clock.name}{unit}")
+    if any((np.diff(clock.times[rows]) * clock.unit_s > PAUSE_S).any() for rows in parts):
+        warnings.append(f"{table.source}: the time on a side includes a pause of over an hour")
+
+
+def _constant_columns(table: Table, names: Sequence[str], parts: list[Ints]) -> list[str]:
+    rows = np.concatenate(parts)
+    within = np.ones(len(rows), dtype=bool)
+    within[np.cumsum([0, *map(len, parts[:-1])])] = False
+    return [n for n in names if not (changes(table.cells[n].codes[rows]) & within).any()]
+
+
+def _count_part(rows: Ints, events: Ints, codes: EventCodes, clock: Clock | None) -> Tally:
+    occurrences, own = {}, events[rows]
+    for at, text in enumerate(codes.all):
+        ranks = np.flatnonzero(own == at)
+        times = clock.times[rows[ranks]] if clock else None
+        occurrences[text] = Occurrences(len(ranks), ranks, times)
+    return tally(occurrences, codes, clock.unit_s if clock else None)
 
 
 def count_table(
@@ -225,67 +204,48 @@ def count_table(
     """The table's sessions, the codes that it has, and a list of its events for a message."""
     if set(table.cells) == PYCONTROL:
         table = _from_pycontrol(table)
-    if FILE not in table.cells:
-        table = table.with_column(
-            FILE, Column([table.source]).take(np.zeros(len(table), dtype=int))
-        )
     if not codes.all:
         raise MatchingError(f"a table of events needs {BOTH_FLAGS}; {contents(table)}")
-    codes.check_distinct({text: code(text) for text in codes.all})
     event = _event_column(table, codes, layout.event)
     if event is None:
         warnings.append(f"{table.source} has none of the codes, and is left out")
         return [], set(), contents(table)
+    column, used = table.cells[event], [event, FILE, *map(table.find, layout.ignore)]
+    held = set(map(code, column.levels))
+    seen = {text for text in codes.all if code(text) in held}
+    notes += [*table.notes, f"Events in {event}: {codes.note}"]
+    if side := _side_column(table, codes, layout.side):
+        column, codes = _with_sides(table, event, side, codes)
+        used.append(side)
+        notes.append(f"Sides in {side}, wherever it is filled in")
+    codes.check_distinct({text: code(text) for text in codes.all})
     places = {code(text): at for at, text in enumerate(codes.all)}
-    events = table.cells[event].mapped(lambda cell: places.get(code(cell), -1), int)
-    ignored = list(map(table.find, layout.ignore))
-    clock = _find_clock(table, event, layout)
-    used = [event, *ignored, *([clock.name] if clock else [])]
+    events = column.mapped(lambda cell: places.get(code(cell), -1), int)
+    if clock := find_clock(table, event, layout.event_time, layout.time_unit_s):
+        used.append(clock.name)
+        if (untimed := np.isnan(clock.times) & (events >= 0)).any():
+            raise MatchingError(f"{table.place(untimed.argmax())}: the event has no time")
+
     subjects = subject_columns(table, layout.subject, used, per_trial=True)
     stamps = [n for n in named(table, SESSIONS) if 10 * len(table.cells[n].levels) <= len(table)]
-    keys = [name for name in [*subjects, *stamps] if name not in used]
-    blocks = label_rows(table, map(table.find, layout.by))
-    groups = label_rows(table, keys)
+    groups = label_rows(table, [name for name in [*subjects, *stamps] if name not in used])
+    by = found_in(table, layout.by)
     others = [name for name in table.cells if name not in used]
-    unasked = [name for name in others if name not in map(table.find, layout.by)]
+    unasked = [name for name in others if name not in by]
     _refuse_offsets(table, unasked, events)
     _refuse_interleaved(table, unasked, events, groups)
-    timed = np.isfinite(clock.times) if clock else np.ones(len(table), dtype=bool)
-    if (untimed := ~timed & (events >= 0)).any():
-        raise MatchingError(f"{table.place(untimed.argmax())}: the event has no time")
-    parts = []
-    for rows in (rows[timed[rows]] for rows in split(groups) if timed[rows].any()):
-        runs = _sessions(rows, clock, events)
-        for session in (day for run in runs for day in _between_nights(run, clock)):
-            starts = np.flatnonzero(changes(blocks[session]))
-            is_interleaved = 4 * len(starts) > len(session) / 5
-            own = split(blocks[session] if is_interleaved else np.cumsum(changes(blocks[session])))
-            parts += [session[places] for places in own]
-    rows = np.concatenate(parts)
-    within = np.ones(len(rows), dtype=bool)
-    within[np.cumsum([0, *map(len, parts[:-1])])] = False
-    constant = [n for n in others if not (changes(table.cells[n].codes[rows]) & within).any()]
-    unit_s = clock.unit_s if clock else None
-    notes += [*table.notes, f"Events in {event}: {codes.note}"]
+    parts = _parts(groups, label_rows(table, by), clock, events)
+    constant = _constant_columns(table, others, parts)
     if summed := [name for name in others if name not in constant]:
         notes.append(f"Not used in counting: {some(summed)}")
-    if clock and unit_s:
-        notes.append(f"Times in {clock.name}{f', in units of {unit_s:g} s' * (not clock.is_date)}")
-        if (np.diff(clock.times[rows])[within[1:]] * unit_s > PAUSE_S).any():
-            warnings.append(f"{table.source}: the time on a side includes a pause of over an hour")
-    else:
-        needed = "--time-unit SECONDS" if clock else "--event-time COL"
-        warnings.append(f"the time on each side is left out; for that, give {needed}")
+    _report_clock(table, clock, parts, notes, warnings)
+
     sessions = []
-    for rows, start in zip(parts, _starts(table, constant, clock, parts, warnings), strict=True):
-        each = {}
-        for at, text in enumerate(codes.all):
-            ranks = np.flatnonzero(events[rows] == at)
-            each[text] = Occurrences(len(ranks), ranks, clock.times[rows[ranks]] if clock else None)
-        labels = {name: table.cells[name][rows[0]] for name in constant}
+    firsts = table.take(np.array([rows[0] for rows in parts]))
+    starts = written_starts(firsts, constant, clock)
+    for rows, first, start in zip(parts, firsts.rows, starts, strict=True):
+        labels = {name: first[name] for name in constant if name != "start"}
         subject = labels.pop(subjects[-1], None) if subjects else None
-        labels = {name: cell for name, cell in labels.items() if name not in ("start", FILE)}
-        counts = tally(each, codes, unit_s)
-        sessions.append(SessionCounts(table.source, subject, start, *counts, labels))
-    seen = {codes.all[at] for at in np.unique(events[events >= 0]).tolist()}
+        counts = _count_part(rows, events, codes, clock)
+        sessions.append(SessionCounts(table.source, subject, start or None, *counts, labels))
     return sessions, seen, contents(table, [event])

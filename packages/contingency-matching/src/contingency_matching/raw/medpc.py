@@ -34,15 +34,15 @@ def contents(record: Record) -> str:
     for letter, text in record.variables.items():
         if _is_array(text):
             array = Array(text)
-            found = Counter(array.codes().tolist())
+            tallies = Counter(array.codes().tolist())
             n_values = np.count_nonzero(array.codes() + array.wholes(slice(None)))
-            del found[0]
-            if 1 < len(found) <= 60 and sum(found.values()) > 3 * len(found):
-                listed = (f"{_spelt(code)} ({n})" for code, n in sorted(found.items()))
+            del tallies[0]
+            if 1 < len(tallies) <= 60 and tallies.total() > 3 * len(tallies):
+                listed = (f"{_spelt(code)} ({n})" for code, n in sorted(tallies.items()))
                 coded.append(f"time.code values in array {letter}: {some(listed, 60)}")
             elif n_values:
                 plain.append(f"{letter} ({n_values})")
-    others = [f"{'other ' * bool(coded)}arrays: {some(plain, 26)}"] if plain else []
+    others = [f"{'other arrays' if coded else 'arrays'}: {some(plain, 26)}"] if plain else []
     return f"{record.file} has {'; '.join(coded + others) or 'no arrays'}"
 
 
@@ -89,9 +89,9 @@ class _Counter:
         return best[leaders[0]][1:]
 
     def _time_codes(self, record: Record) -> tuple[dict[str, Occurrences], float]:
-        if not (found := self._coded_array(record)):
+        if not (coded := self._coded_array(record)):
             return dict.fromkeys(self.decimals, Occurrences(0, np.empty(0), np.empty(0))), 0
-        array, codes = found
+        array, codes = coded
         events = np.flatnonzero(codes)
         times = array.wholes(events)
         # Some programs store the time since the last event, not since the start.
@@ -197,15 +197,26 @@ def count_records(
     if absent := [code for code in codes.all if code not in counter.seen]:
         where = f" in array {array}" if array else ""
         raise MatchingError(f"no session has the code {some(absent)}{where}. {contents(example)}")
-    notes.append(f"MED-PC{f', array {some(counter.arrays)}' * bool(counter.arrays)}: {codes.note}")
+    arrays = f", array {some(counter.arrays)}" if counter.arrays else ""
+    notes.append(f"MED-PC{arrays}: {codes.note}")
+    return _in_seconds(sessions, ratios, time_unit_s, notes, warnings)
+
+
+def _in_seconds(
+    sessions: list[SessionCounts],
+    ratios: dict[str, list[float]],
+    time_unit_s: float | None,
+    notes: list[str],
+    warnings: list[str],
+) -> list[SessionCounts]:
+    """`ratios` has, for each program, its sessions' last times over their lengths in seconds."""
     # Each program may keep time in its own way.
     usual = _time_unit_s([ratio for own in ratios.values() for ratio in own])
     units = {program: time_unit_s or _time_unit_s(own) or usual for program, own in ratios.items()}
     known = some(f"{unit:g}" for unit in dict.fromkeys([time_unit_s, *units.values()]) if unit)
     if known:
-        notes.append(
-            f"Time unit: {known} s{', from the length of the sessions' * (not time_unit_s)}"
-        )
+        origin = "" if time_unit_s else ", from the length of the sessions"
+        notes.append(f"Time unit: {known} s{origin}")
         if time_unit_s and usual and usual != time_unit_s:
             warnings.append(f"the length of the sessions suggests --time-unit {usual:g}")
     for at, session in enumerate(sessions):

@@ -11,6 +11,7 @@ from ..result import Result, some
 
 # {"left": ".12"}, or ["left=.12"] as on the command line.
 SideCodes = Mapping[str, str | float] | Sequence[str]
+Tally = tuple[dict[str, int], dict[str, int], dict[str, float] | None, int | None]
 BOTH_FLAGS = "--response SIDE=CODE and --reinforcer SIDE=CODE, each once for each side"
 
 
@@ -84,7 +85,8 @@ class SessionCounts(Result):
     Attributes:
         file: The file that it came from.
         subject: The subject, as the file names it.
-        start: When it began, as 2024-03-31T09:30:00.
+        start: When it began, as 2024-03-31T09:30:00. Where the dates leave the order of day,
+            month and year open, it is as the file writes it.
         responses: The count on each side.
         reinforcers: The count on each side.
         time_s: The time on each side. The gap between two responses belongs to the earlier one.
@@ -111,9 +113,7 @@ class Occurrences:
     times: Floats | None = None
 
 
-def tally(
-    events: Mapping[str, Occurrences], codes: EventCodes, time_unit_s: float | None
-) -> tuple[dict[str, int], dict[str, int], dict[str, float] | None, int | None]:
+def tally(events: Mapping[str, Occurrences], codes: EventCodes, time_unit_s: float | None) -> Tally:
     """Responses, reinforcers, time and changeovers, from the events of each code."""
     sides, shared = list(codes.responses), codes.shared
     responses = {side: sum(events[code].n for code in codes.responses[side]) for side in sides}

@@ -1,4 +1,4 @@
-"""When MED-PC's sessions began. It may be set to write the month, the day or the year first."""
+"""When raw sessions began. An instrument may write the month, the day or the year first."""
 
 import re
 from collections.abc import Sequence
@@ -10,10 +10,8 @@ import numpy as np
 from ..arrays import Floats
 from ..errors import MatchingError
 from ..tables.column import Column
-from ..tables.dates import as_iso, date_readings
+from ..tables.dates import as_iso, date_choices, date_readings
 from .session import SessionCounts
-
-REMEDY = "put its session's date, written as 2024-03-31, in the name of one file"
 
 
 def _is_in_a_name(days: Floats, sessions: Sequence[SessionCounts]) -> bool:
@@ -23,39 +21,26 @@ def _is_in_a_name(days: Floats, sessions: Sequence[SessionCounts]) -> bool:
     )
 
 
-def _is_daily(days: Floats, readings: Sequence[Floats]) -> bool:
-    """Sessions come days apart, and a wrong reading scatters them over months or years."""
-    gaps = np.diff(np.unique(np.floor(days)))
-    others = (np.ptp(other) for other in readings if other is not days)
-    return bool(len(gaps) >= 3 and np.median(gaps) <= 7 and 4 * np.ptp(days) < min(others))
-
-
-def dated(
-    sessions: Sequence[SessionCounts], notes: list[str], warnings: list[str]
-) -> tuple[list[SessionCounts], bool]:
-    """The sessions with their starts in ISO form, and whether those are fit to print."""
-    starts = date_readings(Column(one.start for one in sessions), year_first=True)
-    readings = list({days.tobytes(): days for days in starts if np.isfinite(days).all()}.values())
-    if not readings:
-        warnings.append("the start dates cannot be read, so sessions are in the order of the files")
-        return [replace(one, start=None) for one in sessions], False
-    if len(readings) > 1:
-        readings = (
-            [days for days in readings if _is_in_a_name(days, sessions)]
-            or [days for days in readings if _is_daily(days, readings)]
-            or readings
+def in_date_order(
+    sessions: list[SessionCounts], date_order: str | None, notes: list[str], warnings: list[str]
+) -> list[SessionCounts]:
+    """Sort by the starts, and put those in ISO form unless they can be read in several ways."""
+    if not any(one.start for one in sessions):
+        return sessions
+    readings = date_readings(Column(one.start for one in sessions), date_order)
+    if not readings or not all(one.start for one in sessions):
+        warnings.append("not every start can be read, so sessions are in the order of the files")
+        return sessions
+    confirmed = {order: days for order, days in readings.items() if _is_in_a_name(days, sessions)}
+    readings = confirmed or readings
+    first, *others = (np.argsort(days, kind="stable").tolist() for days in readings.values())
+    if any(other != first for other in others):
+        raise MatchingError(
+            f"{sessions[0].file}: the order of the sessions depends on how their dates are read. "
+            f"Give {date_choices(readings)}"
         )
-    if len(readings) > 1:
-        at = int(np.argmax(np.ptp(readings, axis=0) > 0))
-        dates = " or ".join(dict.fromkeys(as_iso(days[at])[:10] for days in readings))
-        doubt = f"{sessions[at].file}: the start {sessions[at].start} may be on {dates}"
-        if len({np.argsort(days, kind="stable").tobytes() for days in readings}) > 1:
-            raise MatchingError(f"{doubt}, and the order of the sessions depends on it; {REMEDY}")
-        pairs = zip(sessions, readings[0], strict=True)
-        if all(one.start and one.start[:2] == as_iso(day)[5:7] for one, day in pairs):
-            notes.append("Dates are taken to have the month first, as is MED-PC's default")
-            readings = readings[:1]
-        else:
-            warnings.append(f"{doubt}, so no start is given, though the order is certain; {REMEDY}")
-    timed = zip(sessions, readings[0], strict=True)
-    return [replace(one, start=as_iso(day)) for one, day in timed], len(readings) == 1
+    if others:
+        notes.append(f"Starts are as written; to read them, give {date_choices(readings)}")
+        return [sessions[at] for at in first]
+    (days,) = readings.values()
+    return [replace(sessions[at], start=as_iso(days[at])) for at in first]

@@ -17,6 +17,8 @@ from .table import Table, flag, fold
 
 Codes = str | float | Sequence[str | float]
 CHOICES = ("choice", "choices", "response", "action")
+FORCED = ("forced", "isforced", "forcedchoice", "forcedtrial")
+NEVER_CHOSEN = "(never chosen)"
 REWARDS = ("reward", "rewards", "rewarded", "reinforced", "reinforcer", "outcome")
 
 
@@ -65,14 +67,13 @@ def is_set(column: Column) -> Bools:
     return ~_among(column, ["", "0"])
 
 
+def _is_yes_or_no(column: Column) -> bool:
+    return not column.is_continuous and all(code(cell) in ("", "0", "1") for cell in column.levels)
+
+
 def flag_pairs(table: Table, names: Sequence[str]) -> list[tuple[str, str]]:
     """The pairs, one column for each side, among those of these columns that hold yes or no."""
-    columns = {name: table.cells[name] for name in names}
-    flags = [
-        name
-        for name, column in columns.items()
-        if not column.is_continuous and all(code(cell) in ("", "0", "1") for cell in column.levels)
-    ]
+    flags = [name for name in names if _is_yes_or_no(table.cells[name])]
     marks = [*SIDE_PAIRS, *(side_marks(*pair) for pair in neighboring_pairs(flags))]
     return pairs_among(flags, marks)
 
@@ -89,11 +90,11 @@ def _confirmed_by_sides(table: Table, coding: Coding) -> Coding:
     given = found_in(table, coding.reward or ())
     pairs = [(given[0], given[1])] if given else flag_pairs(table, list(table.cells))
     choices = [table.find(coding.choice)] if coding.choice else list(table.cells)
-    found = []
+    confirmed = []
     for pair in pairs:
-        for name in (
-            choices if given or any(stem in fold(pair[0]) for stem in ("rew", "reinf")) else ()
-        ):
+        if not given and not any(stem in fold(pair[0]) for stem in ("rew", "reinf")):
+            continue
+        for name in choices:
             column = table.cells[name]
             if name in pair or column.is_continuous or len(column.levels) > 3:
                 continue
@@ -101,8 +102,8 @@ def _confirmed_by_sides(table: Table, coding: Coding) -> Coding:
             options = [side for side in sides if side]
             if len(set(options)) == 2:
                 missed = coding.missed or sorted(set(map(code, column.levels)) - {*options, ""})
-                found.append(replace(coding, choice=name, reward=pair, missed=missed))
-    return found[0] if len(found) == 1 else coding
+                confirmed.append(replace(coding, choice=name, reward=pair, missed=missed))
+    return confirmed[0] if len(confirmed) == 1 else coding
 
 
 def _find_columns(table: Table, coding: Coding) -> tuple[Coding, str, list[str]]:
@@ -125,24 +126,46 @@ def _find_columns(table: Table, coding: Coding) -> tuple[Coding, str, list[str]]
     return coding, choices[0], rewards
 
 
-def _options(table: Table, name: str, coding: Coding, kept: Bools) -> list[str]:
+def _ask_about_third_code(
+    table: Table, coding: Coding, choice: str, paid: Sequence[str], kept: Bools, codes: list[str]
+) -> str:
+    """The one code that no reward goes with is the missed trials'. Say what follows from that."""
+    paying = _listed(coding.rewarded)
+    columns = [table.cells[name] for name in paid]
+    is_paid = np.any([_among(one, paying) if paying else is_set(one) for one in columns], axis=0)
+    unpaid = sorted(set(codes) - _seen(table.cells[choice], kept & is_paid))
+    if len(unpaid) != 1:
+        return "Give the code of a missed trial with --missed"
+    option = flag("missed", *unpaid)
+    remedy = f"If {unpaid[0]}, which is never rewarded, marks a missed trial, give {option}"
+    try:
+        read_trials(table, replace(coding, missed=[*_listed(coding.missed), *unpaid]), kept)
+    except MatchingError as error:
+        remedy += f". Also, {str(error).removeprefix(f'{table.source}: ')}"
+    return remedy
+
+
+def _options(
+    table: Table, choice: str, paid: Sequence[str], coding: Coding, kept: Bools
+) -> list[str]:
     given, missed = _listed(coding.options), {"", *_listed(coding.missed)}
-    found = sorted(_seen(table.cells[name], kept) - missed, key=lambda c: (as_number(c) or 0, c))
+    codes = sorted(_seen(table.cells[choice], kept) - missed, key=lambda c: (as_number(c) or 0, c))
     if given and (len(set(given) - missed) != 2 or len(given) != 2):
         raise MatchingError("give two different options, neither of them a code for a missed trial")
-    if len(found) > 2 or (given and set(found) - set(given)):
-        expected = f" ({some(given)})" if given else ""
-        remedy = "Give the code of a missed trial with --missed"
-        if len(found) > 3:
-            remedy = (
-                "These models have no place for more. To look at two of them, keep their trials "
-                f"with {flag('where', f'{name}={found[0]},{found[1]}')}"
-            )
-        raise MatchingError(
-            f"{table.source}: column {name} holds {some(found)}, but a choice is between two "
-            f"options{expected}. {remedy}"
+    if len(codes) <= 2 and (not given or set(codes) <= set(given)):
+        return given or [*codes, NEVER_CHOSEN, NEVER_CHOSEN][:2]
+    if len(codes) > 3:
+        remedy = (
+            "These models have no place for more. To look at two of them, keep their trials "
+            f"with {flag('where', f'{choice}={codes[0]},{codes[1]}')}"
         )
-    return given or [*found, "(never chosen)", "(never chosen)"][:2]
+    else:
+        remedy = _ask_about_third_code(table, coding, choice, paid, kept, codes)
+    expected = f" ({some(given)})" if given else ""
+    raise MatchingError(
+        f"{table.source}: column {choice} holds {some(codes)}, but a choice is between two "
+        f"options{expected}. {remedy}"
+    )
 
 
 def _amounts(
@@ -203,8 +226,11 @@ def _doubt_about(amounts: Floats) -> str | None:
     steps, sizes = np.diff(amounts), np.unique(amounts[amounts > 0])
     if len(sizes) > 5 and np.count_nonzero(steps > 0) > 4 * np.count_nonzero(steps < 0) + 5:
         return "keeps rising, as a running total does"
-    if len(sizes) > 1 and sizes[-1] > 20 * sizes[-2] and not f"{sizes[-1]:g}".strip("9"):
+    is_nines = len(sizes) > 1 and not f"{sizes[-1]:g}".strip("9")
+    if is_nines and sizes[-1] > 8 * sizes[-2]:
         return f"holds {sizes[-1]:g}, which looks like a code for a missing value"
+    if 0 < np.mean(amounts < 0) < 0.1:
+        return f"holds {amounts.min():g}, which looks like a code for a missing value"
     return None
 
 
@@ -230,11 +256,8 @@ def _on_chosen_side(
 def _forced(table: Table, coding: Coding) -> tuple[Bools, list[str], list[str]]:
     """The forced trials, the columns that say so, and the tests applied."""
     tests = as_list(coding.forced)
-    for name in (
-        () if tests else named(table, ["forced", "isforced", "forcedchoice", "forcedtrial"])
-    ):
-        if set(map(code, table.cells[name].levels)) <= {"", "0", "1"}:
-            tests.append(name)
+    if not tests:
+        tests = [name for name in named(table, FORCED) if _is_yes_or_no(table.cells[name])]
     forced, names = np.zeros(len(table), dtype=bool), []
     for test in tests:
         if test not in table.cells and set(test) & set("=<>"):
@@ -252,12 +275,24 @@ def _forced(table: Table, coding: Coding) -> tuple[Bools, list[str], list[str]]:
     return forced, names, tests
 
 
+def _with_free_rewards(
+    table: Table, names: Sequence[str], choices: Ints, options: Sequence[str], rewards: Floats
+) -> tuple[Floats, Bools, str]:
+    """The rewards with the free ones, the trials that offered one, and the reading for a note."""
+    if len(names) > 2:
+        raise MatchingError("give --free-reward once, or once for each side")
+    given = [is_set(table.cells[name]).astype(np.float32) for name in names]
+    gifts, reading = _on_chosen_side(given, names, choices, options)
+    usual = np.median(rewards[rewards > 0]) if (rewards > 0).any() else 1
+    return np.where(rewards == 0, gifts * usual, rewards), np.any(given, axis=0), reading
+
+
 def read_trials(table: Table, coding: Coding, kept: Bools) -> Trials:
     """A blank choice is missed, and so is any other code in a row that is not `kept`."""
     if coding.amounts and coding.rewarded:
         raise MatchingError("use --amounts or --rewarded, not both")
     coding, choice, paid = _find_columns(table, coding)
-    first, second = options = _options(table, choice, coding, kept)
+    first, second = options = _options(table, choice, paid, coding, kept)
     places = {first: 0, second: 1}
     choices = table.cells[choice].mapped(lambda cell: places.get(code(cell), MISSED), np.int8)
     answered = kept & (choices != MISSED)
@@ -273,7 +308,7 @@ def read_trials(table: Table, coding: Coding, kept: Bools) -> Trials:
                 "chosen; give a column of the rewards that were obtained"
             )
     unanswered = kept & (choices == MISSED)
-    if second == "(never chosen)" and coding.missed and rewards[unanswered].any():
+    if second == NEVER_CHOSEN and coding.missed and rewards[unanswered].any():
         raise MatchingError(
             f"{table.place((unanswered & (rewards != 0)).argmax())}: a missed trial has a reward, "
             "and only one option is left; check --missed"
@@ -291,13 +326,7 @@ def read_trials(table: Table, coding: Coding, kept: Bools) -> Trials:
     if tests:
         notes.append(f"Forced: {some(tests)} ({np.count_nonzero(forced)} trials, not scored)")
     if free := found_in(table, coding.free_reward):
-        if len(free) > 2:
-            raise MatchingError("give --free-reward once, or once for each side")
-        given = [is_set(table.cells[name]).astype(np.float32) for name in free]
-        gifts, reading = _on_chosen_side(given, free, choices, options)
-        usual = np.median(rewards[rewards > 0]) if (rewards > 0).any() else 1
-        rewards = np.where(rewards == 0, gifts * usual, rewards)
-        offered = np.any(given, axis=0)
+        rewards, offered, reading = _with_free_rewards(table, free, choices, options, rewards)
         forced |= offered
         notes.append(f"Free rewards: {reading} ({np.count_nonzero(offered)} trials, not scored)")
     rewards[choices == MISSED] = 0

@@ -1,29 +1,30 @@
 """Dates and times as people and instruments write them."""
 
-import contextlib
 import functools
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import datetime
 
 import numpy as np
 
 from ..arrays import Floats
+from ..errors import MatchingError
 from .cells import as_number, code
 from .column import Column
+from .table import flag
 
 DAY_S = 86_400
-# After every separator has become a space. A date with no year cannot be ordered across New Year.
-DATE_FORMATS = [
-    "%Y %m %d",
-    "%Y%m%d",
-    *(
-        f"{day_and_month} {year}"
-        for day_and_month in ("%m %d", "%d %m", "%d %b", "%b %d", "%d %B", "%B %d")
-        for year in ("%Y", "%y")
-    ),
-]
+# By the order of year, month and day, after every separator has become a space. A date with no
+# year cannot be ordered across New Year.
+DATE_FORMATS = {
+    "mdy": ["%m %d %Y", "%m %d %y", "%b %d %Y", "%b %d %y", "%B %d %Y", "%B %d %y"],
+    "dmy": ["%d %m %Y", "%d %m %y", "%d %b %Y", "%d %b %y", "%d %B %Y", "%d %B %y"],
+    "ymd": ["%Y %m %d", "%y %m %d", "%Y%m%d", "%Y %b %d"],
+}
+# These could as well be identifiers, so they count only where a column's name says date.
+DIGIT_FORMATS = {"mdy": ["%m%d%y", "%m%d%Y"], "dmy": ["%d%m%y", "%d%m%Y"], "ymd": ["%y%m%d"]}
+SPREADSHEET_DAY = re.compile(r"[3-5]\d{4}([.,]\d+)?")
 TIME_OF_DAY = re.compile(r"(?:^|[ T])(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([ap]m)?.*", re.I)
 
 
@@ -36,11 +37,17 @@ def seconds_of_day(cell: str) -> float | None:
 
 @functools.lru_cache(maxsize=4096)
 def _day(date: str, form: str) -> int | None:
-    # strptime takes digits without their leading zeros, and would find a year in 122624.
-    if form != "%Y%m%d" or len(date) == 8:
-        with contextlib.suppress(ValueError):
-            return datetime.strptime(" ".join(re.findall(r"[^\W_]+", date)), form).toordinal()
-    return None
+    if " " not in form:
+        # A spreadsheet drops a leading zero, and strptime would make do with far fewer digits.
+        width = 8 if "%Y" in form else 6
+        if len(date) not in (width - 1, width):
+            return None
+        date = date.zfill(width)
+    try:
+        day = datetime.strptime(" ".join(re.findall(r"[^\W_]+", date)), form)
+    except ValueError:
+        return None
+    return day.toordinal() if 1900 <= day.year < 2100 else None
 
 
 def _moment(cell: str, form: str) -> float | None:
@@ -50,7 +57,7 @@ def _moment(cell: str, form: str) -> float | None:
 
 def _spreadsheet_day(cell: str) -> float | None:
     """A date that lost its format is a count of days since 1900."""
-    return as_number(cell) if re.fullmatch(r"[3-5]\d{4}([.,]\d+)?", cell) else None
+    return as_number(cell) if SPREADSHEET_DAY.fullmatch(cell) else None
 
 
 def read_all(column: Column, read: Callable[[str], float | None]) -> Floats | None:
@@ -63,21 +70,65 @@ def read_all(column: Column, read: Callable[[str], float | None]) -> Floats | No
     return np.array(numbers, dtype=float)[column.codes]
 
 
-def date_readings(
-    column: Column, *, day_numbers: bool = False, year_first: bool = False
-) -> list[Floats]:
-    """Each way to read a column as dates, in days with their fractions: 03/04/2024 has two.
+def _without_scattered(readings: dict[str, Floats]) -> dict[str, Floats]:
+    """Sessions come days apart, and a wrong reading scatters them over months or years."""
+    spans = {order: float(np.nanmax(days) - np.nanmin(days)) for order, days in readings.items()}
+    closest = min(spans, key=spans.__getitem__)
+    gaps = np.diff(np.unique(np.floor(readings[closest])))
+    if len(gaps) >= 3 and np.nanmedian(gaps) <= 7:
+        limit = 4 * spans[closest]
+    else:
+        limit = max(10 * spans[closest], 3 * 365)
+    likely = sorted((order for order in spans if spans[order] <= limit), key=spans.__getitem__)
+    return {order: readings[order] for order in likely}
 
-    `day_numbers` also takes a spreadsheet's count of days, where the column's name says date.
-    `year_first` also takes 24/03/31.
+
+def date_readings(
+    column: Column, order: str | None = None, *, is_named_date: bool = False
+) -> dict[str, Floats]:
+    """Each likely way to read a column as dates: 03/04/05 alone has three.
+
+    Args:
+        column: Any column.
+        order: "mdy", "dmy" or "ymd", if the user has said which.
+        is_named_date: Also take bare digits, such as 240331 or a spreadsheet's count of days.
+
+    Returns:
+        Days with their fractions for each order that gives other dates, the least scattered
+        first. Nothing if the column does not hold dates.
+
+    Raises:
+        MatchingError: The dates cannot be in `order`.
     """
-    readers: list[Callable[[str], float | None]] = [_spreadsheet_day] if day_numbers else []
-    forms = DATE_FORMATS + ["%y %m %d"] * year_first
-    readers += [functools.partial(_moment, form=form) for form in forms]
-    sample = column.take(slice(3))
-    likely = [read for read in readers if read_all(sample, read) is not None]
-    readings = (read_all(column, read) for read in likely)
-    return [days for days in readings if days is not None and not np.isnan(days).all()]
+    if order is not None and order not in DATE_FORMATS:
+        raise MatchingError(f"the date order is one of {', '.join(DATE_FORMATS)}, not {order!r}")
+    if is_named_date and (days := read_all(column, _spreadsheet_day)) is not None:
+        return {} if np.isnan(days).all() else {"ymd": days}
+    sample, readings = column.take(slice(3)), {}
+    for own_order, forms in DATE_FORMATS.items():
+        for form in forms + DIGIT_FORMATS[own_order] if is_named_date else forms:
+            read = functools.partial(_moment, form=form)
+            days = None if read_all(sample, read) is None else read_all(column, read)
+            if days is not None and not np.isnan(days).all():
+                readings[own_order] = days
+                break
+    if order in readings:
+        return {order: readings[order]}
+    if order and readings:
+        raise MatchingError(f"dates such as {column[0]} do not agree with --date-order {order}")
+    distinct: dict[bytes, str] = {}
+    for own_order, days in readings.items():
+        distinct.setdefault(days.tobytes(), own_order)
+    return _without_scattered({own: readings[own] for own in distinct.values()}) if readings else {}
+
+
+def date_choices(readings: Mapping[str, Floats]) -> str:
+    """The option for each reading, with what it makes of the first date on which they differ."""
+    row = int(np.argmax(np.ptp(list(readings.values()), axis=0) > 0))
+    return " or ".join(
+        f"{flag('date-order', order)} (for {as_iso(days[row])[:10]})"
+        for order, days in readings.items()
+    )
 
 
 def as_iso(days: float) -> str:

@@ -1,19 +1,42 @@
 """From paths and folders to tables."""
 
+import functools
+import importlib
 import os
+import pkgutil
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from ..errors import MatchingError
-from .formats import delimited, medpc, npz, nwb, workbook
+from ..result import some
+from . import formats
+from .formats import delimited, medpc, workbook
 from .formats.source import Source
 from .table import Table, from_columns, joined
 
-# Each gives None for a file that is not of its format. A new format is one more module here.
-READERS: tuple[Callable[[Source], Table | None], ...] = (npz.read, nwb.read, workbook.read)
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods", ".npz", ".nwb")
+
+@functools.cache
+def _formats() -> list[ModuleType]:
+    """The modules in `formats` that have `SUFFIXES`, so that a new format is one new file."""
+    names = (module.name for module in pkgutil.iter_modules(formats.__path__))
+    modules = (importlib.import_module(f"{formats.__name__}.{name}") for name in names)
+    return [module for module in modules if hasattr(module, "SUFFIXES")]
+
+
+def _format_of(source: Source) -> ModuleType:
+    signed = [module for module in _formats() if hasattr(module, "MAGIC")]
+    for module in _formats():
+        is_named = source.path.lower().endswith(module.SUFFIXES)
+        if is_named and module is not delimited and module not in signed:
+            return module
+    # The content counts where it can, as programs also save plain text under the name .xls.
+    for module in signed:
+        if source.start(16).startswith(module.MAGIC):
+            return module
+    return delimited
 
 
 def read_source(source: Source) -> Table:
@@ -22,12 +45,11 @@ def read_source(source: Source) -> Table:
             f"{source.name} is a raw MED-PC file, not a table; `count` and `fit` read it, "
             "given --response SIDE=CODE and --reinforcer SIDE=CODE"
         )
-    if source.sheet is not None and not source.start(4).startswith(workbook.MAGIC):
+    reader = _format_of(source)
+    if source.sheet is not None and reader is not workbook:
         raise MatchingError(f"{source.name} is not a workbook, so it has no sheet {source.sheet!r}")
-    for read in READERS:
-        if (table := read(source)) is not None:
-            return table
-    return delimited.read(source)
+    table: Table = reader.read(source)
+    return table
 
 
 def read_table(
@@ -63,12 +85,14 @@ def _in_folder(folder: str, warnings: list[str]) -> list[str]:
     paths = sorted(map(os.path.normpath, paths), key=natural_order)
     wanted = [path for path in paths if medpc.is_medpc(Source(path))]
     kind = "MED-PC files" if wanted else "tables"
-    wanted = wanted or [path for path in paths if path.lower().endswith(TABLE_SUFFIXES)]
+    suffixes = tuple(suffix for module in _formats() for suffix in module.SUFFIXES)
+    wanted = wanted or [path for path in paths if path.lower().endswith(suffixes)]
     if not wanted:
         raise MatchingError(f"{folder} holds no MED-PC file and no table")
     if others := sorted(set(paths) - set(wanted)):
-        more = f" and {len(others) - 3} more" if len(others) > 3 else ""
-        warnings.append(f"skipped, as they are not {kind}: {', '.join(others[:3])}{more}")
+        warnings.append(
+            f"skipped, as they are not {kind}: {some(map(os.path.basename, others), 3)}"
+        )
     return wanted
 
 

@@ -1,4 +1,4 @@
-"""What columns' names suggest. A name only proposes a use; `fits.audit` checks the data."""
+"""What columns' names suggest. A name only proposes a use; `fits.checks` checks the data."""
 
 import itertools
 import re
@@ -108,8 +108,8 @@ def pairs_among(names: Iterable[str], marks: Iterable[Sequence[str]]) -> list[tu
     pairs = {}
     for first, second in filter(all, marks):
         for text, name in spelling.items():
-            for found in re.finditer(re.escape(first), text):
-                partner = spelling.get(text[: found.start()] + second + text[found.end() :])
+            for mark in re.finditer(re.escape(first), text):
+                partner = spelling.get(text[: mark.start()] + second + text[mark.end() :])
                 if partner and (partner, name) not in pairs:
                     pairs[name, partner] = True
     return list(pairs)

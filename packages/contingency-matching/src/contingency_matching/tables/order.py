@@ -7,9 +7,10 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from ..errors import MatchingError
+from ..law.line import MIN_ROBUST_POINTS
 from .cells import code, numbers_in
 from .column import Column, changes
-from .dates import date_readings, read_all
+from .dates import date_choices, date_readings, read_all
 from .names import TRIALS, named
 from .selection import serial_number
 from .table import Table, caseless
@@ -25,7 +26,7 @@ def serial_numbers(column: Column) -> Floats | None:
 
 def _first_serial(table: Table, names: Sequence[str], used: list[str]) -> Floats | None:
     for name in names:
-        if (numbers := serial_numbers(table.cells[name])) is not None:
+        if name not in used and (numbers := serial_numbers(table.cells[name])) is not None:
             used.append(name)
             return numbers
     return None
@@ -67,7 +68,7 @@ class RunningOrder:
     """`names` are the columns that the order comes from."""
 
     table: Table
-    dates: list[Floats]
+    dates: dict[str, Floats]
     day: Floats | None
     session: Floats | None
     trial: Floats | None
@@ -75,25 +76,32 @@ class RunningOrder:
 
     @classmethod
     def of(
-        cls, table: Table, per_trial: bool, session: Sequence[str] = (), trial: str | None = None
+        cls,
+        table: Table,
+        per_trial: bool,
+        session: Sequence[str] = (),
+        trial: str | None = None,
+        date_order: str | None = None,
     ) -> "RunningOrder":
         """`session` and `trial` name columns that their own names do not give away."""
         used: list[str] = []
-        dates: list[Floats] = []
-        for name in [*session, *named(table, ["date", "day", "session", "sess"])]:
-            if dates := date_readings(table.cells[name], day_numbers=name not in session):
+        dates: dict[str, Floats] = {}
+        named_dates = named(table, ["date", "day"])
+        for name in [*session, *named_dates, *named(table, ["session", "sess"])]:
+            dates = date_readings(table.cells[name], date_order, is_named_date=name in named_dates)
+            if dates:
                 used.append(name)
                 break
         # In a table of counts, Sessions and Trials say how many there were.
         sessions = [*session, *named(table, ["session", "sess", *["sessions"] * per_trial])]
         trials = [table.find(trial)] if trial else named(table, TRIALS) if per_trial else []
-        day = _first_serial(table, named(table, ["day"]), used)
+        day = _first_serial(table, [n for n in named(table, ["day"]) if n not in session], used)
         session_numbers = _first_serial(table, sessions, used)
         trial_numbers = _first_serial(table, trials, used)
         if trial and trial_numbers is None:
-            if not (moments := date_readings(table.cells[trials[0]])):
+            if not (moments := date_readings(table.cells[trials[0]], date_order)):
                 raise MatchingError(f"{table.source}: {trial} holds neither numbers nor times")
-            trial_numbers = moments[0]
+            trial_numbers = next(iter(moments.values()))
             used.append(trials[0])
         return cls(table, dates, day, session_numbers, trial_numbers, used)
 
@@ -114,35 +122,31 @@ class RunningOrder:
                 return by_session
             if not self.dates:
                 return rows
-        if dates := [days for days in self.dates if not np.isnan(days[rows]).any()]:
-            return self._by_date(rows, dates, strict=conditions is not None)
+        if self.dates and not any(np.isnan(days[rows]).any() for days in self.dates.values()):
+            return self._by_date(rows, conditions is not None or len(rows) >= MIN_ROBUST_POINTS)
         if (by_day := _sorted(rows, [self.day, self.session, self.trial])) is not None:
             return by_day
         if conditions is not None:
             self._check_file_order(rows, conditions)
         return rows
 
-    def _by_date(self, rows: Ints, dates: list[Floats], strict: bool) -> Ints:
+    def _by_date(self, rows: Ints, order_matters: bool) -> Ints:
         orders = []
-        for days in dates:
+        for days in self.dates.values():
             # Trial numbers may restart within a day, and then only the file knows their order.
             order = _sorted(rows, [days, self.session, self.trial])
             orders.append(rows[np.argsort(days[rows], kind="stable")] if order is None else order)
-        for as_filed in (rows, rows[::-1]):
-            if any(np.array_equal(order, as_filed) for order in orders):
-                return as_filed
-        if all(np.array_equal(order, orders[0]) for order in orders):
-            return orders[0]
-        if strict:
+        # The file's order is no evidence: a spreadsheet sorts 31/01/24 after 01/02/24 as text.
+        if order_matters and not all(np.array_equal(order, orders[0]) for order in orders):
             raise MatchingError(
-                f"{self.table.source}: the rows are not in date order, and the dates may have the "
-                "day or the month first; write them as 2024-03-31, or sort the rows"
+                f"{self.table.source}: the order of the sessions depends on how {self.names[0]} "
+                f"is read. Give {date_choices(self.dates)}"
             )
-        return rows
+        return orders[0]
 
     def _check_file_order(self, rows: Ints, conditions: Ints) -> None:
         """Numbers may restart with each condition, but not go back within one."""
-        keys = [key for key in (*self.dates, self.day, self.session) if key is not None]
+        keys = [key for key in (*self.dates.values(), self.day, self.session) if key is not None]
         backward = []
         for key in keys:
             known = rows[~np.isnan(key[rows])]

@@ -124,13 +124,13 @@ def find_pairs(table: Table, given: Mapping[str, Sequence[str] | None]) -> Pairs
         if len(order) < 2:
             raise _ask(table, "cannot tell which columns to fit")
     for kind in KINDS:
-        found = [
+        fitting = [
             [n for n, r in readings.items() if (r.side, r.kind) == (side, kind) and n not in chosen]
             for side in order
         ]
-        if list(map(len, found)) == [1, 1] and not (only_time and kind == "behavior"):
-            pairs.setdefault(kind, (found[0][0], found[1][0]))
-        elif kind not in pairs and kind == "behavior" and any(found) and "time" not in pairs:
+        if list(map(len, fitting)) == [1, 1] and not (only_time and kind == "behavior"):
+            pairs.setdefault(kind, (fitting[0][0], fitting[1][0]))
+        elif kind not in pairs and kind == "behavior" and any(fitting) and "time" not in pairs:
             raise _ask(table, "cannot tell which columns hold the behavior")
     if "reinforcers" not in pairs:
         raise _ask(table, "cannot tell which columns hold the obtained reinforcers")

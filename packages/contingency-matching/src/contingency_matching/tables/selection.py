@@ -31,7 +31,14 @@ def without_columns(table: Table, names: Names) -> Table:
     """The table without the columns that the user said to ignore."""
     ignored = found_in(table, names)
     cells = {name: column for name, column in table.cells.items() if name not in ignored}
-    return replace(table, cells=cells).noting(*[f"Ignored: {', '.join(ignored)}"] * bool(ignored))
+    return (
+        replace(table, cells=cells).noting(f"Ignored: {', '.join(ignored)}") if ignored else table
+    )
+
+
+def unused_notes(unused: Sequence[str]) -> list[str]:
+    """The note that ends the account of a table's columns."""
+    return [f"Not used: {some(unused)}"] if unused else []
 
 
 def serial_number(cell: str) -> float | None:
@@ -81,6 +88,10 @@ def filtered(table: Table, where: Names) -> Bools:
     if not kept.any():
         raise MatchingError(f"{table.source}: no row is left to fit; check the filters")
     return kept
+
+
+def filter_notes(where: Names) -> list[str]:
+    return [f"Only rows where {' and '.join(as_list(where))}"] if where else []
 
 
 def combined(first: Ints, second: Ints) -> Ints:
@@ -191,6 +202,7 @@ class Grouping:
     labels: Ints
     # Every column that names a subject or a group, used or not.
     columns: list[str]
+    subjects: list[str]
 
     @property
     def notes(self) -> list[str]:
@@ -230,4 +242,4 @@ def group_rows(
     ]
     units = [name for name in subjects if name in names] or names
     pooled = [name for name in subjects if name not in names]
-    return Grouping(names, units[-1] if units else None, pooled, groups, labels, columns)
+    return Grouping(names, units[-1] if units else None, pooled, groups, labels, columns, subjects)

@@ -1,4 +1,4 @@
-"""Rows that are no observations: headings, notes, and summaries, which their numbers give away."""
+"""Rows that summarize others, which their numbers give away."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -8,81 +8,19 @@ import numpy as np
 from ..arrays import Bools, Floats, Ints
 from ..errors import MatchingError
 from ..result import some
-from .cells import as_number, code, labels_of, numbers_in
+from .cells import labels_of, numbers_in
 from .column import Column, changes
 from .selection import label_rows
 from .table import FILE, Table, flag
 
-HEADING = "heading"
 # Such a label never drops a row. It raises a question where the numbers do not bear it out.
 SUMMARY_WORD = re.compile(
     r"(.* )?((sub)?total|sum|mean|average|avg|median|all|overall|pooled|合計|平均)s?:?", re.I
 )
+SUM_WORD = re.compile(r"(.* )?((sub)?total|sum|合計)s?:?", re.I)
 # The chance, roughly, that an ordinary row would match as closely.
 COINCIDENCE = 1e-3
 MAX_PASSES = 12
-
-
-def leave_out(table: Table, dropped: Bools, why: str, warnings: list[str]) -> Table:
-    if not dropped.any():
-        return table
-    warnings.append(f"left out as {why}: row {some(table.row_numbers[dropped].tolist())}")
-    return table.take(np.flatnonzero(~dropped))
-
-
-def _lone_cells(table: Table) -> Ints:
-    """The rows with nothing but their first cell."""
-    rows = np.arange(len(table), dtype=np.int32) if len(table.cells) > 2 else np.arange(0)
-    for column in list(table.cells.values())[:0:-1]:
-        if column.stored.dtype.kind in "SO":
-            stored = column.stored if len(rows) == len(table) else column.stored[rows]
-            rows = rows[stored == (b"" if stored.dtype.kind == "S" else "")]
-        else:
-            rows = rows[np.isnan(column.stored[rows])]
-    return rows
-
-
-def without_notes(table: Table, warnings: list[str]) -> Table:
-    """Leave out text alone on a row. Where it heads the rows below, it becomes their column."""
-    lone = _lone_cells(table)
-    if not 0 < len(lone) < len(table):
-        return table
-    first = next(iter(table.cells.values()))
-    others = np.delete(np.arange(len(table)), lone)
-    known = first.take(others)
-    numbers = numbers_in(known)
-    numbers = numbers[np.isfinite(numbers)]
-    # A subject's name, or the next session's number, is a lost observation.
-    low, high = (numbers.min() - len(lone), numbers.max() + len(lone)) if len(numbers) else (1, 0)
-    stems = {re.sub(r"\d+", "0", cell) for cell in known.levels if as_number(cell) is None}
-    is_note = np.zeros(len(table), dtype=bool)
-    for row in lone.tolist():
-        number = as_number(first[row])
-        is_like_others = re.sub(r"\d+", "0", first[row]) in stems
-        is_note[row] = not is_like_others if number is None else not low <= number <= high
-    headings = np.flatnonzero(is_note[:-1] & ~is_note[1:])
-    if len(headings) and headings[-1] > others[0] and HEADING not in table.cells:
-        texts = np.array([table.title, *(first[row] for row in headings)], dtype=object)
-        under = np.searchsorted(headings, np.arange(len(table)))
-        table = table.with_column(HEADING, Column(texts[under]))
-    return leave_out(table, is_note, "notes or headings", warnings)
-
-
-def without_footer(table: Table, warnings: list[str]) -> Table:
-    """Leave out the last rows of a table of trials if text begins them that no trial has."""
-    n_kept = len(table)
-    above = table.take(slice(max(0, n_kept - 2000), max(0, n_kept - 6)))
-    while len(above) > 20 and n_kept > len(table) - 6:
-        cells = [(name, column[n_kept - 1]) for name, column in table.cells.items()]
-        label = next((cell for _, cell in cells if cell), "")
-        seen = {name: set(map(code, above.cells[name].levels)) for name in table.cells}
-        # A new subject's label is new too, but its choice and reward are not.
-        n_new = sum(code(cell) not in seen[name] for name, cell in cells if len(seen[name]) <= 3)
-        is_new = all(code(label) not in levels for levels in seen.values())
-        if re.search(r"\d", label) or not is_new or n_new < 2:
-            break
-        n_kept -= 1
-    return leave_out(table, np.arange(len(table)) >= n_kept, "totals or notes", warnings)
 
 
 def _half_units(terms: Floats) -> Floats:
@@ -127,16 +65,28 @@ def _chance_of_match(terms: Floats, window: Floats, groups: Ints, skipped: Bools
     return chances
 
 
-def _groupings(labels: Sequence[Ints], found: Bools) -> Iterator[Ints]:
+def _groupings(labels: Sequence[Ints], is_summary: Bools) -> Iterator[Ints]:
     """Sets of rows that a summary may run over."""
-    yield np.zeros(len(found), dtype=int)
-    yield np.cumsum(changes(found) & ~found)
+    yield np.zeros(len(is_summary), dtype=int)
+    yield np.cumsum(changes(is_summary) & ~is_summary)
     for column in labels:
         if 2 * column.max() <= len(column) + 2:
             yield column
             # "P1 total" stands in the column that holds P1.
-            filled = np.maximum.accumulate(np.where(found, 0, np.arange(len(found))))
+            filled = np.maximum.accumulate(np.where(is_summary, 0, np.arange(len(is_summary))))
             yield np.roll(column[filled], 1)
+
+
+def _summary_words(column: Column, terms: Floats) -> Bools:
+    """The rows labeled as summaries. Many "totals" no larger than the rest are a factor's level."""
+    worded: Bools = column.mapped(lambda cell: bool(SUMMARY_WORD.fullmatch(cell)), bool)
+    sizes = np.nansum(terms, axis=1)
+    for place, level in enumerate(column.levels):
+        if SUM_WORD.fullmatch(level) and (own := column.codes == place).sum() >= 3:
+            others = sizes[~worded]
+            if not len(others) or np.median(sizes[own]) < 1.5 * np.median(others):
+                worded &= ~own
+    return worded
 
 
 def _odd_labels(column: Column) -> Bools:
@@ -155,47 +105,70 @@ def _is_statistic(row: Floats, window: Floats, others: Floats) -> bool:
     return any((np.abs(row - statistic) <= 2 * window).all() for statistic in statistics)
 
 
-def _find_summaries(columns: Sequence[Column], terms: Floats, worded: Bools) -> Bools:
+def _matching_rows(columns: Sequence[Column], terms: Floats, odd: Bools) -> Bools:
+    """The rows that match a statistic of others. Under an `odd` label, a loose match will do."""
     labels = list(map(labels_of, columns))
-    odd, numbered = worded.copy(), np.zeros(len(terms), dtype=bool)
+    odd, numbered = odd.copy(), np.zeros(len(terms), dtype=bool)
     all_usual = np.ones(len(terms), dtype=bool)
     for column, own in zip(columns, labels, strict=True):
-        odd |= _odd_labels(column)
         is_number = np.isfinite(numbers_in(column))
         numbered |= is_number
         all_usual &= is_number | (np.bincount(own)[own] > 1)
     # Indifference in a balanced design is the mean of the other conditions.
     balanced = (terms[:, ::2] == terms[:, 1::2]).all(axis=1)
     is_plain = all_usual & numbered & (terms % 1 == 0).all(axis=1)
-    window, found = _half_units(terms), np.zeros(len(terms), dtype=bool)
+    window, is_summary = _half_units(terms), np.zeros(len(terms), dtype=bool)
     for _ in range(MAX_PASSES):
-        before = found.sum()
+        before = is_summary.sum()
         for way in (slice(None), slice(None, None, -1)):
-            for groups in _groupings([own[way] for own in labels], found[way]):
-                chances = _chance_of_match(terms[way], window[way], groups, found[way])
+            for groups in _groupings([own[way] for own in labels], is_summary[way]):
+                chances = _chance_of_match(terms[way], window[way], groups, is_summary[way])
                 as_sum, as_mean, as_spread = chances[:, way]
-                found |= odd & (chances[:, way].min(axis=0) <= 1) & terms.any(axis=1)
+                is_summary |= odd & (chances[:, way].min(axis=0) <= 1) & terms.any(axis=1)
                 # The more rows there are, the more of them match by chance.
                 limit = COINCIDENCE / max(1, len(terms) / 20)
                 is_other = (as_spread < limit) | ((as_mean < limit) & ~balanced)
-                found |= (as_sum < limit) | (is_other & ~is_plain)
+                is_summary |= (as_sum < limit) | (is_other & ~is_plain)
                 # One plain row may be a mean by chance, but not every row of a "subject".
                 for own in labels if (is_mean := as_mean < 0.05).any() else ():
                     sizes = np.bincount(own)
-                    found |= ((np.bincount(own, is_mean) == sizes) & (sizes > 2))[own]
-        if found.sum() == before:
+                    is_summary |= ((np.bincount(own, is_mean) == sizes) & (sizes > 2))[own]
+        if is_summary.sum() == before:
             break
         # A "subject" most of whose rows are means is the group's mean in all of them.
         for own in labels:
-            odd |= (2 * np.bincount(own, found) > np.bincount(own))[own]
-    for row in np.flatnonzero(odd & ~found)[:1000].tolist():
+            odd |= (2 * np.bincount(own, is_summary) > np.bincount(own))[own]
+    return _with_other_statistics(is_summary, odd, labels, terms)
+
+
+def _with_other_statistics(
+    is_summary: Bools, odd: Bools, labels: Sequence[Ints], terms: Floats
+) -> Bools:
+    """Also the oddly labeled rows that hold a median or an extreme, or that follow a summary."""
+    window, is_summary = _half_units(terms), is_summary.copy()
+    for row in np.flatnonzero(odd & ~is_summary)[:1000].tolist():
         # A range or an n may follow a summary.
-        follows = row > 0 and found[row - 1] and (odd[row:].all() or not odd[row + 1])
+        follows = row > 0 and is_summary[row - 1] and (odd[row:].all() or not odd[row + 1])
         peers = [~odd & (own == own[row]) for own in labels]
-        found[row] = follows or any(
+        is_summary[row] = follows or any(
             _is_statistic(terms[row], window[row], terms[own]) for own in [*peers, ~odd]
         )
-    return found
+    return is_summary
+
+
+def _find_summaries(columns: Sequence[Column], terms: Floats, worded: Bools) -> Bools:
+    oddities = list(map(_odd_labels, columns))
+    odd = np.any([worded, *oddities], axis=0)
+    is_summary = _matching_rows(columns, terms, odd)
+    # Among small counts some match by chance. A label whose other rows do not is a factor's level.
+    for column, own in zip(columns, oddities, strict=True):
+        labels = labels_of(column)
+        sizes = np.bincount(labels)
+        own &= ((sizes < 4) | (2 * np.bincount(labels, is_summary) > sizes))[labels]
+    confirmed = np.any([worded, *oddities], axis=0)
+    if (is_summary & odd & ~confirmed).any():
+        return _matching_rows(columns, terms, confirmed)
+    return is_summary
 
 
 def _refuse_spreads(table: Table, name: str, terms: Floats, kept: Bools) -> None:
@@ -235,27 +208,27 @@ def without_summaries(
     """
     names = [n for n, c in table.cells.items() if n not in measures and len(c.levels) > 1][:12]
     columns = [table.cells[name] for name in names]
-    words = [column.mapped(lambda c: bool(SUMMARY_WORD.fullmatch(c)), bool) for column in columns]
+    words = [_summary_words(column, terms) for column in columns]
     is_worded = np.any([np.zeros_like(kept), *words], axis=0)
-    found = _find_summaries(columns, terms, is_worded)
+    is_summary = _find_summaries(columns, terms, is_worded)
     # A total of some of the columns could not be fitted anyway.
-    found |= is_worded & np.isnan(terms).any(axis=1)
+    is_summary |= is_worded & np.isnan(terms).any(axis=1)
     for name, column, worded in zip(names, columns, words, strict=True):
-        _refuse_spreads(table, name, terms, kept & ~found)
-        doubtful = worded & kept & ~found
+        _refuse_spreads(table, name, terms, kept & ~is_summary)
+        doubtful = worded & kept & ~is_summary
         # One level among others, such as low, average and high, has as many rows as they have.
         sizes = np.bincount(column.codes)
         is_level = (sizes[column.codes] >= np.median(sizes[column.codes])) & ~_odd_labels(column)
-        is_last = np.logical_and.accumulate((worded | found)[::-1])[::-1]
+        is_last = np.logical_and.accumulate((worded | is_summary)[::-1])[::-1]
         doubtful &= ~is_level | (is_last & (sizes[column.codes] == 1))
         if doubtful.any():
             row = doubtful.argmax()
             raise MatchingError(
                 f"{table.place(row)} is labeled {column[row]!r}, but its numbers are not a summary "
                 f"of other rows. Leave it out with {flag('where', f'{name}!={column[row]}')}, "
-                "or fit every row with --keep-summaries"
+                "or, if that is a subject's or a condition's name, give --keep-summaries"
             )
-    if (lost := found & kept).any():
+    if (lost := is_summary & kept).any():
         rows = some(table.row_numbers[lost].tolist())
         warnings.append(f"left out as summaries of other rows (or --keep-summaries): row {rows}")
-    return kept & ~found
+    return kept & ~is_summary

@@ -69,7 +69,17 @@ class Table:
         return [dict(zip(self.cells, row, strict=True)) for row in cells]
 
     def find(self, name: str) -> str:
-        """The column that `name` means, whatever its letter case and punctuation."""
+        """Find a column, whatever the letter case and punctuation.
+
+        Args:
+            name: As the user typed it.
+
+        Returns:
+            The name as the table spells it.
+
+        Raises:
+            MatchingError: No single column has that name.
+        """
         alike = [column for column in self.cells if fold(column) == fold(name)]
         if name not in self.cells and len(alike) != 1:
             raise MatchingError(
@@ -78,21 +88,38 @@ class Table:
         return name if name in self.cells else alike[0]
 
     def place(self, row: Any) -> str:
-        """The file and row number of the row at this position, for a message."""
+        """Say where a row is, for a message.
+
+        Args:
+            row: Its position in the table, from 0.
+
+        Returns:
+            Its file, and its number there.
+        """
         joined = FILE in self.cells and self.source.endswith(" files")
         return f"{self.cells[FILE][row] if joined else self.source}, row {self.row_numbers[row]}"
 
     def take(self, rows: Ints | slice) -> "Table":
-        """The table of the rows at these positions."""
+        """Select rows.
+
+        Args:
+            rows: Their positions, from 0.
+
+        Returns:
+            A table of those rows, which keep their `row_numbers`.
+        """
         cells = {name: column.take(rows) for name, column in self.cells.items()}
         return replace(self, cells=cells, row_numbers=self.row_numbers[rows])
 
-    def with_column(self, name: str, column: Column) -> "Table":
-        """The table with a column added or replaced."""
-        return replace(self, cells={**self.cells, name: column})
-
     def noting(self, *notes: str) -> "Table":
-        """The table with more notes on how it was read."""
+        """Add to the notes on how the table was read.
+
+        Args:
+            notes: Sentences, which every output will show.
+
+        Returns:
+            A copy with those notes.
+        """
         return replace(self, notes=(*self.notes, *notes))
 
 

@@ -18,6 +18,7 @@ from ..table import Table
 from .grid import SAMPLE_ROWS, from_rows
 from .source import Source
 
+SUFFIXES = (".csv", ".tsv", ".txt")
 HEAD_BYTES = 100_000
 CHUNK_BYTES = 2**19
 MAX_FAST_CELL_BYTES = 64
@@ -132,7 +133,7 @@ def _parse_regular(data: bytes, name: str, separator: str) -> Table | None:
 
 
 def read(source: Source) -> Table:
-    """Any text is taken for a table, so this reader comes last."""
+    """Any text that no other format claims."""
     data, notes = source.utf8
     try:
         separator = _separator(data[:HEAD_BYTES].decode(errors="ignore"))

@@ -9,11 +9,11 @@ from ...errors import MatchingError
 from ..table import Table, from_columns
 from .source import Source
 
+SUFFIXES = (".npz",)
 
-def read(source: Source) -> Table | None:
+
+def read(source: Source) -> Table:
     """The arrays of one dimension."""
-    if not source.path.lower().endswith(".npz"):
-        return None
     data = source.data
     try:
         with np.load(io.BytesIO(data), allow_pickle=False) as arrays:

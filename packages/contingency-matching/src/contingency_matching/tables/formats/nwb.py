@@ -7,14 +7,13 @@ from ..column import as_text
 from ..table import Table, from_columns
 from .source import Source
 
+SUFFIXES = (".nwb",)
 MAGIC = b"\x89HDF\r\n\x1a\n"
 LABELS = {"subject": "general/subject/subject_id", "session": "session_start_time"}
 
 
-def read(source: Source) -> Table | None:
+def read(source: Source) -> Table:
     """Only the trials are read, so a file may also hold recordings of any size."""
-    if source.start(len(MAGIC)) != MAGIC:
-        return None
     try:
         import h5py  # type: ignore[import-untyped,import-not-found,unused-ignore]
     except ImportError:

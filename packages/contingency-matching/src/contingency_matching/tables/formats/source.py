@@ -2,7 +2,6 @@
 
 import functools
 import os
-import re
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +10,6 @@ from ...errors import MatchingError
 
 MAX_BYTES = 500_000_000
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252", "cp932"]
-NOT_ASCII = re.compile(rb"[A-Za-z]?[\x80-\xff][^,;\t\r\n]*")
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,27 +60,23 @@ class Source:
     @functools.cached_property
     def utf8(self) -> tuple[bytes, tuple[str, ...]]:
         """The text in UTF-8, and a note if its encoding was a guess."""
-        data, encoding = self.data, self.encoding
-        if encoding is None and data.isascii() and b"\0" not in data:
-            return data, ()
-        if encoding is None:
-            import chardet
+        if self.encoding is None and self.data.isascii() and b"\0" not in self.data:
+            return self.data, ()  # Nothing to decode, and no copy of a large file.
+        import chardet
 
-            # Digits say nothing of the encoding, and would drown a few names.
-            words = b" ".join(dict.fromkeys(NOT_ASCII.findall(data))) or data
-            encoding = chardet.detect(words, include_encodings=ENCODINGS)["encoding"]
+        encoding = (
+            self.encoding
+            or chardet.detect(self.data, include_encodings=ENCODINGS, max_bytes=len(self.data))[
+                "encoding"
+            ]
+        )
         remedy = "save it as CSV (UTF-8), or name its encoding, as in --encoding cp1252"
-        try:
-            text = data.decode(encoding or "utf-8")
-        except LookupError:
-            raise MatchingError(f"{encoding!r} is not an encoding; try utf-8 or cp1252") from None
-        except UnicodeError:
-            raise MatchingError(
-                f"{self.name} is not text in {encoding or 'UTF-8'}; {remedy}"
-            ) from None
-        # One NUL may be in a cell; many are in no text.
-        if encoding is None or 20 * text.count("\0", 0, 1000) > len(text[:1000]):
+        if encoding is None:
             raise MatchingError(f"{self.name} is not text or a workbook; {remedy}")
-        guessed = self.encoding is None and not encoding.lower().startswith("utf")
+        try:
+            text = self.data.decode(encoding)
+        except (LookupError, UnicodeError):
+            raise MatchingError(f"{self.name} is not text in {encoding}; {remedy}") from None
+        is_guess = self.encoding is None and not encoding.lower().startswith("utf")
         notes = (f"Text read as {encoding}; if names look wrong, give --encoding",)
-        return text.removeprefix("\ufeff").replace("\0", "").encode(), notes if guessed else ()
+        return text.removeprefix("\ufeff").replace("\0", "").encode(), notes if is_guess else ()

@@ -3,7 +3,7 @@
 import io
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ...errors import MatchingError
@@ -11,45 +11,68 @@ from ...result import some
 from ..column import as_text
 from ..table import Table
 from .grid import from_rows
-from .source import Source
+from .source import MAX_BYTES, Source
 
+SUFFIXES = (".xlsx", ".xls", ".ods")
 MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 # The library keeps every cell between the first and the last, at 32 bytes each.
 MAX_CELLS = 20_000_000
+MAX_EMPTY_ROWS = 10_000
+ROW = re.compile(rb'<row [^>]*?\br="(\d+)"')
+ROW_REFERENCE = re.compile(rb'( r="[A-Z]*)(\d+)"')
+LAST_COLUMN = re.compile(rb'<dimension ref="\w+:([A-Z]+)')
 
 
-def _check_extent(source: Source) -> None:
+def _without_gaps(source: Source) -> tuple[bytes, Sequence[int]]:
+    """An .xlsx file with its rows moved up over wide gaps, and the number that each row had.
+
+    A stray cell far below the table would otherwise cost hundreds of megabytes.
+    """
+    unmoved = source.data, range(1, 2**31)
     if not source.data.startswith(MAGIC[0]):
-        return
+        return unmoved
     with zipfile.ZipFile(io.BytesIO(source.data)) as archive:
-        for name in archive.namelist():
-            with archive.open(name) as part:
-                corner = re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', part.read(4000))
-            if corner:
-                width = sum((letter - 64) * 26**at for at, letter in enumerate(corner[1][::-1]))
-                if width * int(corner[2]) > MAX_CELLS:
-                    raise MatchingError(
-                        f"{source.name} has cells as far as {(corner[1] + corner[2]).decode()}; "
-                        "delete the stray rows and columns, or save it as CSV"
-                    )
+        if sum(part.file_size for part in archive.infolist()) > MAX_BYTES:
+            raise MatchingError(
+                f"{source.name} unpacks to over {MAX_BYTES // 10**6} MB; save it as CSV"
+            )
+        parts = {name: archive.read(name) for name in archive.namelist()}
+    sheets = [name for name in parts if name.startswith("xl/worksheets/")]
+    numbers = sorted({1, *(int(n) for name in sheets for n in ROW.findall(parts[name]))})
+    for name in sheets:
+        if last := LAST_COLUMN.search(parts[name]):
+            width = sum((letter - 64) * 26**at for at, letter in enumerate(last[1][::-1]))
+            if width * min(numbers[-1], len(numbers) + MAX_EMPTY_ROWS) > MAX_CELLS:
+                raise MatchingError(
+                    f"{source.name} has cells as far as column {last[1].decode()}; "
+                    "delete the stray columns, or save it as CSV"
+                )
+    if numbers[-1] <= len(numbers) + MAX_EMPTY_ROWS:
+        return unmoved
+    moved = {b"%d" % number: b'%d"' % place for place, number in enumerate(numbers, 1)}
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for name, part in parts.items():
+            if name in sheets:
+                part = ROW_REFERENCE.sub(lambda at: at[1] + moved.get(at[2], at[2] + b'"'), part)
+            archive.writestr(name, part)
+    return packed.getvalue(), numbers
 
 
-def _filled_rows(sheet: Any) -> Iterator[tuple[int, list[str]]]:
-    for number, row in enumerate(sheet.iter_rows(), 1):
+def _filled_rows(sheet: Any, numbers: Sequence[int]) -> Iterator[tuple[int, list[str]]]:
+    for number, row in zip(numbers, sheet.iter_rows(), strict=False):
         if row.count("") < len(row):
             yield number, list(map(as_text, row))
 
 
-def read(source: Source) -> Table | None:
+def read(source: Source) -> Table:
     """The one sheet that holds a table, or the sheet that the user named."""
-    if not source.start(4).startswith(MAGIC):
-        return None
     from python_calamine import CalamineError, CalamineWorkbook
 
     wanted = source.sheet
     try:
-        _check_extent(source)
-        book = CalamineWorkbook.from_filelike(io.BytesIO(source.data))
+        data, numbers = _without_gaps(source)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         names = [n for n in book.sheet_names if wanted is None or n.casefold() == wanted.casefold()]
         sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
     except (CalamineError, zipfile.BadZipFile) as error:
@@ -63,5 +86,5 @@ def read(source: Source) -> Table | None:
         raise MatchingError(
             f"{source.name} has the sheets {some(book.sheet_names)}; choose one with --sheet"
         )
-    rows = _filled_rows(sheets[tables[0]]) if filled else ()
+    rows = _filled_rows(sheets[tables[0]], numbers) if filled else ()
     return from_rows(rows, source.name, ",")

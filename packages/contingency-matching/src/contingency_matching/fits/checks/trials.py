@@ -9,16 +9,16 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import fdtrc
 
-from ..arrays import Floats, Ints
-from ..learners.rules import MISSED
-from ..tables.cells import code, labels_of, numbers_in
-from ..tables.coding import Trials, flag_pairs, is_set
-from ..tables.column import Column, changes, renumber
-from ..tables.dates import date_readings
-from ..tables.selection import combined, is_counter, n_distinct
-from ..tables.table import Table, flag
-from .audit import ask
-from .history import SAMPLE_TRIALS, History, centered
+from ...arrays import Floats, Ints
+from ...learners.rules import MISSED
+from ...tables.cells import code, labels_of, numbers_in
+from ...tables.coding import Trials, flag_pairs, is_set
+from ...tables.column import Column, changes, renumber
+from ...tables.dates import date_readings
+from ...tables.selection import combined, is_counter, n_distinct
+from ...tables.table import Table, flag
+from .evidence import ask, centered
+from .history import SAMPLE_TRIALS, History
 
 # Leads in log likelihood.
 CLEAR_GAIN = 7.0
@@ -100,7 +100,7 @@ def check_order(table: Table, unused: Sequence[str], history: History) -> None:
         column = table.cells[name].take(history.rows)
         ranks = numbers_in(column)
         if not np.isfinite(ranks).all():
-            ranks = next(iter(date_readings(column)), ranks)
+            ranks = next(iter(date_readings(column).values()), ranks)
         if not np.isfinite(ranks).all() or (np.diff(ranks[order])[within] >= 0).all():
             continue
         if n_distinct(combined(history.sessions, column.codes)) < 0.95 * len(column):
@@ -116,15 +116,6 @@ def restarts_of(column: Column) -> Ints:
     """A label for each stretch over which a trial number runs on."""
     steps = np.diff(numbers_in(column), prepend=np.inf)
     return np.cumsum(steps <= 0)
-
-
-def _ask_for_sessions(table: Table, name: str, finding: str) -> Exception:
-    options = [
-        f"{flag('session', name)} (values start afresh for each)",
-        f"{flag('subject', name)} (a fit for each)",
-        flag("ignore", name),
-    ]
-    return ask(table, finding, options)
 
 
 def _learners_differ(history: History, levels: Ints) -> bool:
@@ -154,54 +145,75 @@ def _learners_differ(history: History, levels: Ints) -> bool:
     return False
 
 
+def _restarting_counters(table: Table, unused: Sequence[str], history: History) -> dict[str, Ints]:
+    """The columns that count trials and start over within the known sessions, and their runs."""
+    counters = {}
+    for name in unused:
+        if is_counter(table.cells[name]):
+            runs = combined(history.sessions, restarts_of(table.cells[name].take(history.rows)))
+            if n_distinct(history.sessions) < n_distinct(runs) <= len(runs) / 10:
+                counters[name] = runs
+    return counters
+
+
+def _why_it_divides(
+    table: Table, name: str, history: History, counters: dict[str, Ints], continuous: bool
+) -> str | None:
+    """The evidence, if any, that a column which changes within sessions marks the real ones."""
+    levels = levels_at(table.cells[name], history.rows)
+    parts = combined(history.sessions, levels)
+    n_sessions, n_parts, starts = n_distinct(history.sessions), n_distinct(parts), changes(parts)
+    has_sessions = n_sessions > n_distinct(history.subjects)
+    is_block = 10 * starts.sum() <= len(parts)
+    never_returns = starts.sum() == n_parts
+    if 8 * n_parts > len(parts) or (not is_block and history.restates_behavior(levels)):
+        return None
+    gain = 0.0 if continuous and is_block else history.gain_from_splitting(levels)
+    needed = CLEAR_GAIN
+    if is_block and never_returns:
+        if changes(history.sessions).sum() > n_sessions:
+            return f"the sessions start over with each {name}"
+        for counter, runs in counters.items():
+            if (changes(runs) <= starts).all() and gain > -CLEAR_GAIN:
+                return f"{counter} starts over with each {name}"
+        # In a table with no other sessions, such stretches are likely to be those.
+        if not (has_sessions or continuous):
+            needed = SOME_GAIN
+            if date_readings(table.cells[name].take(history.rows)):
+                return f"{name} holds dates"
+    if gain > needed and not history.restates_behavior(levels):
+        return f"choices follow the history of their own {name}"
+    if never_returns and not has_sessions and _learners_differ(history, levels):
+        return f"the subject behaves differently for each {name}"
+    return None
+
+
 def check_sessions(
     table: Table, unused: Sequence[str], history: History, *, continuous: bool
 ) -> None:
     """For a column that divides the trials into sessions, interleaved tasks or subjects."""
-    columns = {name: table.cells[name].take(history.rows) for name in unused}
     n_sessions = n_distinct(history.sessions)
-    has_sessions = n_sessions > n_distinct(history.subjects)
-    counted = {}
-    for name in unused if not continuous else ():
-        if is_counter(table.cells[name]):
-            stretches = combined(history.sessions, restarts_of(columns[name]))
-            if n_sessions < n_distinct(stretches) <= len(stretches) / 10:
-                counted[name] = stretches
-    for name, column in columns.items():
-        if column.is_continuous or len(column.levels) < 2 or name in counted:
+    counters = {} if continuous else _restarting_counters(table, unused, history)
+    for name in unused:
+        column = table.cells[name].take(history.rows)
+        if column.is_continuous or len(column.levels) < 2 or name in counters:
             continue
         levels = levels_at(table.cells[name], history.rows)
-        parts = combined(history.sessions, levels)
-        n_parts, n_runs = n_distinct(parts), changes(parts).sum()
-        if n_parts == n_sessions:
+        if n_distinct(combined(history.sessions, levels)) == n_sessions:
             is_alias = n_distinct(combined(history.subjects, levels)) == n_sessions
             if not is_alias and _learners_differ(history, levels):
                 finding = f"the subject behaves differently for each {name}"
                 raise ask(table, finding, [flag("subject", name), flag("ignore", name)])
-            continue
-        is_block = 10 * n_runs <= len(parts)
-        if 8 * n_parts > len(parts) or (not is_block and history.restates_behavior(levels)):
-            continue
-        if is_block and n_runs == n_parts and changes(history.sessions).sum() > n_sessions:
-            raise _ask_for_sessions(table, name, f"the sessions start over with each {name}")
-        gain = 0.0 if continuous and is_block else history.gain_from_splitting(levels)
-        starts = changes(parts)
-        restarts = [n for n, own in counted.items() if (changes(own) <= starts).all()]
-        if restarts and is_block and n_runs == n_parts and gain > -CLEAR_GAIN:
-            raise _ask_for_sessions(table, name, f"{restarts[0]} starts over with each {name}")
-        # Stretches that never return, in a table with no other sessions, are likely to be those.
-        is_likely = is_block and n_runs == n_parts and not (has_sessions or continuous)
-        if is_likely and date_readings(column):
-            raise _ask_for_sessions(table, name, f"{name} holds dates")
-        if gain > (SOME_GAIN if is_likely else CLEAR_GAIN) and not history.restates_behavior(
-            levels
-        ):
-            raise _ask_for_sessions(table, name, f"choices follow the history of their own {name}")
-        if not has_sessions and n_runs == n_parts and _learners_differ(history, levels):
-            raise _ask_for_sessions(table, name, f"the subject behaves differently for each {name}")
-    for name, stretches in counted.items():
-        is_derived = history.restates_behavior(changes(stretches).astype(int))
-        if not is_derived and history.gain_from_splitting(stretches) > -SOME_GAIN:
+        elif evidence := _why_it_divides(table, name, history, counters, continuous):
+            options = [
+                f"{flag('session', name)} (values start afresh for each)",
+                f"{flag('subject', name)} (a fit for each)",
+                flag("ignore", name),
+            ]
+            raise ask(table, evidence, options)
+    for name, runs in counters.items():
+        is_derived = history.restates_behavior(changes(runs).astype(int))
+        if not is_derived and history.gain_from_splitting(runs) > -SOME_GAIN:
             finding = f"{name} counts up and starts over, as if with each session"
             raise ask(table, finding, [flag("session", name), flag("ignore", name)])
 

@@ -8,20 +8,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Bools, Floats, Ints
-from ..learners.rules import MISSED
-from ..tables.coding import Trials
-from ..tables.column import changes, renumber
-from ..tables.selection import combined
+from ...arrays import Bools, Floats, Ints
+from ...learners.rules import MISSED
+from ...tables.coding import Trials
+from ...tables.column import changes, renumber
+from ...tables.selection import combined
+from .evidence import centered
 
 SAMPLE_TRIALS = 20_000
 N_LAGS = 12
 FADES = np.array([0.3, 0.8])
-
-
-def centered(values: Floats, labels: Ints) -> Floats:
-    """Each value less the mean of its label's values."""
-    return values - (np.bincount(labels, values) / np.maximum(np.bincount(labels), 1))[labels]
 
 
 def _accuracy(levels: Ints, outcome: Bools) -> float:

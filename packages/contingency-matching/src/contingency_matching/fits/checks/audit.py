@@ -1,0 +1,98 @@
+"""Every check of a matching fit, in the order in which their questions are asked."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ...errors import MatchingError
+from ...tables.column import changes
+from ...tables.names import TRIALS, named
+from ...tables.pairs import is_counted
+from ...tables.selection import combined, label_rows
+from ..design import Design
+from ..points import Points
+from . import counts, order, splits
+from . import trials as trial_checks
+from .history import History
+
+# Conditions that change more often than this, in trials, are interleaved and not in blocks.
+MIN_BLOCK_TRIALS = 4
+
+
+def _check_trials(design: Design, everyone: Points, unused: Sequence[str]) -> None:
+    table, trials, summing = design.table, design.seen.trials, design.summing
+    if design.condition and len(everyone.rows) and np.median(everyone.sizes) < MIN_BLOCK_TRIALS:
+        raise MatchingError("these conditions are interleaved; use --sum-by, not --condition")
+    if unused and trials and summing and trial_checks.has_choices(trials, everyone.rows):
+        history = History.of(trials, everyone.rows, design.grouping.labels, summing.labels)
+        trial_checks.check_rewards(table, unused, trials, history)
+        trial_checks.check_forced(table, unused, history)
+
+
+def _settled(design: Design, points: Points, names: Sequence[str]) -> Points:
+    """Where every point sums many sessions, the later half: early ones do differ, and rightly."""
+    if design.last or not design.condition:
+        return points
+    sessions = label_rows(design.table, names)[points.rows]
+    owners = np.repeat(np.arange(len(points.sizes)), points.sizes)
+    n_sessions = np.bincount(owners, changes(combined(owners, sessions)))
+    if np.median(n_sessions) <= 3:
+        return points
+    return Points.joined(design.points_with(last=max(3, int(np.median(n_sessions)) // 2)))
+
+
+def audit(
+    design: Design,
+    groups: Sequence[Points],
+    used: Sequence[str],
+    chosen: Sequence[str],
+    warnings: list[str],
+) -> None:
+    """Stop if the data show another way to read the table.
+
+    `groups` has each group's points. `used` are the columns with a use, and `chosen` those whose
+    values the user listed in a filter.
+    """
+    table, seen, everyone = design.table, design.seen, Points.joined(groups)
+    accounted = [*used, *chosen, *design.session_columns]
+    unused = [name for name in table.cells if name not in accounted]
+    spare = [pair for pair in seen.spare if set(pair) <= set(unused)]
+    single = [name for name in unused if not any(name in pair for pair in spare)]
+    order.check_headings(table, unused)
+    if not len(everyone.rows):
+        return
+    per_trial, labels = seen.trials is not None, design.grouping.labels
+    fitted = counts.Fitted(table, seen.measures[0], groups)
+    subjects = [] if per_trial else [rows[seen.kept[rows]] for rows in design.ordered]
+    if per_trial:
+        _check_trials(design, everyone, unused)
+    elif seen.is_guess:
+        counts.check_reinforcers(fitted, spare, unused)
+    if not (per_trial or seen.is_trusted or is_counted(table)):
+        for measure in (one for one in seen.measures if one.name != "unreinforced"):
+            if not seen.are_ratios:
+                counts.check_running_totals(replace(fitted, measure=measure), subjects)
+            counts.check_missing_codes(replace(fitted, measure=measure))
+
+    lacks_subject = not design.grouping.subjects
+    lines = splits.Lines(everyone, labels, seen.sums, per_trial, lacks_subject)
+    uncut = lines
+    if design.last and single:
+        # The last sessions of a condition may all be one subject's.
+        whole = Points.joined(design.points_with(last=None))
+        uncut = replace(lines, points=whole, last=None if per_trial else design.last)
+    splits.check_splits(table, single, uncut)
+    guessed = [n for n in design.session_columns if n not in [*used, *chosen, *design.session]]
+    guessed = [name for name in guessed if name not in named(table, TRIALS)]
+    if guessed and not is_counted(table):
+        settled = _settled(design, everyone, guessed)
+        each = combined(labels, label_rows(table, design.grouping.pooled))
+        splits.check_sessions(table, guessed, replace(lines, points=settled, groups=each))
+    splits.warn_of_splits(table, [name for name in chosen if name not in used], lines, warnings)
+    if per_trial:
+        return
+    counts.check_pairs(fitted, spare, np.flatnonzero(seen.kept), labels)
+    counts.check_remarks(fitted, single)
+    if design.summing and design.condition and not design.order.is_known:
+        order.check_order(table, single, subjects, design.summing.labels, bool(design.last))

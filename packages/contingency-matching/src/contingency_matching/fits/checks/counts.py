@@ -1,0 +1,258 @@
+"""Rival readings of the numbers in a table of counts, and of the columns beside them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ...arrays import Bools, Floats, Ints
+from ...errors import MatchingError
+from ...law.line import lines
+from ...tables.cells import labels_of
+from ...tables.column import changes, renumber
+from ...tables.names import kind_of, neighboring_pairs, words_in
+from ...tables.table import Table, flag
+from ..measures import Measure, correlation, log_ratio, pair_values
+from ..points import Points
+from .evidence import ALPHA, ask, log_ratios, matters, off_lines
+
+# Two lines are different answers if their slopes or log10 biases are this far apart.
+MIN_SHIFT = 0.02
+# A remark or a code in a row is evidence in itself, so less is asked of its numbers.
+MARKED_ALPHA = 0.05
+# A real count is seldom one of these, so it is enough that it shows in a slope's second decimal.
+NINES = (999, 9999, 99999, 999999, 9999999)
+NINES_SHIFT = 0.005
+MISSING_CODES = (99, 99.9, 999.9, 666, 777, 888, 997, 998, 7777, 8888, 9998, 88888, *NINES)
+OTHER_SIDE = (1, 0, 3, 2)
+AS_THEY_ARE = "If the numbers are right as they stand, give --keep-summaries"
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """A measure as it would be fitted. `groups` has each group's points."""
+
+    table: Table
+    measure: Measure
+    groups: Sequence[Points]
+
+    @cached_property
+    def rows(self) -> Ints:
+        """Those of every group."""
+        return np.concatenate([points.rows for points in self.groups])
+
+    def is_moved_by(self, rival: Floats, points: Points, shift: float = MIN_SHIFT) -> bool:
+        """Whether a group's line is another one with these terms in place of the measure's."""
+        sums = np.array([points.sums(terms)[0] for terms in (self.measure.terms, rival)])
+        ours, theirs = np.transpose(lines(sums[..., :2], sums[..., 2:]))
+        return bool((abs(ours - theirs) > shift).any())
+
+    def without(self, marked: Bools) -> Floats:
+        """The terms with these rows blank."""
+        return np.where(marked[:, None], np.nan, self.measure.terms)
+
+    def first_stray(self, marked: Bools, alpha: float) -> int | None:
+        """A marked row, if a group's marked rows are off the line of its others and move it."""
+        suspects = [points for points in self.groups if marked[points.rows].any()]
+        for points in suspects:
+            x, y = log_ratios(self.measure.terms[points.rows])
+            usable = np.isfinite(x + y)
+            x, y, own = x[usable], y[usable], marked[points.rows][usable]
+            if not 0 < own.sum() < len(own) / 2:
+                continue
+            one, apart = np.zeros(len(own), dtype=int), np.where(own, np.cumsum(own), 0)
+            before, after = off_lines(x, y, one, one), off_lines(x, y, one, apart)
+            is_off = matters(before, after, alpha / len(suspects))
+            if is_off and self.is_moved_by(self.without(marked), points):
+                return int(points.rows[usable][np.argmax(abs(before[0]) * own)])
+        return None
+
+
+def _looks_programmed(pair: Floats) -> bool:
+    """An experimenter reuses values, holds one side or the total constant, or picks round ones."""
+    pair = np.unique(pair[np.isfinite(pair).all(axis=1)], axis=0)
+    if len(pair) < 3:
+        return False
+    is_held = any(np.ptp(v) <= 0.005 * v.max() for v in (*pair.T, pair.sum(axis=1)))
+    return is_held or len(np.unique(pair)) <= 0.6 * pair.size or not (pair % 5).any()
+
+
+def check_reinforcers(
+    fitted: Fitted, spare: Sequence[tuple[str, str]], unused: Sequence[str]
+) -> None:
+    """For reinforcers found by their names: whether an unused pair may be the obtained ones."""
+    table, measure, rows = fitted.table, fitted.measure, fitted.rows
+    behavior, earned = measure.terms[rows, :2], measure.terms[rows, 2:]
+    for pair in dict.fromkeys([*spare, *neighboring_pairs(unused)]):
+        values = pair_values(table, pair)
+        agreement = correlation(log_ratio(earned), log_ratio(values[rows]))
+        if agreement < 0 and pair not in spare:  # Its names do not say which side is which.
+            pair, values, agreement = (pair[1], pair[0]), values[:, ::-1], -agreement
+        rival = values[rows]
+        if agreement < 0.8 or kind_of(pair[0]) in ("behavior", "time") or _looks_programmed(rival):
+            continue
+        # Fewer are obtained than were arranged, but not far fewer.
+        is_part = np.nansum(earned) / 2 < np.nansum(rival) <= np.nansum(earned)
+        is_fewer = measure.name == "time" or np.nansum(rival) < np.nansum(behavior)
+        if not (is_part or (is_fewer and _looks_programmed(earned))):
+            continue
+        other, used = np.c_[measure.terms[:, :2], values], measure.columns[2:]
+        if any(fitted.is_moved_by(other, points) for points in fitted.groups):
+            finding = (
+                f"{' / '.join(pair)} may be the obtained reinforcers, and give another line "
+                f"than {' / '.join(used)}"
+            )
+            raise ask(table, finding, [flag("reinforcers", *pair), flag("reinforcers", *used)])
+
+
+def check_pairs(fitted: Fitted, pairs: Sequence[tuple[str, str]], rows: Ints, groups: Ints) -> None:
+    """Whether the ratio of another pair, such as amounts, explains what the reinforcers do not."""
+    table = fitted.table
+    for pair in pairs:
+        values = pair_values(table, pair)[rows]
+        x, y = log_ratios(fitted.measure.terms[rows])
+        z = log_ratio(values)
+        if np.isfinite(z).sum() < 0.7 * np.isfinite(values).all(axis=1).sum():
+            z = values[:, 0] - values[:, 1]  # Delays may be 0.
+        usable = np.isfinite(x + y + z)
+        if usable.sum() < 4:
+            continue
+        x, y, z, own = x[usable], y[usable], z[usable], renumber(groups[rows][usable])[1]
+        # Programmed rates, and other measures of the behavior, restate the reinforcer ratio.
+        is_set = 2 * len(np.unique(values[usable])) <= values[usable].size
+        if correlation(x, z) ** 2 > (0.75 if is_set else 0.3):
+            continue
+        misses, df = off_lines(x, y, own, own)
+        apart = off_lines(x, z, own, own)[0]
+        if apart @ apart < 1e-12:
+            continue
+        left = misses - apart * (apart @ misses) / (apart @ apart)
+        if matters((misses, df), (left, df - 1), 5 * ALPHA):
+            name = next(iter(words_in(pair[0])), "term")
+            finding = f"behavior also follows the ratio of {pair[0]} to {pair[1]}"
+            options = [
+                f"{flag('term', name, *pair)} (the concatenated law)",
+                f"{flag('ignore', pair[0])} {flag('ignore', pair[1])}",
+            ]
+            raise ask(table, finding, options)
+
+
+def check_remarks(fitted: Fitted, names: Sequence[str]) -> None:
+    """For columns that say the same of all but a few rows."""
+    table, rows = fitted.table, fitted.rows
+    for name in names:
+        levels = labels_of(table.cells[name])
+        marked = levels != np.bincount(levels[rows], minlength=1).argmax()
+        # Our own CSV keeps its notes in the first row of read_as.
+        if name == "read_as" or marked[rows].sum() > len(rows) / 4:
+            continue
+        if (row := fitted.first_stray(marked, MARKED_ALPHA)) is not None:
+            remark = table.cells[name][row]
+            finding = (
+                f"{name} marks row {table.row_numbers[row]} ({remark!r}), which moves the line"
+            )
+            options = [f"{flag('where', f'{name}!={remark}')} (to leave it out)"]
+            raise ask(table, finding, [*options, flag("ignore", name)])
+
+
+def _accumulates(pair: Floats, owners: Ints) -> bool:
+    """Whether both sides of any subject's rows grow as sums do, which may start over."""
+    complete = np.isfinite(pair).all(axis=1)
+    pair, owners = pair[complete], owners[complete]
+    falls = (np.diff(pair, axis=0, prepend=0) < 0).any(axis=1)
+    starts = np.flatnonzero(falls | changes(owners))
+    sizes = np.diff(starts, append=len(pair))
+    starts, sizes = starts[sizes >= 4], sizes[sizes >= 4]
+    first, last = pair[starts], pair[starts + sizes - 1]
+    grows = (last > 1.5 * first).all(axis=1) & (last.sum(axis=1) > sizes / 2 * first.sum(axis=1))
+    n_growing = np.bincount(owners[starts], sizes * grows)
+    return bool((n_growing > 0.8 * np.bincount(owners)[: len(n_growing)]).any())
+
+
+def _disorder(terms: Floats) -> Floats:
+    """The log SD of the points about their line, and of the two sides' totals from row to row."""
+    x, y = log_ratios(terms)
+    usable = np.isfinite(x + y)
+    if usable.sum() < 4:
+        return np.full(3, np.nan)
+    one = np.zeros(usable.sum(), dtype=int)
+    misses = off_lines(x[usable], y[usable], one, one)[0]
+    totals = np.log10(terms[usable, ::2] + terms[usable, 1::2])
+    # Scatter below this is rounding, and no evidence.
+    return np.asarray(np.log(np.hypot([misses.std(), *totals.std(axis=0)], 0.02)))
+
+
+def _running_column(terms: Floats, subjects: Sequence[Ints]) -> int | None:
+    """A column that never falls, and whose steps make a more orderly table than it does itself.
+
+    Conditions may well be listed from lean to rich, so that rising alone says little.
+    """
+    for rows in subjects:
+        own = terms[rows][np.isfinite(terms[rows]).all(axis=1)]
+        steps = np.diff(own, axis=0, prepend=0)
+        rises = (steps >= 0).all(axis=0) & ((steps > 0).sum(axis=0) >= max(4, 0.8 * len(own)))
+        for at in np.flatnonzero(rises):
+            # Over all conditions the two sides get much the same, and a running total far more.
+            other_side = own[:, OTHER_SIDE[at]].sum()
+            if own[:, at].sum() * steps[:, at].sum() < other_side**2:
+                continue
+            rival = np.where(np.arange(4) == at, steps, own)
+            on_line, *in_totals = _disorder(own) - _disorder(rival)
+            if on_line > -0.3 and on_line + sum(in_totals) > 3.5 / len(own):
+                return int(at)
+    return None
+
+
+def check_running_totals(fitted: Fitted, subjects: Sequence[Ints]) -> None:
+    """`subjects` holds each one's rows in running order."""
+    terms = fitted.measure.terms
+    owners = np.repeat(np.arange(len(subjects)), list(map(len, subjects)))
+    ordered = terms[np.concatenate(subjects)]
+    columns = fitted.measure.columns
+    pairs = (
+        sides for sides in (slice(0, 2), slice(2, 4)) if _accumulates(ordered[:, sides], owners)
+    )
+    if (at := _running_column(terms, subjects)) is not None:
+        finding = f"{columns[at]} only grows"
+    elif sides := next(pairs, None):
+        finding = f"{' / '.join(columns[sides])} only grow"
+    else:
+        return
+    raise MatchingError(
+        f"{fitted.table.source}: {finding}, as running totals do; subtract from each row the "
+        f"one before it. {AS_THEY_ARE}"
+    )
+
+
+def _coded_row(fitted: Fitted, is_code: Bools) -> int | None:
+    terms, rows = fitted.measure.terms, fitted.rows
+    for sides in (slice(0, 2), slice(2, 4)):
+        pair, coded = terms[rows, sides], is_code[rows, sides]
+        is_huge = coded & (pair > 3 * np.nanmax(pair[~coded], initial=0))
+        # Equal schedules may well pay 99 on both sides.
+        is_twice = (coded & (pair > 99)).all(axis=1)
+        if len(strays := rows[is_huge.any(axis=1) | is_twice | is_code[rows].all(axis=1)]):
+            return int(strays[0])
+    has_nines = np.asarray(np.isin(terms, NINES).any(axis=1))
+    for points in fitted.groups:
+        own = points.rows[has_nines[points.rows]]
+        # Among many counts of that size, one or another is 999 by chance.
+        n_near = sum(np.count_nonzero(abs(terms[points.rows] - code) < 50) for code in NINES)
+        if len(own) > n_near / 10 and fitted.is_moved_by(
+            fitted.without(has_nines), points, NINES_SHIFT
+        ):
+            return int(own[0])
+    return fitted.first_stray(np.asarray(is_code.any(axis=1)), 5 * ALPHA)
+
+
+def check_missing_codes(fitted: Fitted) -> None:
+    """For 999 and its like. A negative code needs no check, as no fit uses a negative count."""
+    terms, columns = fitted.measure.terms, fitted.measure.columns
+    is_code = np.isin(terms, MISSING_CODES)
+    if is_code.any() and (row := _coded_row(fitted, is_code)) is not None:
+        at = int(np.argmax(np.where(is_code[row], terms[row], 0)))
+        raise MatchingError(
+            f"{fitted.table.place(row)}: {columns[at]} holds {terms[row, at]:g}, which looks "
+            f"like a code for a missing value; leave such cells blank. {AS_THEY_ARE}"
+        )

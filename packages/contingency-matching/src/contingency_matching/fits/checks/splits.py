@@ -1,0 +1,214 @@
+"""Whether an unused column splits the points into different lines, as a subject's would."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...arrays import Floats, Ints
+from ...errors import MatchingError
+from ...law.line import LN_10
+from ...result import some
+from ...tables.cells import labels_of, numbers_in
+from ...tables.column import SAMPLE_ROWS, Column, changes, renumber
+from ...tables.dates import date_readings
+from ...tables.names import neighboring_pairs
+from ...tables.selection import combined, n_distinct, split
+from ...tables.table import FILE, Table, flag
+from ..points import Points
+from .evidence import ALPHA, ask, centered, log_ratios, matters, off_lines
+
+# A column that fixes this much of the reinforcer ratio names conditions, not separate lines.
+CONDITION_SHARE = 0.5
+# Unless the log10 ratio still varies with this SD within its values, and by more than luck.
+DESIGNED_SD = 0.2
+# One line misreports two whose slopes or log10 biases are this far apart.
+FAR_APART = 0.1
+# A subject has about this many conditions at most, and so few points can prove little.
+MAX_CONDITIONS = 12
+
+
+def _lie_far_apart(x: Floats, y: Floats, groups: Ints, parts: Ints) -> bool:
+    """Whether the parts of a typical group have lines that a paper would report as different."""
+    dx, sizes = centered(x, parts), np.bincount(parts)
+    slopes = np.bincount(parts, dx * y) / np.maximum(np.bincount(parts, dx * dx), 1e-12)
+    biases = np.bincount(parts, y - slopes[parts] * x) / sizes
+    lines = np.column_stack([slopes, biases])
+    owners = groups[np.unique(parts, return_index=True)[1]]
+    peers = (own[sizes[own] >= 3] for own in split(owners))
+    ranges = [np.ptp(lines[own], axis=0).max() for own in peers if len(own) > 1]
+    return bool(ranges and np.median(ranges) > FAR_APART)
+
+
+def _repeat_conditions(x: Floats, groups: Ints, parts: Ints) -> bool:
+    """Whether each part has a few points, over the same range of reinforcer ratios."""
+    sizes = np.bincount(parts)
+    if not 3 <= np.median(sizes) <= MAX_CONDITIONS:
+        return False
+    ranks = np.empty(len(x))
+    ranks[np.lexsort((x, parts))] = np.arange(len(x))
+    ranks -= (np.cumsum(sizes) - sizes)[parts]
+    places = (ranks / np.maximum(sizes[parts] - 1, 1) * (np.median(sizes) - 1)).round().astype(int)
+    conditions = combined(groups, places)
+    df = len(x) - n_distinct(conditions)
+    return bool(np.sum(centered(x, conditions) ** 2) < 0.1 * df * centered(x, groups).var())
+
+
+@dataclass(frozen=True, eq=False)
+class Lines:
+    """Every group's points, which can be summed again for each value of a column.
+
+    Attributes:
+        points: Those of all groups, end to end.
+        groups: A label for each row of the table.
+        sums: Gives the (points, 4) terms of any points.
+        per_trial: Whether the rows are trials.
+        lacks_subject: Whether no column is known to name the subject.
+        last: How many rows from the end of each sum count, if not all.
+    """
+
+    points: Points
+    groups: Ints
+    sums: Callable[[Points], Floats]
+    per_trial: bool
+    lacks_subject: bool
+    last: int | None = None
+
+    def _cells(self, levels: Ints) -> tuple[Floats, Ints]:
+        """The terms of each level within each point, and a row of each."""
+        points = self.points
+        if len(points.sizes) == len(points.rows):
+            return self.sums(points), points.rows
+        is_start = changes(levels[points.rows])
+        is_start[points.starts] = True
+        # A piece is a run of one level. Sessions before the steady state would hide a split.
+        starts = np.arange(len(points.rows)) if self.last else np.flatnonzero(is_start)
+        pieces = Points(points.table, points.rows, np.diff(starts, append=len(points.rows)))
+        terms, heads = np.nan_to_num(self.sums(pieces)), points.rows[starts]
+        cells = combined(np.searchsorted(points.starts, starts, side="right"), levels[heads])
+        if self.last:
+            for own in split(cells):
+                terms[own[: -self.last]] = 0
+        sums = np.column_stack([np.bincount(cells, term) for term in terms.T]).astype(float)
+        return sums, heads[np.unique(cells, return_index=True)[1]]
+
+    def split_by(self, levels: Ints, *, may_be_subject: bool = True) -> bool:
+        """Whether, within the groups, the points of each level lie on a line of their own."""
+        if not 1 < n_distinct(levels[self.points.rows]) <= 0.65 * len(self.points.rows):
+            return False
+        terms, rows = self._cells(levels)
+        x, y = log_ratios(terms)
+        usable = np.isfinite(x + y)
+        if usable.sum() < 4:
+            return False
+        parts = combined(self.groups[rows], levels[rows])
+        # One odd point with a remark beside it is no line.
+        several = usable & (np.bincount(parts, usable)[parts] > 1)
+        if several.sum() < 0.7 * usable.sum():
+            return False
+        x, y, terms = x[several], y[several], terms[several]
+        groups, parts = renumber(self.groups[rows][several])[1], renumber(parts[several])[1]
+        within = centered(x, parts).var()
+        spans_conditions = within >= (1 - CONDITION_SHARE) * centered(x, groups).var()
+        by_luck = (1 / terms[:, 2:]).sum(axis=1).mean() / LN_10**2
+        # On trials the choices themselves move the ratio within a condition.
+        if not spans_conditions and (self.per_trial or within < max(DESIGNED_SD**2, 4 * by_luck)):
+            return False
+        pooled = off_lines(x, y, groups, groups)
+        rivals = off_lines(x, y, groups, parts), off_lines(x, y, parts, parts)
+        sizes = np.bincount(parts)
+        in_blocks = changes(parts).sum() == len(sizes) and sizes.min() >= 3
+        alpha = 5 * ALPHA if self.last or (in_blocks and np.ptp(sizes) <= 1) else ALPHA
+        if any(matters(pooled, rival, alpha) for rival in rivals):
+            return True
+        if not (may_be_subject and self.lacks_subject and spans_conditions):
+            return False
+        if not _lie_far_apart(x, y, groups, parts):
+            return False
+        # Laid out as subjects are, the design is evidence enough, whatever the scatter.
+        is_listed = in_blocks and len(x) == usable.sum() and sizes.max() <= MAX_CONDITIONS
+        if _repeat_conditions(x, groups, parts) or (is_listed and not self.per_trial):
+            return True
+        return any(matters(pooled, rival, alpha, min_share=0) for rival in rivals)
+
+
+def _ask_about_split(table: Table, name: str, *others: str) -> MatchingError:
+    values = some(filter(None, table.cells[name].levels), 4)
+    options = [
+        f"{flag('subject', name)} (a fit for each, and their mean)",
+        f"{flag('compare', name)} (and their differences)",
+        *(
+            f"{flag('term', 'NAME', *pair)} (the concatenated law)"
+            for pair in neighboring_pairs(list(table.cells))
+            if name in pair
+        ),
+        *others,
+        f"{flag('ignore', name)} (one line for all)",
+    ]
+    return ask(table, f"the rows of each {name} ({values}) have their own line", options)
+
+
+def _filled_down(levels: Ints) -> Ints:
+    """Merged cells leave a label on only the first of its rows."""
+    labeled = np.flatnonzero(levels)
+    if not levels[0] or n_distinct(levels[labeled]) < len(labeled):
+        return levels
+    return np.repeat(levels[labeled], np.diff(labeled, append=len(levels)))
+
+
+def _label_parts(column: Column) -> Iterator[Column]:
+    """The P1 and the day3 of labels such as P1_day3, or of file names."""
+    if len(column) > SAMPLE_ROWS or np.isfinite(numbers_in(column)).any() or date_readings(column):
+        return
+    words = [re.findall(r"[^\W_]+", cell) for cell in column.levels]
+    if len(set(map(len, words))) == 1 and len(words[0]) > 1:
+        for part in zip(*words, strict=True):
+            if 1 < len(set(part)) < len(part):
+                yield Column(part).take(column.codes)
+
+
+def _is_part_of_the_task(column: Column) -> bool:
+    """What changes unpredictably from trial to trial is no subject."""
+    sample, period = column.take(slice(SAMPLE_ROWS)).codes, len(column.levels)
+    takes_turns = period < len(sample) and np.mean(sample[period:] == sample[:-period]) > 0.95
+    return 10 * column.n_runs > len(column) and not takes_turns
+
+
+def check_splits(table: Table, names: Sequence[str], lines: Lines) -> None:
+    """For unused columns."""
+    if lines.per_trial:
+        names = [name for name in names if not table.cells[name].is_continuous]
+        names = [name for name in names if not _is_part_of_the_task(table.cells[name])]
+    # The finest comes first, so that the animal is named before its sex or its room.
+    for name in sorted(names, key=lambda name: -len(table.cells[name].levels)):
+        column = table.cells[name]
+        levels = labels_of(column)
+        if lines.split_by(levels) or (not levels.all() and lines.split_by(_filled_down(levels))):
+            raise _ask_about_split(table, name)
+        if not (lines.lacks_subject and (name == FILE or column.is_continuous)):
+            continue
+        for part in _label_parts(column):
+            if lines.split_by(labels_of(part)):
+                finding = f"part of {name} ({some(part.levels, 4)}) marks rows with their own line"
+                raise ask(table, finding, ["that part a column of its own", flag("ignore", name)])
+
+
+def check_sessions(table: Table, names: Sequence[str], lines: Lines) -> None:
+    """For columns that only their names make sessions."""
+    for name in names:
+        column = table.cells[name]
+        if lines.per_trial and column.is_continuous:
+            continue
+        if lines.split_by(labels_of(column), may_be_subject=False):
+            raise _ask_about_split(table, name, f"{flag('session', name)} (they are sessions)")
+
+
+def warn_of_splits(table: Table, names: Sequence[str], lines: Lines, warnings: list[str]) -> None:
+    """For columns whose values the user listed in a filter, and so may mean to pool."""
+    warnings += [
+        f"the rows of every {name} are fitted as one line, but may have their own; "
+        f"give {flag('subject', name)} for a fit to each, or {flag('ignore', name)}"
+        for name in names
+        if lines.split_by(labels_of(table.cells[name]))
+    ]

@@ -1,0 +1,119 @@
+"""The times of an event table's rows, and where they show one session to end."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from ..errors import MatchingError
+from ..tables.cells import numbers_in
+from ..tables.column import Column, changes
+from ..tables.dates import DAY_S, as_iso, date_readings, read_all, seconds_of_day
+from ..tables.names import words_in
+from ..tables.selection import is_counter
+from ..tables.table import Table, fold
+
+UNITS_S = {"s": 1.0, "sec": 1.0, "secs": 1.0, "seconds": 1.0, "ms": 0.001, "min": 60.0}
+# A home-cage animal may rest for hours, but a night without any event ends a session.
+NIGHT_S = 10 * 3600
+
+
+@dataclass(frozen=True, eq=False)
+class Clock:
+    """The column `name`, as a time for each row. `unit_s` is None where nothing tells it."""
+
+    name: str
+    times: Floats
+    unit_s: float | None
+    is_date: bool = False
+
+
+def _read_clock(name: str, column: Column, given_unit_s: float | None) -> Clock | None:
+    numbers = numbers_in(column)
+    if np.isfinite(numbers).mean() > 0.9:
+        return Clock(name, numbers, given_unit_s or UNITS_S.get((words_in(name) or [""])[-1]))
+    # A row of units or a total has no time.
+    column = Column(column.mapped(lambda cell: cell if ":" in cell else "", object))
+    if dates := date_readings(column):
+        # The least scattered: a wrong order of day and month makes a month of every midnight.
+        days = next(iter(dates.values()))
+        return Clock(name, (days * DAY_S).round(3), 1.0, is_date=True)
+    seconds = read_all(column, seconds_of_day)
+    if seconds is None or np.isnan(seconds).all():
+        return None
+    midnights = np.cumsum(np.diff(seconds, prepend=seconds[0]) < -DAY_S * 0.9)
+    return Clock(name, seconds + DAY_S * midnights, 1.0)
+
+
+def find_clock(table: Table, event: str, given: str | None, unit_s: float | None) -> Clock | None:
+    """The column that runs one way in uneven steps, as neither a count nor a label does."""
+    if given:
+        name = table.find(given)
+        if clock := _read_clock(name, table.cells[name], unit_s):
+            return clock
+        raise MatchingError(f"{table.source}: {name} holds neither numbers nor times")
+    clocks = []
+    for name, column in table.cells.items():
+        if name == event or 10 * column.n_runs < len(table) or is_counter(column):
+            continue
+        if clock := _read_clock(name, column, unit_s):
+            steps = np.diff(clock.times)
+            steps = steps[np.isfinite(steps) & (steps != 0)]
+            is_count = not clock.is_date and len(steps) and np.mean(np.abs(steps) == 1) > 0.8
+            if len(steps) and not is_count and abs(np.mean(np.sign(steps))) > 0.7:
+                clocks.append(clock)
+    if unit_s not in (None, 1):
+        clocks.sort(key=lambda clock: clock.is_date or bool((clock.times % 1 > 0).any()))
+    else:
+        clocks.sort(key=lambda clock: (clock.unit_s is None, clock.is_date))
+    return clocks[0] if clocks else None
+
+
+def _between_restarts(rows: Ints, clock: Clock | None, events: Ints) -> list[Ints]:
+    """In the order of time. Where a clock starts over, so does the session."""
+    if clock is None or not (back := np.diff(clock.times[rows]) < 0).any():
+        return [rows]
+    times = clock.times[rows]
+    restarts = np.flatnonzero(back & (times[1:] < 0.5 * times[:-1])) + 1
+    parts = np.split(rows, restarts)
+    # A table may instead be sorted backwards, or by the kind of event.
+    if back.mean() > 0.3 or changes(events[rows]).sum() == len(np.unique(events[rows])):
+        parts = [rows[::-1] if back.mean() > 0.3 else rows]
+    return [part[np.argsort(clock.times[part], kind="stable")] for part in parts]
+
+
+def split_sessions(rows: Ints, clock: Clock | None, events: Ints) -> list[Ints]:
+    """One subject's rows in the order of time, cut where the clock starts over or skips a night."""
+    runs = _between_restarts(rows, clock, events)
+    if clock is None or clock.unit_s is None:
+        return runs
+    sessions = []
+    for run in runs:
+        gaps_s = np.diff(clock.times[run]) * clock.unit_s
+        sessions += np.split(run, np.flatnonzero(gaps_s > NIGHT_S) + 1)
+    return sessions
+
+
+def written_starts(firsts: Table, constant: Sequence[str], clock: Clock | None) -> list[str]:
+    """When each session began, as the table writes it, or "".
+
+    `firsts` has each session's first row, and `constant` names the columns that stay as they are.
+    """
+    cells = firsts.columns
+    for name in [clock.name] if clock and clock.is_date else constant:
+        readings = {} if cells[name][0].isdecimal() else date_readings(firsts.cells[name])
+        if not readings:
+            continue
+        # FED3's header spells out that the month comes first.
+        if fold(name).startswith("mmdd"):
+            days = date_readings(firsts.cells[name], "mdy")["mdy"]
+            return [as_iso(day) for day in days.tolist()]
+        hours = [cells[other] for other in constant if ":" in cells[other][0][:3]]
+        if ":" in cells[name][0] or not hours:
+            return cells[name]
+        earliest = min(hours, key=lambda own: seconds_of_day(own[0]) or 0)
+        return [
+            f"{day} {hour}" if day else "" for day, hour in zip(cells[name], earliest, strict=True)
+        ]
+    return [""] * len(firsts)

@@ -1,0 +1,194 @@
+"""In a table of trials, a column that changes the answer stops, and a harmless one does not."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from made_counts import slopes, stacked
+
+import contingency_matching as cm
+
+PLAIN = {"model": "policy compression"}
+
+
+def learner(n_sessions=8, n_trials=100, forced=0.0, beta=0.15, seed=0):
+    """A Q-learner on reversals, written out so that it shares nothing with the package."""
+    rng, rows = np.random.default_rng(seed), []
+    for session in range(n_sessions):
+        values, better = [0.0, 0.0], rng.integers(2)
+        for trial in range(n_trials):
+            better ^= trial % 25 == 24
+            is_forced = rng.random() < forced
+            second = 0.5 if is_forced else 1 / (1 + np.exp((values[0] - values[1]) / beta))
+            choice = int(rng.random() < second)
+            reward = int(rng.random() < (0.8 if choice == better else 0.2))
+            values[choice] += 0.35 * (reward - values[choice])
+            rows.append((session, trial, choice, reward, int(is_forced), int(better)))
+    return pd.DataFrame(rows, columns=["session", "trial", "choice", "reward", "f", "better"])
+
+
+TRIALS = learner()
+
+
+CORE = ["session", "trial", "choice", "reward"]
+
+
+def height(data, **options):
+    return cm.learn_table(data, **PLAIN, **options).fits[0].comparison.learner.log_likelihood
+
+
+def right(data, **options):
+    own = data.choice, data.reward
+    return pytest.approx(
+        cm.fit_model(PLAIN["model"], *own, sessions=data.session, **options).log_likelihood
+    )
+
+
+def test_columns_worked_out_from_the_choices_are_harmless():
+    stay = TRIALS.choice.eq(TRIALS.choice.shift())
+    data = TRIALS.assign(
+        correct=TRIALS.choice.eq(TRIALS.better),
+        stay=stay,
+        run=TRIALS.groupby((~stay).cumsum()).cumcount() + 1,
+        previous=TRIALS.reward.shift(),
+        score=TRIALS.groupby("session").reward.cumsum(),
+        block=TRIALS.trial // 25,
+        in_block=TRIALS.trial % 25,
+        rt=np.random.default_rng(0).gamma(3, size=len(TRIALS)),
+        id=TRIALS.trial,
+        date=[f"5/6/2023 {9 + n // 600}:{n // 10 % 60:02}" for n in range(len(TRIALS))],
+    )
+    assert height(data) == right(TRIALS)
+    assert height(data.drop(columns="trial")) == right(TRIALS)
+
+
+@pytest.mark.parametrize(
+    ("data", "suggested", "options"),
+    [
+        (
+            TRIALS[CORE].rename(columns={"session": "回", "trial": "試行"}),
+            "--session 回",
+            {"session": "回"},
+        ),
+        (TRIALS[CORE].rename(columns={"session": "Tag"}), "--session Tag", {"session": "Tag"}),
+        (
+            TRIALS[CORE[1:]].rename(columns={"trial": "essai"}),
+            "--session essai",
+            {"session": "essai"},
+        ),
+        (
+            TRIALS[CORE].rename(columns={"trial": "nr"}).sort_values("choice", kind="stable"),
+            "--trial nr",
+            {"trial": "nr"},
+        ),
+        (TRIALS[CORE].rename(columns={"trial": "nr"})[::-1], "--trial nr", {"trial": "nr"}),
+        (
+            TRIALS.assign(session=TRIALS.session // 2, imagen=TRIALS.session % 2).sort_values(
+                ["session", "trial"]
+            )[["session", "imagen", "choice", "reward"]],
+            "--session imagen",
+            {"session": "imagen"},
+        ),
+    ],
+)
+def test_sessions_tasks_and_order_are_known_by_the_choices(data, suggested, options):
+    with pytest.raises(cm.MatchingError, match=suggested):
+        height(data)
+    assert height(data, **options) == right(TRIALS)
+
+
+def test_learners_under_an_unknown_name_are_not_pooled():
+    data = pd.concat([TRIALS.assign(Tier="a"), learner(beta=0.8, seed=1).assign(Tier="b")])
+    data["session"] += 8 * (data.Tier == "b")
+    with pytest.raises(cm.MatchingError, match="--subject Tier"):
+        height(data)
+    assert height(data, subject="Tier") == right(TRIALS)
+
+
+def test_subjects_with_the_same_session_numbers(tmp_path):
+    parts = {"a": learner(2), "b": learner(2, seed=1)}
+    data = stacked("souris", parts)[["souris", "session", "choice", "reward"]]
+    with pytest.raises(cm.MatchingError, match="sessions start over with each souris"):
+        height(data)
+    for name, part in parts.items():
+        part[CORE].to_csv(tmp_path / f"{name}.csv", index=False)
+    assert "--subject file" in cm.learn_table(tmp_path, **PLAIN).warnings[0]
+
+
+def test_a_running_total_or_a_missing_code_is_no_amount():
+    with pytest.raises(cm.MatchingError, match="running total"):
+        height(TRIALS[CORE].assign(reward=TRIALS.groupby("session").reward.cumsum()))
+    with pytest.raises(cm.MatchingError, match="holds 99, which looks like a code"):
+        height(TRIALS[CORE].assign(reward=TRIALS.reward.where(TRIALS.trial != 3, 99)))
+
+
+def test_a_column_that_names_the_forced_side():
+    trials = learner(forced=0.4)
+    data = trials[CORE].assign(lado=np.where(trials.f, trials.choice.map({0: "i", 1: "d"}), ""))
+    with pytest.raises(cm.MatchingError, match="--forced lado or"):
+        height(data)
+    assert height(data, forced="lado") == right(trials, forced=trials.f)
+
+
+def test_forced_trials_teach_but_are_not_scored():
+    trials = learner(forced=0.25)
+    data, wanted = (
+        trials[CORE].assign(Art=np.where(trials.f, "Zwang", "frei")),
+        right(trials, forced=trials.f),
+    )
+    with pytest.raises(cm.MatchingError, match="--forced Art=Zwang"):
+        height(data)
+    assert height(data, forced="Art=Zwang") == wanted
+    assert height(data, where="Art=frei") == wanted
+    assert height(trials[CORE], where="trial>=10") == right(trials, forced=trials.trial < 10)
+
+
+def test_a_reward_for_each_side():
+    data = TRIALS[CORE[:3]].assign(
+        eau_g=TRIALS.reward * (1 - TRIALS.choice), eau_d=TRIALS.reward * TRIALS.choice
+    )
+    with pytest.raises(cm.MatchingError, match="--reward eau_g --reward eau_d"):
+        height(data, reward="eau_g")
+    assert height(data, reward=["eau_d", "eau_g"]) == right(TRIALS)
+    # What each arm would have paid.
+    arms = data.assign(eau_g=data.eau_g | TRIALS.choice, eau_d=data.eau_d | (1 - TRIALS.choice))
+    assert height(arms, reward=["eau_g", "eau_d"]) == right(TRIALS)
+
+
+def test_amounts_and_a_reward_on_a_missed_trial():
+    amounts = TRIALS[CORE].assign(reward=TRIALS.reward * (2 + TRIALS.trial % 3))
+    assert height(amounts) == right(amounts)
+    missed = TRIALS[CORE].assign(choice=TRIALS.choice.where(TRIALS.trial != 7))
+    assert height(missed) == right(TRIALS[TRIALS.trial != 7])
+
+
+def test_a_missed_code_and_reward_codes_are_asked_for_together():
+    data = TRIALS[CORE].assign(choice=TRIALS.choice + 1, reward=TRIALS.reward * (TRIALS.choice + 1))
+    data.loc[data.trial == 7, ["choice", "reward"]] = 5, 0
+    with pytest.raises(cm.MatchingError, match=r"--missed 5.*--rewarded 1 --rewarded 2"):
+        height(data)
+    assert height(data, missed=5, rewarded=[1, 2]) == right(TRIALS[TRIALS.trial != 7])
+
+
+@pytest.mark.parametrize("code", [9, -1])
+def test_a_code_for_a_lost_outcome_is_no_reward(code):
+    data = TRIALS[CORE].assign(reward=TRIALS.reward.where(TRIALS.trial != 3, code))
+    with pytest.raises(cm.MatchingError, match=f"holds {code}, which looks like a code"):
+        cm.fit_table(data, choice="choice", condition="session")
+
+
+def test_a_session_column_of_trials_that_holds_the_subject():
+    rng = np.random.default_rng(4)
+    session, block = np.indices((3, 8)).reshape(2, -1).repeat(200, axis=1)
+    rich, luck = np.array([0.2, 0.4, 0.6, 0.8])[block % 4], rng.random((2, len(block)))
+
+    def blocks(lean):
+        choice = luck[0] < rich + lean * (session - 1)
+        reward = luck[1] < np.where(choice, rich, 1 - rich)
+        return {"session": session, "block": block, "choice": choice, "reward": reward}
+
+    options = {"choice": "choice", "condition": "block"}
+    with pytest.raises(cm.MatchingError, match=r"--subject session.*--session session"):
+        cm.fit_table(blocks(0.15), **options)
+    assert len(slopes(blocks(0.15), subject="session", **options)) == 3
+    assert len(slopes(blocks(0.15), session="session", **options)) == 1
+    assert len(slopes(blocks(0), **options)) == 1
