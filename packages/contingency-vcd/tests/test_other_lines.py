@@ -89,6 +89,14 @@ def test_a_line_that_explains_nothing_is_not_questioned(seed, kind):
     assert not any("another line" in warning for warning in analyze(capture).warnings)
 
 
+def test_the_command_finds_one_pulse_earned_soon_after_a_named_press(tmp_path):
+    lines = shared_hopper(earning=(0,))
+    press = lines["D1"][lines["D1"] > lines["D0"][2]][0] + 30_000
+    lines |= {"right": [press], "D0": np.sort(np.append(lines["D0"], press + 2500))}
+    code, result = run(tmp_path, recording(**lines))
+    assert code == 1 and result["warnings"][0].endswith('--response-signal "right"')
+
+
 def test_a_pipe_is_told_what_to_check():
     done = CliRunner().invoke(main, "latency -", input=recording(**shared_hopper()))
     assert "could not be read again" in done.stdout

@@ -17,7 +17,7 @@ _CHANGEOVER_S = 0.05  # an animal takes this long to move to another lever and p
 _LEAST_ERROR_S = 0.005  # two presses closer than this are not told apart
 # A line is questioned if chance would seldom put its edges so close before the late pulses. Busy
 # hosts often make a pulse somewhat late, but seldom by a whole gap between responses.
-_CHANCE_IF_LATE, _CHANCE_IF_A_GAP_LATE, _CHANCE_FOR_A_NOTE = 1e-3, 0.05, 0.05
+_CHANCE_IF_LATE, _CHANCE_IF_A_GAP_LATE, _CHANCE_FOR_A_NOTE = 1e-3, 0.15, 0.05
 _CLOSE = 0.25  # an onset that chance places as well more often than this counts for nothing
 
 
@@ -65,11 +65,14 @@ def judge_other_lines(
         closeness = _closeness(capture, onsets, pulses[is_late], waits[is_late], usual)
         flags = f'--response-signal "{name}"' + (f' --active-low "{name}"' if rests_high else "")
         chance = _chance(closeness)
-        # A changeover can be a little quicker than any two presses on the named lever.
-        is_worth_a_note = chance < _CHANCE_FOR_A_NOTE or any(closeness[gaps_late >= 0.8] < _CLOSE)
-        if chance < _CHANCE_IF_LATE or _chance(closeness[gaps_late >= 1]) < _CHANCE_IF_A_GAP_LATE:
+        if chance < _CHANCE_IF_LATE:
             likely.append(flags)
-        elif is_worth_a_note and not _is_clock(onsets):
+        elif _is_clock(onsets):
+            continue
+        elif _chance(closeness[gaps_late >= 1]) < _CHANCE_IF_A_GAP_LATE:
+            likely.append(flags)
+        # A changeover can be a little quicker than any two presses on the named lever.
+        elif chance < _CHANCE_FOR_A_NOTE or any(closeness[gaps_late >= 0.8] < _CLOSE):
             possible.append(flags)
     if likely or possible:
         say = findings.warn if likely else findings.note
