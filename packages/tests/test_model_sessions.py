@@ -69,6 +69,9 @@ def test_three_buttons_are_fitted_by_pairs(run):
     assert [pair["buttons"] for pair in result["pairs"]] == [["1", "2"], ["1", "3"], ["2", "3"]]
     assert [p["estimated_beta"] for p in result["pairs"]] == pytest.approx([0.2] * 3, rel=0.2)
     assert result["sensitivity_total"] is None and result["n_missed"] == 0
+    for pair in result["pairs"]:
+        estimate = result["estimates"]["estimated_beta_{}_{}".format(*pair["buttons"])]
+        assert estimate["estimate"] == pair["estimated_beta"]
     run("contingency-llm report out")
 
 

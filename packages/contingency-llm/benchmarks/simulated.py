@@ -66,7 +66,7 @@ def main():
     }
     print(f"plain loop, one participant: {best_s[0]:.3f} s")
     for n in (1, 4):
-        print(f"{n} participant(s): {best_s[n]:.3f} s, {best_s[0] / best_s[n]:.1f}x (target 10x)")
+        print(f"{n} participant(s): {best_s[n]:.3f} s, {best_s[0] / best_s[n]:.1f}x")
 
     import contingency_llm as cg
 
@@ -80,9 +80,7 @@ def main():
             start = time.perf_counter()
             n_trials = len(cg.run(paradigm, Instant(), out=folder).stored)
             per_trial_us = (time.perf_counter() - start) / n_trials * 1e6
-        print(
-            f"{n_trials:>9,} trials, prompted and stored: {per_trial_us:.1f} us each (target: flat)"
-        )
+        print(f"{n_trials:>9,} trials, prompted and stored: {per_trial_us:.1f} us each")
 
 
 if __name__ == "__main__":

@@ -1,9 +1,5 @@
-"""Bulk simulation, fit_learner and start-up, each against its peer, and how time scales."""
+"""Simulation and fit_learner against their peers, then every function on arrays at two sizes."""
 
-import subprocess
-import sys
-import sysconfig
-import tempfile
 import time
 import warnings
 from pathlib import Path
@@ -38,7 +34,7 @@ def bulk():
     )
     print(f"per-trial numpy loop: {1e4 / loop:,.0f} trials/s")
     for name, taken in (("counts only", counts), ("every trial kept", trials)):
-        print(f"bulk, {name}: {1e7 / taken:,.0f} trials/s, {1e3 * loop / taken:.0f}x (target 400x)")
+        print(f"bulk, {name}: {1e7 / taken:,.0f} trials/s, {1e3 * loop / taken:.0f}x")
 
 
 def one_session():
@@ -76,58 +72,55 @@ def learner():
     with warnings.catch_warnings(action="ignore"):
         print(f"log likelihood on {len(choices)} trials: cpm {peer():.4f}, ours {ours():.4f}")
         theirs, own = seconds(peer, ours, repeats=15)
-    print(f"ours {own * 1e3:.1f} ms, cpm {theirs * 1e3:.1f} ms: {theirs / own:.1f}x (target 4x)")
+    print(f"ours {own * 1e3:.1f} ms, cpm {theirs * 1e3:.1f} ms: {theirs / own:.1f}x")
 
 
-def count_table(path, n_groups):
-    rng = np.random.default_rng(0)
-    earned = rng.integers(5, 90, (5 * n_groups, 2))
-    rows = np.c_[
-        np.arange(5 * n_groups) // 5, earned * 10 + rng.integers(99, size=earned.shape), earned
-    ]
-    np.savetxt(path, rows, "%d", ",", header="subject,B1,B2,R1,R2", comments="")
-    return path
+def jobs(scale):
+    """Each public function on the usual amount of data, times `scale`."""
+    rng = np.random.default_rng(scale)
+    earned = rng.integers(5, 90, (50 * scale, 2))
+    counts = earned * 10 + rng.integers(99, size=earned.shape), earned
+    pairs, n = [(0.05, 0.4), (0.2, 0.2), (0.3, 0.1), (0.6, 0.1)], 4 * scale
+    run = cm.simulate_model("bari2019", {"beta": 0.3}, pairs, 125, n)
+    trials, named_first = (run.choices, run.rewards), np.arange(n) % 2
+    long = cm.simulate_model("bari2019", {"beta": 0.3}, pairs, 125 * scale, 4)
+    many = cm.simulate_model("forgetting", {"beta": 0.3}, pairs, 500, 50 * scale)
+    fit, analysis = cm.fit_model("bari2019", *trials), cm.analyze_choices(*trials, pairs)
+    return {
+        "fit_matching, 50 points": lambda: cm.fit_matching(*counts, successive=True),
+        "fit_matching, binomial": lambda: cm.fit_matching(*counts, binomial=True),
+        "fit_discriminability": lambda: cm.fit_discriminability(*counts),
+        "simulate_sessions, 2,000 trials": lambda: cm.simulate_sessions(0.3, pairs, 125, n),
+        "simulate_model": lambda: cm.simulate_model("hattori2019", None, pairs, 125, n),
+        "fit_learner": lambda: cm.fit_learner(*trials),
+        "fit_model, with intervals": lambda: cm.fit_model("hattori2019", *trials).intervals,
+        "ModelFit.by_trial": lambda: fit.by_trial(*trials),
+        "compare_learners": lambda: str(cm.compare_learners(*trials)),
+        "luck_test": lambda: cm.luck_test(*trials, np.array(pairs)[:, None]),
+        "analyze_choices, by participants": lambda: cm.analyze_choices(
+            *trials, pairs, named_first=named_first
+        ),
+        "analyze_choices, by trials": lambda: cm.analyze_choices(long.choices, long.rewards, pairs),
+        "analyze_choices, a window of 20": lambda: cm.analyze_choices(*trials, pairs, shown=20),
+        "compare_analyses": lambda: cm.compare_analyses(analysis, analysis),
+        "look_up_beta, 125 trials": lambda: cm.look_up_beta(0.2, pairs, 125 * scale, seed=rng),
+        "plan_experiment, 100 trials": lambda: cm.plan_experiment(0.1, trials=[100 * scale]),
+        "fit_learner, 100,000 trials": lambda: cm.fit_learner(many.choices, many.rewards),
+        "fit_model, 100,000 trials": lambda: cm.fit_model(
+            "hattori2019", many.choices, many.rewards
+        ),
+        "compare_learners, 100,000 trials": lambda: cm.compare_learners(many.choices, many.rewards),
+    }
 
 
-def start_up(folder):
-    command = [Path(sysconfig.get_path("scripts"), "contingency-matching"), "fit"]
-    imports, fit = seconds(
-        lambda: subprocess.run([sys.executable, "-c", "import numpy, scipy.special, click"]),
-        lambda: subprocess.check_output([*command, count_table(folder / "small.csv", 2)]),
-        repeats=9,
-    )
-    print(
-        f"fit {fit:.3f} s, bare imports {imports:.3f} s: {fit / imports:.2f}x (target under 1.5x)"
-    )
-
-
-def scaling(folder):
-    def per_trial(n):
-        run = cm.simulate_sessions(0.3, n_trials=500, n_participants=n // 2500)
-        columns = np.arange(n) // 500, run.choices.ravel(), run.rewards.ravel()
-        path = folder / "trials.csv"
-        np.savetxt(
-            path, np.transpose(columns), "%d", ",", header="session,choice,reward", comments=""
-        )
-        jobs = lambda: cm.fit_learner(run.choices, run.rewards), lambda: cm.learn_table(path)
-        return seconds(*jobs, repeats=1)
-
-    def per_group(n):
-        path = count_table(folder / "groups.csv", n)
-        return seconds(lambda: str(cm.fit_table(path)), repeats=2)[0]
-
-    for name, small, large in zip(
-        ("fit_learner", "learn_table"), per_trial(10**5), per_trial(10**6), strict=True
-    ):
-        print(
-            f"{name}: 100,000 trials {small:.2f} s, a million {large:.2f} s ({large / small:.1f}x)"
-        )
-    small, large = per_group(1000), per_group(10_000)
-    print(f"fit_table: 1,000 groups {small:.2f} s, 10,000 {large:.2f} s ({large / small:.1f}x)")
+def scaling():
+    usual, large = jobs(1), jobs(10)
+    print(f"{'':36}{'usual':>10}{'10x data':>12}")
+    for name in usual:
+        small_s, large_s = seconds(usual[name], large[name], repeats=1)
+        print(f"{name:36}{small_s:8.4f} s{large_s:10.4f} s{large_s / small_s:6.1f}x", flush=True)
 
 
 bulk()
 learner()
-with tempfile.TemporaryDirectory() as scratch:
-    start_up(Path(scratch))
-    scaling(Path(scratch))
+scaling()

@@ -116,15 +116,27 @@ def test_the_lookup_says_when_it_is_ambiguous_or_out_of_range():
         assert cm.estimate_beta_from_sensitivity(-5) == 3
 
 
+@pytest.mark.slow
 def test_a_plans_precision_is_met_by_fresh_experiments():
-    plan = cm.plan_experiment(0.2, trials=[50, 100], participants=[1, 4, 8])
-    assert [d.half_width for d in plan.designs if d.n_participants == 1] == [None, None]
+    plan = cm.plan_experiment(0.2, trials=[50, 100], participants=[4, 8])
     best = plan.recommended
     assert (best.n_participants, best.n_trials) == (8, 50)
     runs = (learner(0.2, 8, n_trials=50, seed=seed) for seed in range(50))
     found = (cm.analyze_choices(*run, None, shown="totals") for run in runs)
     widths = [np.ptp(each.unreinforced.sensitivity_ci) / 2 for each in found]
     assert 0.65 <= np.mean(np.array(widths) <= best.half_width) <= 0.95
+
+
+def test_a_plan_recommends_the_smallest_design_that_is_precise_enough():
+    plan = cm.plan_experiment(0.25, trials=[50], participants=[1, 4, 8, 16])
+    one, *widths = (design.half_width for design in plan.designs)
+    assert one is None and widths[0] > 0.25 > widths[1] > widths[2]
+    assert plan.recommended.n_participants == 8
+
+
+def test_the_interval_of_a_difference_takes_each_end_from_the_sides_that_act_on_it():
+    assert cm.difference_interval(10, (7, 15), 2, (-10, 6)) == (8 - 5, 8 + 13)
+    assert cm.difference_interval(10, (7, 15), 2, (-10, 6), widening=2) == (8 - 10, 8 + 26)
 
 
 def test_a_plan_for_beta_predicts_its_interval():

@@ -45,7 +45,7 @@ def test_the_optimum_and_interval_agree_with_brute_force(seed):
     sides = (1 - 2 * choices.ravel()) * np.linspace(-1, 1, 41 if bias else 1)[:, None, None] * bias
 
     def profile(beta):
-        return special.log_expit(x / beta + sides).sum(-1).max()
+        return -np.log1p(np.exp(-x / beta - sides)).sum(-1).min()
 
     best = optimize.minimize_scalar(
         lambda b: -profile(b), bounds=(0.02, 2), options={"xatol": 1e-3}

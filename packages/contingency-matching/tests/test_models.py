@@ -57,6 +57,16 @@ def test_the_foraging_models_are_the_published_ones():
     assert fit.parameters["beta"] == pytest.approx(best.x[2], rel=0.05)
 
 
+def test_the_likelihood_holds_for_choices_too_unlikely_to_multiply():
+    choices, rewards = np.tile([0, 1], 40), np.tile([0, 1], 40)
+    fixed = {"beta": 0.002, "learning_rate": 0.5}
+    fit = cm.fit_model("policy compression", choices, rewards, fixed=fixed)
+    theirs = foraging_log_likelihood(
+        [choices], [rewards], [0 * choices], (0.5, 0.5), 0, 0.002, 0, 0
+    )
+    assert fit.log_likelihood == pytest.approx(theirs) and theirs < -10_000
+
+
 def test_lags_agree_with_statsmodels():
     run = cm.simulate_model("lags", n_trials=2000, conditions=[(0.2, 0.3)])
     side, reward = 1.0 - 2 * run.choices.ravel(), run.rewards.ravel()

@@ -73,6 +73,7 @@ def test_the_order_bias_is_measured(name, logit):
     assert low < logit < high and verdict(name).order_bias == pytest.approx(logit, abs=0.25)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["higher r, 20% random", "softmax on payoff"])
 def test_intervals_cover_and_two_runs_seldom_differ(name):
     row = scores(SUBJECTS[name], analyses(SUBJECTS[name], 30))
@@ -80,6 +81,7 @@ def test_intervals_cover_and_two_runs_seldom_differ(name):
     assert row["differ"] <= 0.14 and row["unreinforced width"] < 1.6
 
 
+@pytest.mark.slow
 def test_blind_subjects_are_seldom_said_to_use_reward():
     found = analyses(BLIND["repeats its totals"], 40, n_trials=30)
     assert np.mean([each.uses_reward for each in found]) <= 0.1

@@ -154,6 +154,8 @@ class Likelihood:
             logistic.score(*self.logits(theta[start : start + size], moving), self.trials.other)
             for start in range(0, len(theta), size)
         ]
+        if len(scores) == 1:
+            return Peaks(theta, *scores[0])
         return Peaks(theta, *map(np.concatenate, zip(*scores, strict=True)))
 
     def climb(
@@ -190,6 +192,11 @@ def _bounded_step(
 ) -> tuple[Floats, Floats]:
     """The damped Newton step between `least` and `most`, and the rise that it promises."""
     gradient, information = at.gradient, at.information
+    if gradient.shape[1] == 1:  # Most fits have one parameter, and need no linear algebra.
+        curvature = information[:, 0]
+        wanted = gradient / (curvature * (1 + damping[:, None]) + 1e-12)
+        step = np.minimum(np.maximum(wanted, least), most) * ~held
+        return step, (step * (gradient - curvature * step / 2))[:, 0]
     identity = np.eye(gradient.shape[1])
     damped = information + identity * (information * damping[:, None, None] + 1e-12)
     pinned = held | ((least >= 0) & (gradient < 0)) | ((most <= 0) & (gradient > 0))

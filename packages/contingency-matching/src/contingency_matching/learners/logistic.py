@@ -45,7 +45,7 @@ def score(
     """The log likelihood, its gradient and the information, from logits and their derivatives."""
     # The arrays are long and the operations cheap, so each result overwrites a spent array.
     odds = np.negative(logits)
-    np.exp(odds.clip(-50, 600, out=odds), out=odds)
+    np.exp(np.minimum(np.maximum(odds, -50, out=odds), 600, out=odds), out=odds)
     p_chosen = odds + 1
     np.divide(1, p_chosen, out=p_chosen)
     p_other = np.multiply(odds, p_chosen, out=odds)
