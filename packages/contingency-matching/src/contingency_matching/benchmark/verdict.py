@@ -54,7 +54,9 @@ class ChoiceAnalysis(Result):
         estimated_beta: The rule's temperature, if it is a softmax on reward and fits well.
         estimated_beta_ci: Its 95% interval.
         beta_reason: Why there is none.
-        exclusive_preference: A description of it, if there is one. There are then no slopes.
+        exclusive_preference: A description of it, if there is one. There are then no slopes. It
+            means that 95% of responses were on one button or on each participant's own, that every
+            session kept to one button, or that most conditions did and there is no line.
         unreinforced: The matching line through unreinforced responses.
         total: The line through all responses.
         lookup: The reference learner's beta from the unreinforced slope, if the trials agree.
