@@ -196,7 +196,7 @@ def analyze_choices(
             this number of latest trials. It is ranked only on rules that need no more.
         named_first: The button, 0 or 1, that was named first: for each participant, or each trial.
         probabilities: The subject's own probability of button 0 on each trial, if it gave one.
-        models: Your own `Model`s, to be ranked beside the built-in ones.
+        models: Your own models, to be ranked beside the built-in ones.
         seed: For the shuffles: a number, or a numpy generator.
         labels: The conditions' names.
         buttons: The two buttons' names.

@@ -210,7 +210,7 @@ def compare_learners(
         forced: True for a trial that teaches the models but was no free choice.
         named_first: The option, 0 or 1, that each trial named first. With it, every model in the
             ranking gets the "order" term.
-        models: `Model`s or names. The default is all of `MODELS`.
+        models: Models or their names. The default is all of `MODELS`.
         fixed: Parameters to hold, in every model that has them.
         bounds: Parameters to keep within (low, high), in every model that has them.
         bias: Whether every model gets a side bias.
