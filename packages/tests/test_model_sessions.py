@@ -4,12 +4,30 @@ import json
 from itertools import cycle
 
 import pytest
+from click.testing import CliRunner
 
 import contingency_hil as hil
 import contingency_llm as cg
 import contingency_matching as matching
+from contingency_llm import cli as llm_cli
+from contingency_matching import cli as matching_cli
 
 RATIOS = [f"Conc(VI {a}s, VI {b}s, COD=1s)" for a, b in ((3, 27), (4, 9), (6, 6), (9, 4), (27, 3))]
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    """Runs a command in this process, which saves its start-up."""
+    monkeypatch.chdir(tmp_path)
+    programs = {"contingency-llm": llm_cli.main, "contingency-matching": matching_cli.main}
+
+    def command(words, *more):
+        name, *arguments = words.split()
+        done = CliRunner().invoke(programs[name], [*arguments, *more], catch_exceptions=False)
+        assert done.exit_code == 0, done.output
+        return done.stdout
+
+    return command
 
 
 class Scripted(cg.BaseLLMClient):
@@ -43,6 +61,7 @@ def test_a_model_and_the_chamber_get_the_same_reinforcers(tmp_path, chamber_comp
     assert sum(summary["reinforced"]) == 40 and set(presses) == {"1", "2"}
 
 
+@pytest.mark.slow
 def test_timed_schedules_have_their_own_chance_level():
     (learner,) = cg.run_benchmark(["m"], True, 400, mock_betas={"m": 0.1}, dsl=RATIOS)
     assert learner.uses_reward
@@ -61,6 +80,7 @@ def test_a_changeover_delay_withholds_reinforcers_from_strict_alternation():
     assert (n_earned(2), n_earned(0)) == (0, 4 * 49)
 
 
+@pytest.mark.slow
 def test_three_buttons_are_fitted_by_pairs(run):
     orders = ((4, 8, 16), (8, 16, 4), (16, 4, 8))
     dsl = [f"--dsl=Conc(VI {a}s, VI {b}s, VI {c}s, COD=0s)" for a, b, c in orders]
@@ -72,7 +92,7 @@ def test_three_buttons_are_fitted_by_pairs(run):
     for pair in result["pairs"]:
         estimate = result["estimates"]["estimated_beta_{}_{}".format(*pair["buttons"])]
         assert estimate["estimate"] == pair["estimated_beta"]
-    run("contingency-llm report out")
+    run("contingency-llm report out --no-files")
 
 
 def test_one_timed_condition_gives_counts_and_no_line(run):

@@ -26,6 +26,7 @@ def test_it_is_the_paired_t_or_welchs(offset):
 
 @pytest.mark.parametrize("offset", [0, 4, 8])
 @pytest.mark.parametrize("shape", ["normal", "probability"])
+@pytest.mark.slow
 def test_intervals_cover_with_eight_units(offset, shape):
     generator, covered = np.random.default_rng(offset), []
     for _ in range(1500):

@@ -202,6 +202,7 @@ def test_the_allen_session_is_not_baited_and_has_the_reference_weights():
     assert lags["rewarded_lag_1"]["estimate"] == pytest.approx(1.072, abs=0.002)
 
 
+@pytest.mark.slow
 def test_the_mouse_is_baited_and_its_fitted_model_has_its_lag_weights():
     path, options = real("mouse_FOR01.npz"), {"missed": [0], "rewarded": [1, 2]}
     options["where"] = "session>=23"

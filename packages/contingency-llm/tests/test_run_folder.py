@@ -124,7 +124,7 @@ def test_a_folder_of_format_1_opens_whole():
     assert results.prompts()[2].endswith("Trial 2: no valid answer\nTrial 3. Your press (1 or 2):")
     assert results.usage.calls == 12
     assert cg.summarize(results).sessions.counts()[0].sum() == 8
-    assert cg.write_report([results], "report.html").exists()
+    assert cg.write_report([results], "report.html", files=False).exists()
 
 
 def test_a_newer_format_is_refused():

@@ -200,6 +200,7 @@ def cell(model, level, estimate, seed=0):
 
 
 @pytest.mark.parametrize("seeds", [[0] * 6, [0, 0, 0, 1, 1, 1], range(6)])
+@pytest.mark.slow
 def test_an_effect_s_interval_covers_although_cells_of_one_seed_share_their_errors(seeds):
     generator, n_covered = np.random.default_rng(1), 0
     for _ in range(300):
