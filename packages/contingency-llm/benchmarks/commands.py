@@ -109,6 +109,5 @@ click_s = min(command_s("-c", "import click") for _ in range(3))
 print(f"--help: {help_s:.2f} s, {help_s / click_s:.1f}x importing click")
 usual, tenfold = all_s(1, COMMANDS), all_s(10, COMMANDS)
 for name, usual_s in usual.items():
-    print(
-        f"{usual_s:6.3f} s, tenfold {tenfold[name]:6.2f} s ({tenfold[name] / usual_s:4.1f}x)  {name}"
-    )
+    large_s = tenfold[name]
+    print(f"{usual_s:6.3f} s, tenfold {large_s:6.2f} s ({large_s / usual_s:4.1f}x)  {name}")

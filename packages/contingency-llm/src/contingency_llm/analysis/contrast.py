@@ -104,9 +104,9 @@ def contrast(
     ci_by: str,
 ) -> Contrast:
     """`Results.contrast`, on its rows."""
-    columns = dict.fromkeys(chain.from_iterable(rows))
     for name in (measure, by, ci_by, *(where or {})):
-        if name is not None and name not in columns:
+        if name is not None and not any(name in row for row in rows):
+            columns = dict.fromkeys(chain.from_iterable(rows))
             raise LlmError(f"there is no column {name!r}; there are {', '.join(columns)}")
     for name, wanted in (where or {}).items():
         allowed = wanted if isinstance(wanted, list | tuple | set) else [wanted]

@@ -72,6 +72,7 @@ class CategoryLearning(Paradigm):
 
     def validate(self) -> None:
         super().validate()
+        self._trials_by_labels: dict[str, list[Trial]] = {}
         check_count("blocks", self.blocks, high=1000)
         check_count("repeats", self.repeats, high=100)
         names = {str(number): name for number, name in enumerate(LABELS, 1)}
@@ -94,15 +95,18 @@ class CategoryLearning(Paradigm):
         n_objects = len(self.rows or OBJECTS)
         return self.n_participants * len(self._types) * self.blocks * self.repeats * n_objects
 
-    def _objects(self, kind: str, draws: Draws) -> list[Trial]:
+    def _labels(self, kind: str, draws: Draws) -> str:
+        """Each object's label for one participant; nothing for the user's own objects."""
+        if self.rows or not self.rotate:
+            return LABELS.get(kind, "")
+        # In turn, from a random start, so that participants cover the wordings evenly.
+        wordings = Draws(draws.seed).generator(kind).permutation(equivalents(LABELS[kind]))
+        return str(wordings[self.rotation(draws.participant) % len(wordings)])
+
+    def _objects(self, labels: str) -> list[Trial]:
         if self.rows:
             answers = tuple(sorted({row.answer for row in self.rows if row.answer}))
             return [replace(row, options=row.options or answers) for row in self.rows]
-        labels = LABELS[kind]
-        if self.rotate:
-            # In turn, from a random start, so that participants cover the wordings evenly.
-            wordings = Draws(draws.seed).generator(kind).permutation(equivalents(labels))
-            labels = str(wordings[self.rotation(draws.participant) % len(wordings)])
         trials = []
         for bits, label in zip(OBJECTS, labels, strict=True):
             name = " ".join(words[bit] for words, bit in zip(_WORDS, bits, strict=True))
@@ -112,13 +116,15 @@ class CategoryLearning(Paradigm):
 
     def chains(self, participant: int, draws: Draws) -> Iterator[Chain]:
         for index, kind in enumerate(self._types):
-            objects = self._objects(str(kind), draws) * self.repeats
-            trials = [
-                replace(trial, block=b, condition={**trial.condition, "type": kind, "block": b + 1})
-                for b in range(self.blocks)
-                for trial in objects
-            ]
-            yield ListChain(self, trials, draws.of_chain(index))
+            labels = self._labels(kind, draws)
+            if labels not in self._trials_by_labels:  # Participants share them, with their hashes.
+                objects = self._objects(labels) * self.repeats
+                self._trials_by_labels[labels] = [
+                    replace(t, block=n, condition={**t.condition, "type": kind, "block": n + 1})
+                    for n in range(self.blocks)
+                    for t in objects
+                ]
+            yield ListChain(self, self._trials_by_labels[labels], draws.of_chain(index))
 
     def summarize(self, results: Results) -> Summary:
         summary, settings = super().summarize(results), results.paradigm
@@ -145,7 +151,7 @@ class CategoryLearning(Paradigm):
 
     def hypotheses(self) -> Hypotheses | None:
         """Every labelling of the objects. The prior "complexity" keeps the 70 of the six types."""
-        objects = self._objects("I", Draws(0))
+        objects = self._objects(self._labels("I", Draws(0)))
         if len(objects[0].options) ** len(objects) > 2**_MAX_OBJECTS_TO_ENUMERATE:
             return None
         labellings = list(product(objects[0].options, repeat=len(objects)))
