@@ -11,7 +11,6 @@ import pytest
 
 PACKAGES = ["matching", "llm", "hil", "vcd"]
 UNFINISHED = {
-    "matching",
     # -
     "llm",
     # -

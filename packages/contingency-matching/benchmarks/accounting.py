@@ -63,6 +63,13 @@ def with_random_labels(rng):
     return frame.assign(room=rng.integers(2, size=15), weight=rng.integers(400, 410, 15))
 
 
+def with_staff(rng, n_birds):
+    """Twenty sessions a condition, each with a weight and one of three people."""
+    frame = birds(rng, 0.1, 0.05, n_birds, n_sessions=20, scatter=0.1).rename(columns={"x": "bird"})
+    n_rows = len(frame)
+    return frame.assign(staff=rng.integers(3, size=n_rows), grams=rng.integers(380, 400, n_rows))
+
+
 def settling(rng):
     """Twelve sessions a condition, in which the slope rises to 0.8."""
     slopes = 0.8 - 0.6 * 0.5 ** np.arange(12)
@@ -153,6 +160,17 @@ HARMLESS = [
     ("two random labels beside 15 conditions", fit, with_random_labels),
     ("two replications of five conditions", fit, lambda rng: birds(rng, 0, 0, 2)),
     ("four identical birds", fit, lambda rng: birds(rng, 0, 0)),
+    ("staff and weights, four named birds, steady state", steady, partial(with_staff, n_birds=4)),
+    (
+        "staff and weights, one unnamed bird",
+        fit,
+        lambda rng: with_staff(rng, 1).drop(columns="bird"),
+    ),
+    (
+        "staff and weights, the same in steady state",
+        steady,
+        lambda rng: with_staff(rng, 1).drop(columns="bird"),
+    ),
     ("sessions that settle, all summed", summed, settling),
     ("sessions that settle, the last three", steady, settling),
     ("four like sessions of trials", counted, lambda rng: block_trials(rng, [1] * 4, [0] * 4)),

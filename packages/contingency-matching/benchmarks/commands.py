@@ -42,7 +42,7 @@ def sessions(n_birds):
 
 
 def trials(n_sessions):
-    run = cm.simulate_sessions(0.25, n_trials=100, n_participants=n_sessions)
+    run = cm.simulate_sessions(0.25, n_trials=500, n_participants=n_sessions // 5)
     row = np.arange(run.choices.size)
     columns = {"session": row // 500, "trial": row % 500, "block": row // 100}
     columns |= {"choice": run.choices.ravel(), "reward": run.rewards.ravel()}

@@ -272,7 +272,9 @@ def test_an_event_table_with_a_column_of_sides(food_has_side):
     rows += [(600.5, "peck", "white"), (601, "food", "white")]
     frame = pd.DataFrame(rows, columns=["time_s", "what", "key"])
     codes = {"response": ["red=peck", "green=peck"], "reinforcer": ["red=food", "green=food"]}
-    assert_counts(cm.count_events(frame, **codes).sessions[0], made)
+    counted = cm.count_events(frame, **codes)
+    assert_counts(counted.sessions[0], made)
+    assert counted.warnings == ("responses whose key is white are not counted",)
     with pytest.raises(cm.MatchingError, match="--side key or --side lit"):
         cm.count_events(frame.assign(lit=frame.key), **codes)
     with pytest.raises(cm.MatchingError, match="row 1: the response has no key"):

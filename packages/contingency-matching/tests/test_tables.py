@@ -153,6 +153,17 @@ def test_an_ambiguous_number_is_not_guessed():
     assert read_numbers(table, ["x"], ",")[1] == 1234
 
 
+def test_points_that_may_mark_thousands(tmp_path, write):
+    with pytest.raises(cm.MatchingError, match="--decimal"):
+        read_numbers(cm.read_table(write("x,y\n1.780,2\n481,3\n")), ["x"])
+    path = tmp_path / "book.xlsx"
+    path.write_bytes(workbook([["x", "y"], [1.781, 2], [2.534, 3]]))
+    assert read_numbers(cm.read_table(path), ["x"])[0] == 1.781
+    path.write_bytes(workbook([["x", "y"], ["1.780", 2], ["2.534", 3]]))
+    with pytest.raises(cm.MatchingError, match="--decimal"):
+        read_numbers(cm.read_table(path), ["x"])
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [

@@ -74,9 +74,6 @@ def short_list(items: Iterable[object], limit: int = 12) -> str:
     return ", ".join(names[:limit]) + more
 
 
-some = short_list
-
-
 def printable(text: str) -> str:
     """The text with a space for each control code, so that a file cannot steer the terminal."""
     return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ..arrays import Bools, Ints
-from ..result import some
+from ..result import short_list
 from ..tables.cells import numbers_in
 from ..tables.names import SESSIONS, named
 from ..tables.order import RunningOrder
@@ -100,7 +100,7 @@ class Design:
             if (short := n_sessions < minimum).any():
                 warnings.append(
                     f"{prefix(group)}left out, with fewer than {minimum} {self.summing.unit} "
-                    f"(--min-sessions 1 keeps them): {some(points.only(short).labels, 3)}"
+                    f"(--min-sessions 1 keeps them): {short_list(points.only(short).labels, 3)}"
                 )
                 points = points.only(~short)
             groups.append(points)
@@ -114,8 +114,8 @@ class Design:
         """Say how the points were made."""
         if self.condition and not self.order.is_known and self.session_columns:
             warnings.append(
-                f"rows are taken in the file's order: {some(self.session_columns)} holds neither "
-                "numbers nor dates with a year"
+                f"rows are taken in the file's order: {short_list(self.session_columns)} holds "
+                "neither numbers nor dates with a year"
             )
         if self.summing:
             minimum = self.min_sessions or self.last

@@ -9,7 +9,7 @@ import numpy as np
 from ..arrays import Interval
 from ..law.discriminability import HEADER, Discriminability
 from ..law.line import Exclusion, MatchingFit, Term, t_interval
-from ..result import Block, Result, plain, show, some, to_csv
+from ..result import Block, Result, plain, short_list, show, to_csv
 from ..tables.selection import prefix, title
 from ..tables.table import caseless
 from .chance import Chance
@@ -108,7 +108,7 @@ def group_means(
             own = [fit for fit in own if fit.sensitivity_ci or not is_left_out]
             warnings.append(
                 f"the {measure} mean {'leaves out' if is_left_out else 'includes'} slopes from "
-                f"only two points, or with no error estimate: {some(exact)}"
+                f"only two points, or with no error estimate: {short_list(exact)}"
             )
         if len(own) > 1:
             slope = mean_with_interval([fit.sensitivity for fit in own])

@@ -11,7 +11,7 @@ from ..errors import MatchingError
 from ..learners.comparison import LearnerComparison
 from ..learners.fit import ModelFit
 from ..learners.rules import MISSED
-from ..result import INTERNAL, Block, Result, plain, show, some, to_csv
+from ..result import INTERNAL, Block, Result, plain, short_list, show, to_csv
 from ..tables.selection import prefix
 from ..tables.table import caseless, fold
 from .groups import flat, mean_with_interval
@@ -62,7 +62,7 @@ class GroupLearners(Result):
         """
         fits = {fold(one.name): one.fit for one in self.comparison.models}
         if (name := fold(model or self.shown or "")) not in fits:
-            names = some(one.name for one in self.comparison.models) or "none"
+            names = short_list(one.name for one in self.comparison.models) or "none"
             raise MatchingError(
                 f"{prefix(self.group)}{model!r} was not fitted; the models are {names}"
             )

@@ -9,7 +9,7 @@ from ..arrays import Floats, Ints
 from ..law.discriminability import fit_discriminability
 from ..law.fitting import fit_matching
 from ..law.line import MatchingFit, lines
-from ..result import some
+from ..result import short_list
 from ..tables.selection import Grouping, prefix
 from .chance import Replays
 from .groups import GroupFit
@@ -116,7 +116,7 @@ def fit_points(
                 if len(lost):
                     warnings.append(
                         f"{prefix(group)}the {measure.name} sums leave out row "
-                        f"{some(own.table.row_numbers[lost].tolist())} (blank or negative)"
+                        f"{short_list(own.table.row_numbers[lost].tolist())} (blank or negative)"
                     )
             columns = measure.columns
             fits.append(method.fit(group, measure.name, counts, ratios, labels, columns, replays))

@@ -93,7 +93,9 @@ def from_ratios(
         zip(names, read_kept(table, names, kept, decimal).T, strict=True)
     ):
         own, seen = scale or _scale_in(name), values[kept & np.isfinite(values)]
-        low, high = seen.min(initial=np.inf), seen.max(initial=0)
+        if not len(seen):
+            raise MatchingError(f"{table.source}: {name} holds no numbers")
+        low, high = seen.min(), seen.max(initial=0)
         limit = {"proportion": 1, "percent": 100}.get(own or "", np.inf)
         is_log = own is not None and own.startswith("l")
         fits = high < 30 if is_log else low >= 0 and high <= limit

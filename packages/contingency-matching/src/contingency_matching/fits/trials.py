@@ -16,7 +16,7 @@ from ..learners.model import Model
 from ..learners.recent import Lags
 from ..learners.rules import MISSED
 from ..learners.trials import Trials as ModelTrials
-from ..result import some
+from ..result import short_list
 from ..tables.coding import Codes, Coding, read_trials
 from ..tables.files import as_table
 from ..tables.names import TRIALS, named
@@ -107,7 +107,7 @@ def _fit_subject(
 ) -> GroupLearners:
     _, firsts, sizes = np.unique(trials.sessions, return_index=True, return_counts=True)
     if lone := trials.row_numbers[firsts[sizes == 1]].tolist():
-        warnings.append(f"{prefix(group)}row {some(lone)} is a session of only one trial")
+        warnings.append(f"{prefix(group)}row {short_list(lone)} is a session of only one trial")
     forced = trials.forced if trials.forced.any() else None
     sessions = trials.sessions.tolist()
     comparison = compare(trials.choices, trials.rewards, sessions=sessions, forced=forced)
@@ -228,7 +228,7 @@ def learn_table(
         )
     notes = [*table.notes, *filter_notes(where)]
     if single:
-        notes.append(f"Trials that fail {some(single)} are learned from, but not scored")
+        notes.append(f"Trials that fail {short_list(single)} are learned from, but not scored")
     everyone = np.ones(len(table), dtype=bool)
     order = RunningOrder.of(table, True, trial=trial, date_order=date_order)
     if order.trial is not None and (blank := np.isnan(order.trial)).any():

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..errors import MatchingError
-from ..result import Block, Result, some, to_csv
+from ..result import Block, Result, short_list, to_csv
 from ..tables.files import as_table, paths_in, read_source
 from ..tables.formats.medpc import is_medpc, read_records
 from ..tables.formats.source import Source
@@ -91,10 +91,10 @@ def _without_copies(sessions: Sequence[SessionCounts], warnings: list[str]) -> l
             warnings.append(f"{one.file} repeats a session of {kept.file}; it is counted once")
     sessions = [one for one in sessions if id(one) not in copies]
     if idle := [one.file for one in sessions if not any(one.responses.values())]:
-        warnings.append(f"no response was found in a session of {some(idle, 5)}")
+        warnings.append(f"no response was found in a session of {short_list(idle, 5)}")
     worked = (one for one in sessions if any(one.responses.values()))
     if unpaid := [one.file for one in worked if not any(one.reinforcers.values())]:
-        warnings.append(f"no reinforcer was found in a session of {some(unpaid, 5)}")
+        warnings.append(f"no reinforcer was found in a session of {short_list(unpaid, 5)}")
     return sessions
 
 
@@ -187,6 +187,6 @@ def count_events(
         counted = [count_table(table, codes, layout, notes, warnings) for table in tables]
         sessions = [session for own, _, _ in counted for session in own]
         if absent := [c for c in codes.all if not any(c in seen for _, seen, _ in counted)]:
-            raise MatchingError(f"no event is called {some(absent)}; {counted[0][2]}")
+            raise MatchingError(f"no event is called {short_list(absent)}; {counted[0][2]}")
     ordered = tuple(_without_copies(in_date_order(sessions, date_order, notes, warnings), warnings))
     return EventCounts(ordered, tuple(dict.fromkeys(notes)), tuple(dict.fromkeys(warnings)))

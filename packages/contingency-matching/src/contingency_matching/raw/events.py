@@ -7,7 +7,7 @@ import numpy as np
 
 from ..arrays import Ints
 from ..errors import MatchingError
-from ..result import some
+from ..result import short_list
 from ..tables.cells import code, labels_of, numbers_in
 from ..tables.column import Column, changes
 from ..tables.names import SESSIONS, named
@@ -61,15 +61,24 @@ def contents(table: Table, names: Sequence[str] = ()) -> str:
         has_words = not np.isfinite(numbers_in(column)).any()
         if names or (has_words and not column.is_continuous and column.n_runs > len(table) / 10):
             counts = sorted(zip(column.levels, np.bincount(column.codes).tolist(), strict=True))
-            lists.append(f"column {name} has {some((f'{cell} ({n})' for cell, n in counts), 40)}")
-    return f"in {table.source}, {'; '.join(lists) or f'the columns are {some(table.cells, 40)}'}"
+            lists.append(
+                f"column {name} has {short_list((f'{cell} ({n})' for cell, n in counts), 40)}"
+            )
+    return (
+        f"in {table.source}, {'; '.join(lists) or f'the columns are {short_list(table.cells, 40)}'}"
+    )
+
+
+def _codes_in(column: Column) -> set[str]:
+    """Nothing for a long column of times or measurements, which holds no events or sides."""
+    return set() if len(column) > 100 and column.is_continuous else set(map(code, column.levels))
 
 
 def _event_column(table: Table, codes: EventCodes, given: str | None) -> str | None:
     if given:
         return table.find(given)
     wanted = set(map(code, codes.all))
-    n_held = {name: len(wanted & set(map(code, c.levels))) for name, c in table.cells.items()}
+    n_held = {name: len(wanted & _codes_in(c)) for name, c in table.cells.items()}
     leaders = [name for name, n in n_held.items() if n == max(n_held.values()) > 0]
     # A running count passes through every small number.
     leaders = [n for n in leaders if (np.diff(numbers_in(table.cells[n])) >= 0).mean() < 0.95]
@@ -123,35 +132,39 @@ def _side_column(table: Table, codes: EventCodes, given: str | None) -> str | No
         return None
     sides = set(map(code, codes.responses))
     names = [table.find(given)] if given else list(table.cells)
-    holders = [name for name in names if sides <= set(map(code, table.cells[name].levels))]
+    holders = [name for name in names if sides <= _codes_in(table.cells[name])]
     if len(holders) > 1:
         choices = " or ".join(flag("side", name) for name in holders)
         raise MatchingError(f"{table.source}: several columns hold these sides; give {choices}")
     if not holders:
         raise MatchingError(
-            f"cannot find the sides {some(codes.responses)}. Give each side a response code of "
-            "its own, or name the sides as the column of sides does; "
+            f"cannot find the sides {short_list(codes.responses)}. Give each side a response "
+            "code of its own, or name the sides as the column of sides does; "
             + contents(table, names if given else ())
         )
     return holders[0]
 
 
 def _with_sides(
-    table: Table, event: str, side: str, codes: EventCodes
+    table: Table, event: str, side: str, codes: EventCodes, warnings: list[str]
 ) -> tuple[Column, EventCodes]:
     """Events and codes that name their side. A reinforcer with no side keeps its own code."""
-    events = table.cells[event].mapped(code, object)
-    sides = table.cells[side].mapped(code, object)
+    # Only the first row of each pair of an event and a side is looked at.
+    pairs = combined(table.cells[event].codes, table.cells[side].codes)
+    firsts = table.take(np.unique(pairs, return_index=True)[1])
+    events, sides = (firsts.cells[name].mapped(code, object) for name in (event, side))
     is_response = np.isin(events, [code(text) for own in codes.responses.values() for text in own])
     if (blank := is_response & (sides == "")).any():
-        raise MatchingError(f"{table.place(blank.argmax())}: the response has no {side}")
+        raise MatchingError(f"{firsts.place(blank.argmax())}: the response has no {side}")
+    if others := sorted(set(sides[is_response]) - set(map(code, codes.responses))):
+        warnings.append(f"responses whose {side} is {short_list(others)} are not counted")
     responses, reinforcers = {}, {}
     for name, own in codes.responses.items():
         responses[name] = [f"{code(text)} on {code(name)}" for text in own]
         earned = codes.reinforcers[name]
         reinforcers[name] = [f"{code(text)} on {code(name)}" for text in earned] + earned
     named_events = np.where(sides == "", events, events + " on " + sides)
-    return Column(named_events), EventCodes(responses, reinforcers)
+    return Column(named_events).take(pairs), EventCodes(responses, reinforcers)
 
 
 def _parts(groups: Ints, blocks: Ints, clock: Clock | None, events: Ints) -> list[Ints]:
@@ -215,7 +228,7 @@ def count_table(
     seen = {text for text in codes.all if code(text) in held}
     notes += [*table.notes, f"Events in {event}: {codes.note}"]
     if side := _side_column(table, codes, layout.side):
-        column, codes = _with_sides(table, event, side, codes)
+        column, codes = _with_sides(table, event, side, codes, warnings)
         used.append(side)
         notes.append(f"Sides in {side}, wherever it is filled in")
     codes.check_distinct({text: code(text) for text in codes.all})
@@ -237,7 +250,7 @@ def count_table(
     parts = _parts(groups, label_rows(table, by), clock, events)
     constant = _constant_columns(table, others, parts)
     if summed := [name for name in others if name not in constant]:
-        notes.append(f"Not used in counting: {some(summed)}")
+        notes.append(f"Not used in counting: {short_list(summed)}")
     _report_clock(table, clock, parts, notes, warnings)
 
     sessions = []

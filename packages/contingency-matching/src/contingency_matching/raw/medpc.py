@@ -9,7 +9,7 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from ..errors import MatchingError
-from ..result import some
+from ..result import short_list
 from ..tables.dates import DAY_S, seconds_of_day
 from ..tables.formats.medpc import CODE_DIGITS, Array, Record
 from .session import BOTH_FLAGS, EventCodes, Occurrences, SessionCounts, tally
@@ -39,10 +39,10 @@ def contents(record: Record) -> str:
             del tallies[0]
             if 1 < len(tallies) <= 60 and tallies.total() > 3 * len(tallies):
                 listed = (f"{_spelt(code)} ({n})" for code, n in sorted(tallies.items()))
-                coded.append(f"time.code values in array {letter}: {some(listed, 60)}")
+                coded.append(f"time.code values in array {letter}: {short_list(listed, 60)}")
             elif n_values:
                 plain.append(f"{letter} ({n_values})")
-    others = [f"{'other arrays' if coded else 'arrays'}: {some(plain, 26)}"] if plain else []
+    others = [f"{'other arrays' if coded else 'arrays'}: {short_list(plain, 26)}"] if plain else []
     return f"{record.file} has {'; '.join(coded + others) or 'no arrays'}"
 
 
@@ -196,8 +196,10 @@ def count_records(
         return []
     if absent := [code for code in codes.all if code not in counter.seen]:
         where = f" in array {array}" if array else ""
-        raise MatchingError(f"no session has the code {some(absent)}{where}. {contents(example)}")
-    arrays = f", array {some(counter.arrays)}" if counter.arrays else ""
+        raise MatchingError(
+            f"no session has the code {short_list(absent)}{where}. {contents(example)}"
+        )
+    arrays = f", array {short_list(counter.arrays)}" if counter.arrays else ""
     notes.append(f"MED-PC{arrays}: {codes.note}")
     return _in_seconds(sessions, ratios, time_unit_s, notes, warnings)
 
@@ -213,7 +215,9 @@ def _in_seconds(
     # Each program may keep time in its own way.
     usual = _time_unit_s([ratio for own in ratios.values() for ratio in own])
     units = {program: time_unit_s or _time_unit_s(own) or usual for program, own in ratios.items()}
-    known = some(f"{unit:g}" for unit in dict.fromkeys([time_unit_s, *units.values()]) if unit)
+    known = short_list(
+        f"{unit:g}" for unit in dict.fromkeys([time_unit_s, *units.values()]) if unit
+    )
     if known:
         origin = "" if time_unit_s else ", from the length of the sessions"
         notes.append(f"Time unit: {known} s{origin}")

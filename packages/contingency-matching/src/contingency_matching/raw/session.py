@@ -7,7 +7,7 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from ..errors import MatchingError
-from ..result import Result, some
+from ..result import Result, short_list
 
 # {"left": ".12"}, or ["left=.12"] as on the command line.
 SideCodes = Mapping[str, str | float] | Sequence[str]
@@ -42,7 +42,8 @@ class EventCodes:
         if responses.keys() != earned.keys() or len(responses) == 1:
             raise MatchingError(
                 f"give {BOTH_FLAGS}, with the same two or more sides; the responses have "
-                f"{some(responses) or 'none'} and the reinforcers {some(earned) or 'none'}"
+                f"{short_list(responses) or 'none'} and the reinforcers "
+                f"{short_list(earned) or 'none'}"
             )
         return cls(responses, {side: earned[side] for side in responses})
 

@@ -37,15 +37,21 @@ def _number(text: str, decimal: str) -> float | None:
     return math.nan if text in BLANKS else None
 
 
-def _decimal_mark(texts: Iterable[str], separator: str) -> str | None:
-    """The mark that these cells show to be the decimal one; None if they leave it open."""
+def _mixes_sizes(cells: Sequence[str]) -> bool:
+    """Whether 1.780 stands among whole hundreds, as it would if the point marked thousands."""
+    has_hundreds = any(len(cell) == 3 and cell.isdecimal() for cell in cells)
+    return has_hundreds and any(re.fullmatch(r"[1-9]\d?\.\d{3}", cell) for cell in cells)
+
+
+def _decimal_mark(texts: Iterable[str], default: str | None) -> str | None:
+    """The mark that these cells show to be the decimal one; `default` if they leave it open."""
     open_question = False
     for text in texts:
         if EITHER.fullmatch(text):
             open_question = True
         elif len(marks := [m for m in ".," if _number(text, m) is not None]) == 1:
             return marks[0]
-    return None if open_question and separator != "," else "."
+    return default if open_question else "."
 
 
 def read_numbers(table: Table, names: Sequence[str], decimal: str | None = None) -> Floats:
@@ -67,7 +73,9 @@ def read_numbers(table: Table, names: Sequence[str], decimal: str | None = None)
     cells = dict.fromkeys(cell for name in names for cell in table.cells[name].levels)
     values: dict[str, float | None] = {c: float(c) for c in cells if c.isdecimal()}
     texts = {cell: _tidy(cell) for cell in cells if cell not in values}
-    mark = decimal or _decimal_mark(texts.values(), table.separator)
+    is_mixed = any(_mixes_sizes(table.cells[name].levels) for name in names)
+    default = "." if table.separator == "," and not is_mixed else None
+    mark = decimal or _decimal_mark(texts.values(), default)
     for cell, text in texts.items():
         values[cell] = (
             None if mark is None and EITHER.fullmatch(text) else _number(text, mark or ".")

@@ -8,7 +8,7 @@ import numpy as np
 from ..arrays import Bools, Floats, Ints
 from ..errors import MatchingError
 from ..learners.rules import MISSED
-from ..result import some
+from ..result import short_list
 from .cells import as_number, code
 from .column import Column
 from .names import SIDE_PAIRS, named, neighboring_pairs, pairs_among, side_marks
@@ -117,7 +117,7 @@ def _find_columns(table: Table, coding: Coding) -> tuple[Coding, str, list[str]]
         if len(names) != 1 and not (what == "reward" and coding.reward):
             raise MatchingError(
                 f"{table.source}: cannot tell which column holds the {what}. "
-                f"Its columns are {some(table.cells, 40)}. Name it with --{what} COL."
+                f"Its columns are {short_list(table.cells, 40)}. Name it with --{what} COL."
             )
     if len(rewards) > 2:
         raise MatchingError("give --reward once, or once for each side")
@@ -161,9 +161,9 @@ def _options(
         )
     else:
         remedy = _ask_about_third_code(table, coding, choice, paid, kept, codes)
-    expected = f" ({some(given)})" if given else ""
+    expected = f" ({short_list(given)})" if given else ""
     raise MatchingError(
-        f"{table.source}: column {choice} holds {some(codes)}, but a choice is between two "
+        f"{table.source}: column {choice} holds {short_list(codes)}, but a choice is between two "
         f"options{expected}. {remedy}"
     )
 
@@ -187,11 +187,11 @@ def _amounts(
             f"{name}; write 0 or 1, or if blanks and 'none' mean no reinforcer, give the codes "
             "that mean one with --rewarded"
         )
-    holds = f"{table.source}: column {name} holds {some(sorted(seen))}"
+    holds = f"{table.source}: column {name} holds {short_list(sorted(seen))}"
     if paying:
         if len(seen - set(paying)) > 1 or (seen - {"0", ""} and not seen & set(paying)):
             raise MatchingError(
-                f"{holds}, not {some(paying)} and one other code. "
+                f"{holds}, not {short_list(paying)} and one other code. "
                 "Give each code that means a reinforcer with --rewarded"
             )
         return _among(column, paying).astype(np.float32)
@@ -268,8 +268,9 @@ def _forced(table: Table, coding: Coding) -> tuple[Bools, list[str], list[str]]:
         column = table.cells[names[-1]]
         if is_set(column).all():
             raise MatchingError(
-                f"{table.source}: {test} holds {some(column.levels)}, so every trial would be "
-                f"forced; name the value that means forced, as in {flag('forced', f'{test}=VALUE')}"
+                f"{table.source}: {test} holds {short_list(column.levels)}, so every trial would "
+                "be forced; name the value that means forced, as in "
+                f"{flag('forced', f'{test}=VALUE')}"
             )
         forced |= is_set(column)
     return forced, names, tests
@@ -316,15 +317,15 @@ def read_trials(table: Table, coding: Coding, kept: Bools) -> Trials:
     if ((rewards != 0) & (rewards != 1) & answered).any():
         reading += f", amounts from {rewards[answered].min():g} to {rewards[answered].max():g}"
     elif len(paid) == 1:
-        reading += f" = {some(_listed(coding.rewarded) or ['1'])}"
-    codes = f", coded {some(_listed(coding.missed))}" if coding.missed else ""
+        reading += f" = {short_list(_listed(coding.rewarded) or ['1'])}"
+    codes = f", coded {short_list(_listed(coding.missed))}" if coding.missed else ""
     missed = f"{np.count_nonzero(unanswered)} missed{codes}"
     notes = [f"Choices: {choice} ({first} / {second}; {missed}). Rewards: {reading}"]
     if len(paid) == 1 and (n_unearned := np.count_nonzero(rewards[unanswered] > 0)):
         notes.append(f"{n_unearned} rewards on missed trials are credited to neither option")
     forced, marks, tests = _forced(table, coding)
     if tests:
-        notes.append(f"Forced: {some(tests)} ({np.count_nonzero(forced)} trials, not scored)")
+        notes.append(f"Forced: {short_list(tests)} ({np.count_nonzero(forced)} trials, not scored)")
     if free := found_in(table, coding.free_reward):
         rewards, offered, reading = _with_free_rewards(table, free, choices, options, rewards)
         forced |= offered

@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from ..errors import MatchingError
-from ..result import some
+from ..result import short_list
 from . import formats
 from .formats import delimited, medpc, workbook
 from .formats.source import Source
@@ -91,7 +91,7 @@ def _in_folder(folder: str, warnings: list[str]) -> list[str]:
         raise MatchingError(f"{folder} holds no MED-PC file and no table")
     if others := sorted(set(paths) - set(wanted)):
         warnings.append(
-            f"skipped, as they are not {kind}: {some(map(os.path.basename, others), 3)}"
+            f"skipped, as they are not {kind}: {short_list(map(os.path.basename, others), 3)}"
         )
     return wanted
 

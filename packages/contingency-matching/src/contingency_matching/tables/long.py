@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays import Ints
 from ..errors import MatchingError
-from ..result import some
+from ..result import short_list
 from .cells import as_number, labels_of
 from .column import Column, renumber
 from .names import SIDE_PAIRS, SIDES, kind_of
@@ -69,7 +69,9 @@ def widen(table: Table, name: str) -> Table:
     _, examples, sides = np.unique(labels, return_index=True, return_inverse=True)
     levels = [table.cells[name][row] for row in examples]
     if not 2 <= len(levels) <= 9:
-        raise MatchingError(f"{table.source}: {name} holds {some(levels)}, not 2 to 9 alternatives")
+        raise MatchingError(
+            f"{table.source}: {name} holds {short_list(levels)}, not 2 to 9 alternatives"
+        )
     spelt = list(map(caseless, levels))
     known = next((pair for pair in SIDE_PAIRS if set(pair) == set(spelt)), sorted(spelt))
     order = [spelt.index(side) for side in known]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..errors import MatchingError
-from ..result import some
+from ..result import short_list
 from .cells import numbers_in
 from .names import (
     KINDS,
@@ -77,7 +77,7 @@ def _ask(table: Table, cause: str) -> MatchingError:
             "per event --response SIDE=CODE and --reinforcer SIDE=CODE"
         )
     return MatchingError(
-        f"{table.source}: {cause}. Its columns are {some(table.cells, 40)}. "
+        f"{table.source}: {cause}. Its columns are {short_list(table.cells, 40)}. "
         f"Name them with {_suggestion(table)}. {hint}."
     )
 

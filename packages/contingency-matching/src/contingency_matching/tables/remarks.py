@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import Bools, Ints
-from ..result import some
+from ..result import short_list
 from .cells import as_number, code, numbers_in
 from .column import Column
 from .table import Table
@@ -17,7 +17,7 @@ HEADING = "heading"
 def _leave_out(table: Table, dropped: Bools, why: str, warnings: list[str]) -> Table:
     if not dropped.any():
         return table
-    warnings.append(f"left out as {why}: row {some(table.row_numbers[dropped].tolist())}")
+    warnings.append(f"left out as {why}: row {short_list(table.row_numbers[dropped].tolist())}")
     return table.take(np.flatnonzero(~dropped))
 
 

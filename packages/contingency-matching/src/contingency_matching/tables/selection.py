@@ -9,7 +9,7 @@ import numpy as np
 
 from ..arrays import Bools, Ints
 from ..errors import MatchingError
-from ..result import some
+from ..result import short_list
 from .cells import as_number, code, labels_of, numbers_in
 from .column import SAMPLE_ROWS, Column, changes, renumber
 from .names import MAYBE_SUBJECTS, SUBJECTS, named
@@ -38,7 +38,7 @@ def without_columns(table: Table, names: Names) -> Table:
 
 def unused_notes(unused: Sequence[str]) -> list[str]:
     """The note that ends the account of a table's columns."""
-    return [f"Not used: {some(unused)}"] if unused else []
+    return [f"Not used: {short_list(unused)}"] if unused else []
 
 
 def serial_number(cell: str) -> float | None:
@@ -63,7 +63,9 @@ def passes(table: Table, test: str) -> Bools:
         limit, numbers = serial_number(value), {cell: serial_number(cell) for cell in distinct}
         odd = [cell for cell, number in numbers.items() if number is None and code(cell)]
         if limit is None or odd:
-            raise MatchingError(f"the filter {test!r} needs numbers, not {some(odd or [value])!r}")
+            raise MatchingError(
+                f"the filter {test!r} needs numbers, not {short_list(odd or [value])!r}"
+            )
         passing = {c for c, n in numbers.items() if n is not None and ORDERINGS[sign](n, limit)}
     else:
         present = set(map(code, distinct))
@@ -74,7 +76,7 @@ def passes(table: Table, test: str) -> Bools:
         if wanted - present:
             raise MatchingError(
                 f"{table.source}: the filter {test!r} names a value that column {name} does not "
-                f"have; it has {some(distinct)}"
+                f"have; it has {short_list(distinct)}"
             )
         passing = {cell for cell in distinct if (code(cell) in wanted) != (sign == "!=")}
     return table.cells[name].mapped(passing.__contains__, bool)
@@ -185,8 +187,9 @@ def _kept_apart(table: Table, name: str, keys: Sequence[str], warnings: list[str
             for own in spellings[1:]:
                 labels[own] = labels.max() + 1
             warnings.append(
-                f"{name} {some(column[own[0]] for own in spellings)} differ only in letter case, "
-                "and are kept apart because each has its own rows for the same conditions"
+                f"{name} {short_list(column[own[0]] for own in spellings)} differ only in "
+                "letter case, and are kept apart because each has its own rows for the same "
+                "conditions"
             )
     return labels
 

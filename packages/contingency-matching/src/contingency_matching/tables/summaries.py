@@ -7,7 +7,7 @@ import numpy as np
 
 from ..arrays import Bools, Floats, Ints
 from ..errors import MatchingError
-from ..result import some
+from ..result import short_list
 from .cells import labels_of, numbers_in
 from .column import Column, changes
 from .selection import label_rows
@@ -229,6 +229,6 @@ def without_summaries(
                 "or, if that is a subject's or a condition's name, give --keep-summaries"
             )
     if (lost := is_summary & kept).any():
-        rows = some(table.row_numbers[lost].tolist())
+        rows = short_list(table.row_numbers[lost].tolist())
         warnings.append(f"left out as summaries of other rows (or --keep-summaries): row {rows}")
     return kept & ~is_summary

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..arrays import Ints
 from ..errors import MatchingError
-from ..result import some
+from ..result import short_list
 from .column import Column
 
 FILE = "file"
@@ -83,7 +83,8 @@ class Table:
         alike = [column for column in self.cells if fold(column) == fold(name)]
         if name not in self.cells and len(alike) != 1:
             raise MatchingError(
-                f"{self.source} has no column {name!r}; its columns are {some(self.cells, 40)}"
+                f"{self.source} has no column {name!r}; "
+                f"its columns are {short_list(self.cells, 40)}"
             )
         return name if name in self.cells else alike[0]
 
@@ -156,8 +157,8 @@ def joined(tables: Sequence[Table]) -> Table:
         shared = part.keys() & parts[0].keys()
         if 2 * len(shared) <= max(len(part), len(parts[0])):
             raise MatchingError(
-                f"{table.source} has the columns {some(part)}, but {first.source} has "
-                f"{some(parts[0])}; give files of one layout"
+                f"{table.source} has the columns {short_list(part)}, but {first.source} has "
+                f"{short_list(parts[0])}; give files of one layout"
             )
         # A file's own column of that name could repeat from file to file.
         own = part.get(FILE)

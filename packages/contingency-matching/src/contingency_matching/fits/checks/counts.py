@@ -235,14 +235,14 @@ def _coded_row(fitted: Fitted, is_code: Bools) -> int | None:
         if len(strays := rows[is_huge.any(axis=1) | is_twice | is_code[rows].all(axis=1)]):
             return int(strays[0])
     has_nines = np.asarray(np.isin(terms, NINES).any(axis=1))
-    for points in fitted.groups:
-        own = points.rows[has_nines[points.rows]]
-        # Among many counts of that size, one or another is 999 by chance.
-        n_near = sum(np.count_nonzero(abs(terms[points.rows] - code) < 50) for code in NINES)
-        if len(own) > n_near / 10 and fitted.is_moved_by(
-            fitted.without(has_nines), points, NINES_SHIFT
-        ):
-            return int(own[0])
+    # Among many counts of that size, one or another is 999 by chance.
+    n_near = sum(np.count_nonzero(abs(terms - code) < 50) for code in NINES)
+    if has_nines.sum() > n_near / 10:
+        without = fitted.without(has_nines)
+        for points in fitted.groups:
+            own = points.rows[has_nines[points.rows]]
+            if len(own) and fitted.is_moved_by(without, points, NINES_SHIFT):
+                return int(own[0])
     return fitted.first_stray(np.asarray(is_code.any(axis=1)), 5 * ALPHA)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from ...arrays import Floats, Ints
 from ...errors import MatchingError
 from ...law.line import LN_10
-from ...result import some
+from ...result import short_list
 from ...tables.cells import labels_of, numbers_in
 from ...tables.column import SAMPLE_ROWS, Column, changes, renumber
 from ...tables.dates import date_readings
@@ -75,29 +75,37 @@ class Lines:
     lacks_subject: bool
     last: int | None = None
 
-    def _cells(self, levels: Ints) -> tuple[Floats, Ints]:
-        """The terms of each level within each point, and a row of each."""
+    def _cells(self, levels: Ints) -> tuple[Floats, Ints, bool]:
+        """The terms of each level within each point, a row of each, and whether that is by design.
+
+        A label that falls on a point's rows by chance cuts it into uneven parts.
+        """
         points = self.points
         if len(points.sizes) == len(points.rows):
-            return self.sums(points), points.rows
-        is_start = changes(levels[points.rows])
+            return self.sums(points), points.rows, True
+        # Trials are summed a run at a time, as there may be millions.
+        is_start = changes(levels[points.rows]) | (not self.per_trial)
         is_start[points.starts] = True
-        # A piece is a run of one level. Sessions before the steady state would hide a split.
-        starts = np.arange(len(points.rows)) if self.last else np.flatnonzero(is_start)
+        starts = np.flatnonzero(is_start)
         pieces = Points(points.table, points.rows, np.diff(starts, append=len(points.rows)))
         terms, heads = np.nan_to_num(self.sums(pieces)), points.rows[starts]
         cells = combined(np.searchsorted(points.starts, starts, side="right"), levels[heads])
-        if self.last:
-            for own in split(cells):
-                terms[own[: -self.last]] = 0
+        sizes = np.bincount(cells, pieces.sizes)
+        is_designed = len(sizes) == len(points.sizes) or sizes.std() < 0.15 * sizes.mean()
+        if self.last:  # Sessions before the steady state would hide a split.
+            late = np.sort(np.concatenate([own[-self.last :] for own in split(cells)]))
+            terms, heads, cells = terms[late], heads[late], cells[late]
+        if not (is_designed or self.per_trial):
+            return terms, heads, False
+        # A condition's sessions miss the line alike, so together they are one piece of evidence.
         sums = np.column_stack([np.bincount(cells, term) for term in terms.T]).astype(float)
-        return sums, heads[np.unique(cells, return_index=True)[1]]
+        return sums, heads[np.unique(cells, return_index=True)[1]], bool(is_designed)
 
     def split_by(self, levels: Ints, *, may_be_subject: bool = True) -> bool:
         """Whether, within the groups, the points of each level lie on a line of their own."""
         if not 1 < n_distinct(levels[self.points.rows]) <= 0.65 * len(self.points.rows):
             return False
-        terms, rows = self._cells(levels)
+        terms, rows, is_designed = self._cells(levels)
         x, y = log_ratios(terms)
         usable = np.isfinite(x + y)
         if usable.sum() < 4:
@@ -119,7 +127,7 @@ class Lines:
         rivals = off_lines(x, y, groups, parts), off_lines(x, y, parts, parts)
         sizes = np.bincount(parts)
         in_blocks = changes(parts).sum() == len(sizes) and sizes.min() >= 3
-        alpha = 5 * ALPHA if self.last or (in_blocks and np.ptp(sizes) <= 1) else ALPHA
+        alpha = 5 * ALPHA if in_blocks and np.ptp(sizes) <= 1 else ALPHA
         if any(matters(pooled, rival, alpha) for rival in rivals):
             return True
         if not (may_be_subject and self.lacks_subject and spans_conditions):
@@ -127,14 +135,15 @@ class Lines:
         if not _lie_far_apart(x, y, groups, parts):
             return False
         # Laid out as subjects are, the design is evidence enough, whatever the scatter.
-        is_listed = in_blocks and len(x) == usable.sum() and sizes.max() <= MAX_CONDITIONS
-        if _repeat_conditions(x, groups, parts) or (is_listed and not self.per_trial):
+        is_short = len(x) == usable.sum() and sizes.max() <= MAX_CONDITIONS
+        is_listed = in_blocks and is_short and not self.per_trial
+        if is_designed and (is_listed or _repeat_conditions(x, groups, parts)):
             return True
         return any(matters(pooled, rival, alpha, min_share=0) for rival in rivals)
 
 
 def _ask_about_split(table: Table, name: str, *others: str) -> MatchingError:
-    values = some(filter(None, table.cells[name].levels), 4)
+    values = short_list(filter(None, table.cells[name].levels), 4)
     options = [
         f"{flag('subject', name)} (a fit for each, and their mean)",
         f"{flag('compare', name)} (and their differences)",
@@ -190,7 +199,9 @@ def check_splits(table: Table, names: Sequence[str], lines: Lines) -> None:
             continue
         for part in _label_parts(column):
             if lines.split_by(labels_of(part)):
-                finding = f"part of {name} ({some(part.levels, 4)}) marks rows with their own line"
+                finding = (
+                    f"part of {name} ({short_list(part.levels, 4)}) marks rows with their own line"
+                )
                 raise ask(table, finding, ["that part a column of its own", flag("ignore", name)])
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from ...errors import MatchingError
-from ...result import some
+from ...result import short_list
 from ..column import Column
 from ..table import Table
 
@@ -40,7 +40,7 @@ def _names(rows: Sequence[Sequence[str]], at: int, source: str) -> list[str]:
     repeated = [name for name, count in Counter(filter(None, names)).items() if count > 1]
     if repeated:
         raise MatchingError(
-            f"{source} has more than one column named {some(repeated)}; "
+            f"{source} has more than one column named {short_list(repeated)}; "
             "give each column its own name, in one header row"
         )
     return names

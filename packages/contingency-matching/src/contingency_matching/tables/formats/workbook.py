@@ -3,11 +3,12 @@
 import io
 import re
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from ...errors import MatchingError
-from ...result import some
+from ...result import short_list
+from ..cells import EITHER
 from ..column import as_text
 from ..table import Table
 from .grid import from_rows
@@ -59,10 +60,9 @@ def _without_gaps(source: Source) -> tuple[bytes, Sequence[int]]:
     return packed.getvalue(), numbers
 
 
-def _filled_rows(sheet: Any, numbers: Sequence[int]) -> Iterator[tuple[int, list[str]]]:
-    for number, row in zip(numbers, sheet.iter_rows(), strict=False):
-        if row.count("") < len(row):
-            yield number, list(map(as_text, row))
+def _filled_rows(sheet: Any, numbers: Sequence[int]) -> list[tuple[int, list[Any]]]:
+    rows = zip(numbers, sheet.iter_rows(), strict=False)
+    return [(number, row) for number, row in rows if row.count("") < len(row)]
 
 
 def read(source: Source) -> Table:
@@ -84,7 +84,10 @@ def read(source: Source) -> Table:
     tables = [name for name in filled if sheets[name].width > 1] or filled or names[:1]
     if len(tables) != 1:
         raise MatchingError(
-            f"{source.name} has the sheets {some(book.sheet_names)}; choose one with --sheet"
+            f"{source.name} has the sheets {short_list(book.sheet_names)}; choose one with --sheet"
         )
-    rows = _filled_rows(sheets[tables[0]], numbers) if filled else ()
-    return from_rows(rows, source.name, ",")
+    rows = _filled_rows(sheets[tables[0]], numbers) if filled else []
+    # A number has no decimal mark to doubt, but 1.780 stored as text may be a thousand and more.
+    texts = {cell for _, row in rows for cell in row if isinstance(cell, str)}
+    separator = ";" if any(EITHER.fullmatch(text.strip()) for text in texts) else ","
+    return from_rows(((n, list(map(as_text, row))) for n, row in rows), source.name, separator)
