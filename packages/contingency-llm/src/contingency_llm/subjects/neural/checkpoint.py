@@ -44,6 +44,14 @@ def find_device(name: str) -> torch.device:
     return device
 
 
+def keep_freed_memory() -> None:
+    """Spare the page faults of giving each layer's temporary arrays back to the system.
+
+    glibc keeps blocks up to the size of the largest that was ever freed, if under 32 MiB.
+    """
+    torch.empty(31 << 20, dtype=torch.uint8)
+
+
 def memory_bytes(device: torch.device) -> float:
     """All of a device's memory, not what is free now, so that a resumed run chooses alike."""
     if device.type == "cpu":

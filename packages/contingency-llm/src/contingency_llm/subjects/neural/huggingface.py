@@ -18,7 +18,7 @@ from ...core.media import Medium
 from ...core.query import Query, Task
 from ...core.subject import Call
 from ...errors import LlmError
-from .checkpoint import DTYPES, Checkpoint, find_device, loading
+from .checkpoint import DTYPES, Checkpoint, find_device, keep_freed_memory, loading
 from .network import Network, Reading, weights_digest
 from .reading import Job, Tokens
 from .recordings import ACTIVATIONS
@@ -82,6 +82,7 @@ class HuggingFaceModel(Network):
         self._n_tokens_checked = 0
         if dtype and str(dtype).removeprefix("torch.") not in DTYPES:
             raise LlmError(f"dtype is one of {', '.join(DTYPES)}, not {dtype!r}")
+        keep_freed_memory()
         with loading(name):
             self._checkpoint = checkpoint = Checkpoint(source, revision) if source else None
             if checkpoint:

@@ -245,17 +245,7 @@ class Network(Subject):
     def _answer(self, module: Any, queries: Sequence[Query]) -> list[Answer]:
         task, jobs = queries[0].task, self._jobs(queries)
         recorded = [recordings.record(self, module, job, task.record) for job in jobs]
-        # A growing history is its chain's own. Other prompts share a cache with all that begin
-        # alike, and only caches in use are kept.
-        growing = task.context.name == "cumulative" and task.learning == "in_context"
-        reading, caches = task.state(Reading), dict[object, Cache]()
-        for query, job in zip(queries, jobs, strict=True):
-            start = query.blocks[:-1][:1]
-            if growing:
-                job.cache = query.state(Cache)
-            else:
-                job.cache = caches.setdefault(start, reading.caches.get(start, Cache()))
-        reading.caches = caches
+        _assign_caches(queries, jobs)
         answers: list[Answer] = []
         if task.response_mode == "choice":
             self.read(module, jobs, task)
@@ -289,3 +279,18 @@ class Network(Subject):
                 break
         written = [job.prompt[start:] for job, start in zip(jobs, starts, strict=True)]
         return [self.decode([t for t in each if t not in stop_tokens], task) for each in written]
+
+
+def _assign_caches(queries: Sequence[Query], jobs: Sequence[Job]) -> None:
+    """A growing history has its chain's own cache. Other prompts that begin alike share one."""
+    task = queries[0].task
+    grows = task.context.name == "cumulative" and task.learning == "in_context"
+    reading, in_use = task.state(Reading), dict[object, Cache]()
+    for query, job in zip(queries, jobs, strict=True):
+        if grows:
+            job.cache = query.state(Cache)
+            continue
+        # Under totals a prompt is one block, whose instructions name the options in their order.
+        start = query.trial.options if task.context.name == "totals" else query.blocks[:-1][:1]
+        job.cache = in_use.setdefault(start, reading.caches.get(start, Cache()))
+    reading.caches = in_use

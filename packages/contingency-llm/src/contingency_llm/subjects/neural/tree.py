@@ -14,17 +14,16 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any
 
-import numpy as np
 import torch
 from transformers import AttentionInterface
 
 from ...core.records import shared_length
+from .attention import ROOT, TreeAttention
 from .reading import Job, Tokens
 
 _ATTENTION = "contingency_tree"
 TREE_TOKENS = 512  # A tree's attention is quadratic.
 _PACK_TOKENS = 1024  # A pack's logits are large.
-_ROOT = -1
 
 
 class _Tree:
@@ -39,7 +38,6 @@ class _Tree:
         self.positions: list[int] = []
         self._parents: list[int] = []
         self._children: dict[tuple[int, int], int] = {}
-        self._masks: dict[tuple[int, int | None], torch.Tensor] = {}
         self.predictors: list[list[list[int]]] = []  # Job, continuation, token: the node before it.
         previous: Tokens = []
         path: list[int] = []
@@ -47,10 +45,11 @@ class _Tree:
         for job in reversed(jobs):
             fresh = job.prompt[self.n_cached :]
             path = path[: shared_length(previous, fresh)]
-            path += self._grow(path[-1] if path else _ROOT, fresh[len(path) :])
+            path += self._grow(path[-1] if path else ROOT, fresh[len(path) :])
             previous = fresh
             ends = [[path[-1], *self._grow(path[-1], tokens[:-1])] for tokens in job.continuations]
             self.predictors.insert(0, ends or [[path[-1]]])
+        self.attend = TreeAttention(self.cache, self.n_cached, self._parents, self.positions)
 
     def _grow(self, node: int, tokens: Tokens) -> list[int]:
         nodes = []
@@ -60,56 +59,10 @@ class _Tree:
                 self.tokens.append(token)
                 self._parents.append(parent)
                 self.positions.append(
-                    self.n_cached if parent == _ROOT else self.positions[parent] + 1
+                    self.n_cached if parent == ROOT else self.positions[parent] + 1
                 )
             nodes.append(node)
         return nodes
-
-    def _mask(self, n_groups: int, window: int | None, like: torch.Tensor) -> torch.Tensor:
-        if (n_groups, window) not in self._masks:
-            seen = np.zeros((len(self.tokens), self.n_cached + len(self.tokens)), dtype=bool)
-            seen[:, : self.n_cached] = True
-            for node, parent in enumerate(self._parents):
-                if parent != _ROOT:
-                    seen[node] = seen[parent]
-                seen[node, self.n_cached + node] = True
-            if window:
-                keys = np.array([*range(self.n_cached), *self.positions])
-                seen &= keys > np.array(self.positions)[:, None] - window
-            mask = like.new_zeros(seen.shape).masked_fill_(
-                torch.from_numpy(~seen).to(like.device), -torch.inf
-            )
-            self._masks[n_groups, window] = mask.repeat(n_groups, 1)
-        return self._masks[n_groups, window]
-
-    def attend(
-        self,
-        layer: int,
-        query: torch.Tensor,
-        key: torch.Tensor,
-        value: torch.Tensor,
-        scale: float | None,
-        window: int | None,
-    ) -> torch.Tensor:
-        """Each is (heads, tokens, width); keys and values may have fewer heads."""
-        n_heads, n_tokens, width = key.shape
-        start, end = self.n_cached, self.n_cached + n_tokens
-        stored = self.cache.layers.get(layer)
-        if stored is None or stored.shape[2] < end:
-            grown = self.cache.layers[layer] = key.new_empty(2, n_heads, end + end // 4 + 64, width)
-            if stored is not None:
-                grown[:, :, :start] = stored[:, :, :start]
-            stored = grown
-        stored[0, :, start:end], stored[1, :, start:end] = key, value
-        # Heads that share keys are stacked as more queries, which saves copying the cache.
-        attended = torch.nn.functional.scaled_dot_product_attention(
-            query.reshape(1, n_heads, -1, width),
-            stored[:1, :, :end],
-            stored[1:, :, :end],
-            self._mask(len(query) // n_heads, window, query),
-            scale=scale,
-        )
-        return attended.reshape(query.shape)
 
 
 @dataclass
@@ -135,14 +88,14 @@ def _attend(
     if any(others.get(name) is not None for name in ("softcap", "s_aux", "position_bias")):
         raise NotImplementedError("more than plain attention")
     pack = _pack.get()
-    sizes = [len(tree.tokens) for tree in pack.trees]
-    pieces = zip(pack.trees, *(x[0].split(sizes, dim=1) for x in (query, key, value)), strict=True)  # type: ignore[no-untyped-call]
-    attended = [
-        tree.attend(pack.n_layers, q, k, v, scaling, sliding_window) for tree, q, k, v in pieces
-    ]
+    attended, end = [], 0
+    for tree in pack.trees:
+        start, end = end, end + len(tree.tokens)
+        own = [each[0, :, start:end].transpose(0, 1) for each in (query, key, value)]
+        attended.append(tree.attend(pack.n_layers, own[0], own[1], own[2], scaling, sliding_window))
     pack.n_layers += 1
     pack.windowed |= bool(sliding_window)
-    return torch.cat([each.transpose(0, 1) for each in attended])[None], None
+    return torch.cat(attended)[None], None
 
 
 AttentionInterface.register(_ATTENTION, _attend)
@@ -164,37 +117,34 @@ def _chunks(jobs: list[Job]) -> Iterator[list[Job]]:
 
 
 def _read_pack(model: Any, trees: Sequence[_Tree]) -> _Pack:
+    """Read some trees in one pass of the model, and fill in their jobs."""
     rows: dict[int, int] = {}  # A node of the pack -> its row of logits.
-    wanted: list[tuple[int, int]] = []
+    scored_rows: list[int] = []
+    scored_tokens: Tokens = []
     first_rows, offset = [], 0
     for tree in trees:
         for job, predictors in zip(tree.jobs, tree.predictors, strict=True):
-            own = [
-                [rows.setdefault(offset + node, len(rows)) for node in each] for each in predictors
-            ]
-            first_rows.append(own[0][0])
-            for at, tokens in zip(own, job.continuations, strict=False):
-                wanted += zip(at, tokens, strict=True)
+            first_rows.append(rows.setdefault(offset + predictors[0][0], len(rows)))
+            for nodes, tokens in zip(predictors, job.continuations, strict=False):
+                scored_rows += [rows.setdefault(offset + node, len(rows)) for node in nodes]
+                scored_tokens += tokens
         offset += len(tree.tokens)
         tree.cache.tokens = []  # Until the pass has ended, its keys are half written.
 
+    tokens = [token for tree in trees for token in tree.tokens]
+    positions = [position for tree in trees for position in tree.positions]
     pack = _Pack(trees)
     reset = _pack.set(pack)
     try:
         logits = model(
-            input_ids=torch.tensor(
-                [[t for tree in trees for t in tree.tokens]], device=model.device
-            ),
-            position_ids=torch.tensor(
-                [[p for tree in trees for p in tree.positions]], device=model.device
-            ),
+            input_ids=torch.tensor([tokens], device=model.device),
+            position_ids=torch.tensor([positions], device=model.device),
             logits_to_keep=torch.tensor(list(rows), device=model.device),
             use_cache=False,
         ).logits[0]
     finally:
         _pack.reset(reset)
-    at_rows, tokens = [row for row, _ in wanted], [token for _, token in wanted]
-    values = iter(logits.float().log_softmax(-1)[at_rows, tokens].tolist())
+    values = iter(logits.float().log_softmax(-1)[scored_rows, scored_tokens].tolist())
     for job, row in zip((job for tree in trees for job in tree.jobs), first_rows, strict=True):
         job.scores = [sum(next(values) for _ in tokens) for tokens in job.continuations]
         job.logits = None if job.continuations else logits[row]
