@@ -21,7 +21,7 @@ def respond_and_compare(queries):
     (answer,), (query,) = respond(queries), queries
     if query.number % EVERY == EVERY // 2:
         start_s = time.process_time()
-        inputs = subject.tokenizer(subject.text(query.prompt, query), return_tensors="pt")
+        inputs = subject.tokenizer(subject._text(query.prompt, query), return_tensors="pt")
         with torch.inference_mode():
             logits = subject.model(**inputs, use_cache=False, logits_to_keep=1).logits[0, -1]
         ours = torch.tensor(answer.log_probabilities).softmax(-1)
@@ -40,6 +40,6 @@ for chat_turns in (False, True):
     ours_s, afresh_s = time.process_time() - start_s - sum(plain_s), EVERY * sum(plain_s)
     print(
         f"{'turns' if chat_turns else 'text'}: {ours_s:.1f} s against {afresh_s:.0f} s, "
-        f"{afresh_s / ours_s:.1f}x (target 10x); options hold {results.option_mass:.1%}; "
+        f"{afresh_s / ours_s:.1f}x; options hold {results.option_mass:.1%}; "
         f"largest difference in probability {np.max(gaps):.1e}"
     )

@@ -21,7 +21,7 @@ def libraries():
 
 @pytest.fixture(scope="module")
 def gpt2():
-    return cg.load("gpt2")
+    return cg.load("gpt2", device="auto")
 
 
 @pytest.fixture(scope="module")
@@ -96,6 +96,15 @@ def test_other_architectures_reuse_prefixes_only_where_that_is_exact(gpt2, kind,
     assert_plain(subject, Rows(stimuli=rows, options=["a sum", "no sense"]), every=9)
 
 
+@pytest.mark.parametrize("window", [None, 40])
+def test_many_chains_read_in_blocks_equal_a_plain_pass(gpt2, window):
+    """Twenty chains under totals make bushy trees, whose attention leaves most keys out."""
+    sizes = {"num_key_value_heads": 2, "intermediate_size": 32}
+    subject = tiny("mistral", gpt2, sliding_window=window, **sizes)
+    assert_plain(subject, ConcurrentVI(steps=8, temperature=50), every=3)
+    assert subject.reuses_prefixes
+
+
 def test_the_concepts_page_runs_as_written(gpt2):
     trial = cg.Trial(
         cg.Stimulus(text="Letters: T X S"),
@@ -110,7 +119,6 @@ def test_the_concepts_page_runs_as_written(gpt2):
         n_participants=2,
         seed=1,
     )
-    gpt2 = cg.load("gpt2", device="auto")
     cg.subjects.ExemplarLearner(c=2.0), cg.subjects.BayesianLearner(decision="sample")
     results = cg.run(cg.paradigms.ArtificialGrammar(), gpt2)
     found = results.contrast(

@@ -69,7 +69,9 @@ def plain_score(model, words, text, spellings):
     start, scores = len(words(text).input_ids), []
     for spelling in spellings:
         tokens = words(text + spelling, return_tensors="pt").input_ids
+        n_new = tokens.shape[1] - start
         with torch.no_grad():
-            logs = model(input_ids=tokens, use_cache=False).logits[0].log_softmax(-1)
-        scores.append(sum(logs[i - 1, tokens[0, i]] for i in range(start, tokens.shape[1])))
+            logits = model(input_ids=tokens, use_cache=False, logits_to_keep=n_new + 1).logits
+        logs = logits[0, -n_new - 1 : -1].log_softmax(-1)
+        scores.append(logs[range(n_new), tokens[0, start:]].sum())
     return torch.stack(scores).logsumexp(0).item()

@@ -41,6 +41,7 @@ def without_thoughts(text: str) -> str:
 
 
 def fold(text: str) -> str:
+    """The text as it is compared: without case, full-width forms or outer spaces."""
     return unicodedata.normalize("NFKC", text).casefold().strip()
 
 
@@ -62,8 +63,8 @@ def _unwrapped(text: str) -> str:
 def read_opening(text: str, options: Sequence[str]) -> str | None:
     """The option with which `text` begins. That is the answer where a prefill led up to it."""
     longest_first = "|".join(map(re.escape, sorted(options, key=len, reverse=True)))
-    found = re.match(rf"{_MARKUP}?({longest_first})(?![a-z0-9]|[.,]\d)", text.strip(), re.I)
-    return read_option(found[1], options) if found else None
+    opening = re.match(rf"{_MARKUP}?({longest_first})(?![a-z0-9]|[.,]\d)", text.strip(), re.I)
+    return read_option(opening[1], options) if opening else None
 
 
 def read_option(text: str, options: Sequence[str]) -> str | None:

@@ -42,8 +42,8 @@ class Framing:
 
     def earlier_answer(self, block: str) -> str | None:
         """The model's own words, if this block of a prompt stands for one of its turns."""
-        found = _EARLIER_ANSWER.fullmatch(block) if self.turns else None
-        return found[1] if found else None
+        match = _EARLIER_ANSWER.fullmatch(block) if self.turns else None
+        return match[1] if match else None
 
     def messages(self, prompt: str, prefill: str = "") -> list[Message]:
         """A prompt as the messages of a chat, with the system prompt first and the prefill last."""
@@ -61,7 +61,7 @@ class Framing:
         if not self.sums_spellings:
             return [[space + option] for option in options]
         folded = [fold(option) for option in options]
-        found = []
+        spellings = []
         for option in options:
             cases = [option]
             if folded.count(fold(option)) == 1:  # Else their case is what tells options apart.
@@ -70,8 +70,8 @@ class Framing:
             # Without its space, an option could be the end of the word before it.
             joins = _is_spaced_letter(stem[-1:]) and _is_spaced_letter(option[0])
             spaces = [space, " "] if joins else [space, " ", ""]
-            found.append(list(dict.fromkeys(gap + case for gap in spaces for case in cases)))
-        return found
+            spellings.append(list(dict.fromkeys(gap + case for gap in spaces for case in cases)))
+        return spellings
 
 
 def _is_spaced_letter(character: str) -> bool:
@@ -192,8 +192,8 @@ def _around(text: str, messages: Sequence[str]) -> list[str]:
     """The text before, between and after the messages."""
     pieces = []
     for message in messages:
-        before, found, text = text.partition(message)
-        if not found:
+        before, kept, text = text.partition(message)
+        if not kept:
             raise LlmError("its chat template drops a message")
         pieces.append(before)
     return [*pieces, text]

@@ -21,7 +21,13 @@ MARK = re.compile(r"(⟦(?:image|audio):[0-9a-f]{16}⟧)")
 
 
 class Medium:
-    """One image or sound. A file is read on first use."""
+    """One image or sound. A file is read on first use.
+
+    Args:
+        kind: "image" or "audio".
+        source: A path. An image may also be a PIL image, or an array of floats from 0 to 1 or of
+            integers from 0 to 255. A sound may be a pair of a waveform and its rate in Hz.
+    """
 
     def __init__(self, kind: str, source: Any) -> None:
         self.kind, self.source = kind, source
@@ -31,6 +37,7 @@ class Medium:
 
     @cached_property
     def digest(self) -> str:
+        """A short hash of its content."""
         if self.path:
             try:
                 content = self.path.read_bytes()
@@ -50,6 +57,7 @@ class Medium:
         return f"⟦{self.kind}:{self.digest}⟧"
 
     def image(self) -> Image:
+        """The image in RGB, upright, and on white where it was transparent."""
         pil = import_extra("PIL.Image", "local")
         try:
             if self.path:
@@ -71,7 +79,7 @@ class Medium:
         return flat
 
     def waveform(self, rate_hz: int) -> NDArray[np.float32]:
-        """Mono samples at the given rate."""
+        """The sound, mixed to mono and resampled to the given rate."""
         from scipy.signal import resample_poly
 
         try:

@@ -27,8 +27,11 @@ def template_fields(template: str) -> frozenset[str]:
 
 
 def check_fields(template: str, known: Collection[str]) -> None:
-    for name in sorted(template_fields(template) - set(known)):
-        raise LlmError(f"the template's field {{{name}}} is unknown; there are {', '.join(known)}")
+    """Raise LlmError if the template places a field that is not among the known ones."""
+    if unknown := template_fields(template) - set(known):
+        raise LlmError(
+            f"the template's field {{{min(unknown)}}} is unknown; there are {', '.join(known)}"
+        )
 
 
 def render_stimulus(trial: Trial, template: str, media: Collection[str]) -> str:
@@ -37,9 +40,9 @@ def render_stimulus(trial: Trial, template: str, media: Collection[str]) -> str:
     marks = {kind: medium.mark for kind, medium in stimulus.media.items() if kind in media}
     values = {**trial.condition, "text": stimulus.text or "", **marks}
     placed = template_fields(template)
-    values |= {
-        name: values[name.lower()] for name in placed - set(values) if name.lower() in values
-    }
+    for name in placed - set(values):
+        if name.lower() in values:  # A table's headers are read in lower case.
+            values[name] = values[name.lower()]
     try:
         text = template.format_map(values)
     except KeyError as error:

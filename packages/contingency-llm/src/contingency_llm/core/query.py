@@ -73,10 +73,13 @@ class Task:
     _states: dict[type, object] = field(default_factory=dict)
 
     def state(self, kind: type[T]) -> T:
-        """The subject's own object for this run.
+        """Keep an object of the subject's own for this run.
 
         Args:
             kind: A class that can be called with no arguments, as it is on first use.
+
+        Returns:
+            The same instance of it every time.
         """
         return _one_of(kind, self._states)
 
@@ -109,6 +112,7 @@ class Query:
         task: What the whole run asks.
         past: The chain's whole history, which grows. `history` is the part that is shown.
         first_visible: The position in `past` of the first trial that is shown.
+        built: The prompt's blocks once they have been asked for, and None until then.
     """
 
     trial: Trial
@@ -123,10 +127,13 @@ class Query:
     built: tuple[str, ...] | None = None
 
     def state(self, kind: type[T]) -> T:
-        """The subject's own object for this chain. It may only cache what the history holds.
+        """Keep an object for this chain. It may only cache what the history holds.
 
         Args:
             kind: A class that can be called with no arguments, as it is on first use.
+
+        Returns:
+            The same instance of it every time.
         """
         return _one_of(kind, self._states)
 
@@ -164,7 +171,14 @@ class Query:
         return self.task.answer_start(self) if given is None else given
 
     def parts(self, text: str) -> list[str | Medium]:
-        """Some of the prompt's text, cut where it places an image or a sound."""
+        """Cut text where it places an image or a sound.
+
+        Args:
+            text: The prompt, or part of it.
+
+        Returns:
+            Its texts and media in order. A medium has `kind`, `image()` and `waveform(rate_hz)`.
+        """
         if not self.task.media or "⟦" not in text:
             return [text]
         trials = [self.trial, *(seen.trial for seen in self.observations)]

@@ -101,7 +101,7 @@ class Subject:
         concurrency: Calls in flight by default, or None if it makes no calls. Calls carry one
             query each, and are retried and counted against budgets.
         price: What its tokens cost, if known.
-        real: Whether its trials go to a run folder by default.
+        real: Whether its trials are worth keeping, so that they go to a run folder by default.
         runs_own_code: Whether it wraps an object of the user's, whose edits its settings miss.
         settings_before: For a key added to `settings()` in a later release, the value that runs
             stored without it had. For any other such key that value is None.
@@ -155,17 +155,24 @@ class Subject:
     def settings(self) -> dict[str, Any]:
         """Declare all that decides its answers, as JSON values. They are stored, so give no key.
 
-        Stored trials are reused only while these are the same. Those of your own subject are not
-        looked for under ./runs at all until it has this method.
+        Stored trials are reused only while these are the same. A subject of your own that lacks
+        this method reuses them only if you name their folder.
         """
         return {}
 
     def address(self) -> str | None:
-        """Where it is served. Another address is another subject, unless the user says not."""
+        """Give its server's address, or None. Trials from another are reused only on request."""
         return None
 
     def check(self, task: Task) -> None:
-        """Raise LlmError if it cannot do the task. This must spend nothing."""
+        """Refuse a task that it cannot do. This comes first in a run, and must spend nothing.
+
+        Args:
+            task: What the run asks.
+
+        Raises:
+            LlmError: If it lacks an ability, a way of learning or a recording that is needed.
+        """
         wanted = set(task.placed_media)
         if task.response_mode == "generate":
             wanted.add("generate")
@@ -196,15 +203,36 @@ class Subject:
         return {}
 
     def likely_usage(self, query: Query) -> Usage:
-        """What a call will probably use, without thinking."""
+        """Estimate a trial's usage, for a dry run and for sharing a budget.
+
+        Args:
+            query: The trial.
+
+        Returns:
+            The tokens and the cost that are likely without thinking.
+        """
         return self.priced(Usage(1, estimate_tokens(query.prompt), ANSWER_TOKENS))
 
     def most_usage(self, query: Query) -> Usage:
-        """What a call uses if the reply fills its room. A budget counts this until it knows."""
+        """Bound a call's usage. A budget counts this until a call's cost is known.
+
+        Args:
+            query: The trial.
+
+        Returns:
+            The tokens and the cost if the reply fills its room.
+        """
         return self.likely_usage(query)
 
     def priced(self, usage: Usage) -> Usage:
-        """The usage with its cost, where that is missing and can be known."""
+        """Work out a cost from `price`.
+
+        Args:
+            usage: The tokens of a call.
+
+        Returns:
+            The usage with its cost, where that was missing and can be known.
+        """
         unpriced = usage.cost_usd is None and usage.input_tokens
         return self.price.charge(usage) if self.price and unpriced else usage
 

@@ -10,14 +10,23 @@ CACHE_READ_FACTOR, CACHE_WRITE_FACTOR = 0.1, 1.25
 
 
 class Usage(NamedTuple):
-    """Of one call or of many. `input_tokens` includes the cached ones."""
+    """What one call used, or many.
+
+    Attributes:
+        calls: The number of calls.
+        input_tokens: Tokens read, cached ones included.
+        output_tokens: Tokens written, thinking included.
+        cache_read_tokens: The input tokens that came from the provider's cache.
+        cache_write_tokens: The input tokens that were written to it.
+        cost_usd: None if the price or the token count is unknown.
+    """
 
     calls: int = 1
     input_tokens: int = 0
     output_tokens: int = 0
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
-    cost_usd: float | None = None  # None: the price or the token count is unknown.
+    cost_usd: float | None = None
 
     @classmethod
     def from_json(cls, fields: Mapping[str, Any]) -> Usage:
@@ -25,6 +34,7 @@ class Usage(NamedTuple):
         return cls(**{name: value for name, value in fields.items() if name in cls._fields})
 
     def plus(self, other: Usage) -> Usage:
+        """The sum. Its cost is unknown if either's is."""
         cost_usd, more_usd = self.cost_usd, other.cost_usd
         return Usage(
             self.calls + other.calls,
@@ -45,6 +55,7 @@ NOTHING_USED = Usage(calls=0, cost_usd=0.0)
 
 
 def total(usages: Iterable[Usage | None]) -> Usage:
+    """The sum of those that are not None."""
     result = NOTHING_USED
     for usage in filter(None, usages):
         result = result.plus(usage)
@@ -60,6 +71,7 @@ class Price(NamedTuple):
     long_prompt_factor: float = 1.0  # Above 100,000 input tokens.
 
     def charge(self, usage: Usage) -> Usage:
+        """One call's usage with its cost."""
         tokens_in = (
             usage.input_tokens
             + usage.cache_read_tokens * (self.cache_read_factor - 1)
@@ -83,6 +95,7 @@ _CLAUDE_PRICES = {
 
 
 def claude_price(model: str) -> Price | None:
+    """The list price, if the model is known."""
     for pattern, prices in _CLAUDE_PRICES.items():
         if re.fullmatch(f"claude-{pattern}", model):
             return Price(*prices, CACHE_READ_FACTOR, 5 if model == "claude-haiku-5-5" else 1)

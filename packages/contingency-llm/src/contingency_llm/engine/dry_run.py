@@ -84,12 +84,21 @@ def plan_run(
 ) -> Plan:
     """Rehearse a run with stand-in responses. It needs no key, and writes nothing.
 
+    Tokens are estimated at three bytes each, plus what the provider adds for images and for the
+    answer's schema (about 190 a call on Claude). Claude's cache is allowed for. The upper figure
+    takes half as many input tokens again, all written to the cache, and replies that fill their
+    room.
+
     Args:
         paradigm: What makes the trials.
         subject: What would answer them.
         learning: As in `run`.
         record: As in `run`.
         out: As in `run`. It is only read.
+
+    Returns:
+        A plan, which prints as the dry run does. It has `n_trials`, `first_prompt`,
+        `longest_prompt`, the estimated `usage`, and the upper figure `most_cost_usd`.
 
     Raises:
         LlmError: If the run could not begin.

@@ -21,9 +21,8 @@ class _Space:
 
     log_prior: NDArray[np.float64]
     noise: float
-    labels: dict[
-        Sequence[float] | None, NDArray[np.str_]
-    ]  # Each hypothesis's, by an item's features.
+    # Each hypothesis's label, by an item's features.
+    labels: dict[Sequence[float] | None, NDArray[np.str_]]
 
 
 class _Belief:
@@ -38,9 +37,20 @@ class _Belief:
 class BayesianLearner(Subject):
     """Scores an option by the posterior mass of the hypotheses that give the item that label.
 
-    `decision`: "sample" answers by one drawn hypothesis per context, "map" by the best one, and
-    "average" lets the runner draw each response. `prior`: weights, or a name that the paradigm
-    offers.
+    The paradigm's `hypotheses()` supply the space. For the artificial grammar that is its 120
+    permutations of letters, with noise 0.2. For category learning it is all 256 labellings of the
+    objects. The learner is thus handed the answer's form, so it is a ceiling and not a model of
+    people. It can record `posterior`, with one value for each hypothesis.
+
+    Args:
+        decision: "sample" answers by one drawn hypothesis for each context, and "map" by the best
+            one. "average" draws each response from the options' posterior mass.
+        prior: A weight for each hypothesis, or a name that the paradigm offers. In category
+            learning, "complexity" keeps the 70 labellings of the six types. The default is flat.
+        name: In results and folder names.
+
+    Raises:
+        LlmError: If `decision` is none of those.
     """
 
     decision: str = "sample"
@@ -94,7 +104,8 @@ class BayesianLearner(Subject):
         with np.errstate(divide="ignore"):
             return [self._score(query) for query in queries]
 
-    def _score(self, query: Query) -> Scores:
+    def _log_posterior(self, query: Query) -> NDArray[np.float64]:
+        """Only the newest trials are added, unless the visible history has another start."""
         space, learned = query.task.state(_Space), query.state(_Belief)
         options, noise = query.trial.options, space.noise
         agrees, disagrees = np.log([1 - noise, noise / (len(options) - 1)])
@@ -102,27 +113,25 @@ class BayesianLearner(Subject):
         if learned.first != query.first_visible:
             belief, news = space.log_prior, query.observations
         for seen in news:
-            belief = belief + np.where(
-                self._labels(query, seen.trial) == seen.label, agrees, disagrees
-            )
+            fits = self._labels(query, seen.trial) == seen.label
+            belief = belief + np.where(fits, agrees, disagrees)
         if np.isneginf(belief).all():
             raise LlmError("the labels seen so far rule out every hypothesis")
-        learned.first, learned.n_learned, learned.log_weights = (
-            query.first_visible,
-            query.number,
-            belief,
-        )
-        posterior = belief - np.logaddexp.reduce(belief)
+        learned.first, learned.n_learned = query.first_visible, query.number
+        learned.log_weights = belief
+        return np.subtract(belief, np.logaddexp.reduce(belief))
 
+    def _score(self, query: Query) -> Scores:
+        posterior, options = self._log_posterior(query), query.trial.options
         labels, decided = self._labels(query, query.trial), None
         scores = [float(np.logaddexp.reduce(posterior[labels == option])) for option in options]
         if self.decision != "average":
             # Keyed by the context, so that trials which share one follow one hypothesis.
             uniform = query.draws.uniform("hypothesis", query.number if query.history else -1)
-            best = np.flatnonzero(posterior >= posterior.max() - 1e-9)
-            drawn = sample(posterior.tolist(), uniform)
-            decided = str(
-                labels[best[int(uniform * len(best))] if self.decision == "map" else drawn]
-            )
+            if self.decision == "map":
+                best = np.flatnonzero(posterior >= posterior.max() - 1e-9)
+                decided = str(labels[best[int(uniform * len(best))]])
+            else:
+                decided = str(labels[sample(posterior.tolist(), uniform)])
         recordings = {"posterior": np.exp(posterior)} if query.task.record else None
         return Scores(scores, decided, recordings=recordings)

@@ -16,7 +16,24 @@ from ..errors import LlmError
 
 @dataclass
 class ExemplarLearner(Subject):
-    """Chooses by summed similarity to the labelled examples in its context."""
+    """Chooses by summed similarity to the labelled examples in its context (Nosofsky, 1986).
+
+    Similarity is exp(-c * distance), where distance is the weighted mean difference of features.
+    An option's evidence is `criterion` plus the summed similarity of its examples, raised to
+    `gamma`. It can record `similarity`, with one value for each example.
+
+    Args:
+        c: How steeply similarity falls with distance.
+        gamma: How strongly the option with more evidence is preferred. 1 is probability matching.
+        guess: The share of trials on which it chooses at random.
+        criterion: Evidence that every option has. It must be above 0 where all examples have one
+            label, as in the artificial grammar.
+        weights: The attention to each feature. The default is equal attention.
+        name: In results and folder names.
+
+    Raises:
+        LlmError: If a parameter is out of range.
+    """
 
     c: float = 2.0
     gamma: float = 1.0
@@ -64,9 +81,8 @@ class ExemplarLearner(Subject):
 
     def _score(self, query: Query) -> Scores:
         item, examples = np.array(query.trial.stimulus.features), query.observations
-        stored = np.array([seen.trial.stimulus.features for seen in examples]).reshape(
-            -1, len(item)
-        )
+        features = [seen.trial.stimulus.features for seen in examples]
+        stored = np.array(features).reshape(-1, len(item))
         weights = np.ones(len(item)) if self.weights is None else np.array(self.weights)
         log_similarity = -self.c * np.abs(stored - item) @ weights / weights.sum()
         labels = np.array([seen.label for seen in examples], dtype=object)

@@ -7,12 +7,37 @@ import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 from ..core.subject import Subject
 from ..errors import LlmError, import_extra
 
 ID_FORMS = "claude-..., openai:NAME, hf:NAME, simulated, exemplar, bayesian or lstm"
+
+
+class Options(TypedDict, total=False):
+    """The keywords of `load`. Each kind of subject takes its own."""
+
+    base_url: str | None
+    api_key: str | None
+    max_tokens: int | None
+    thinking: str | None
+    effort: str | None
+    price: Sequence[float] | None
+    timeout_s: float
+    tokenizer: Any
+    device: str
+    dtype: str | None
+    revision: str | None
+    chat: bool | None
+    processor_options: Mapping[str, Any] | None
+    reuse_prefixes: bool
+    pretrained: bool
+    layers: Sequence[str]
+    readout: str | None
+    learning_rate: float | None
+    train_steps: int
+    name: str
 
 
 def _neural(module: str) -> Any:
@@ -33,7 +58,7 @@ def _learner(kind: str) -> Callable[..., Subject]:
     return learners.get(kind) or _neural("modules").LSTM
 
 
-def _value(text: str) -> Any:
+def _number_or_text(text: str) -> Any:
     for convert in (int, float):
         with suppress(ValueError):
             return convert(text)
@@ -41,6 +66,7 @@ def _value(text: str) -> Any:
 
 
 def kind_of(model_id: str) -> str | None:
+    """Such as "claude", "hf" or "exemplar"; None if the text is no model ID."""
     kind, _, rest = model_id.partition(":")
     if model_id.startswith("claude-"):
         return "claude"
@@ -64,13 +90,12 @@ def from_id(model_id: str, **options: Any) -> Subject:
     if kind == "hf":
         return _hugging_face(rest, options)
     learner = _learner(kind)
-    pairs = [pair.partition("=") for pair in rest.split(",") if pair]
+    settings: dict[str, Any] = {"name": model_id}
+    for pair in filter(None, rest.split(",")):
+        key, _, text = pair.partition("=")
+        settings[key] = text if key == "name" else _number_or_text(text)
     try:
-        return learner(
-            **{"name": model_id}
-            | {k: v if k == "name" else _value(v) for k, _, v in pairs}
-            | options
-        )
+        return learner(**settings | options)
     except TypeError:
         known = ", ".join(inspect.signature(learner).parameters)
         raise LlmError(
@@ -98,9 +123,8 @@ def from_stored(
     training = taken(settings, "learning_rate", "train_steps")
     if kind_of(name) == "hf":
         loading = taken(settings, "dtype", "chat", "processor_options") | taken(options, "device")
-        commit = re.match(
-            r"[0-9a-f]{40}", settings.get("weights", "")
-        )  # The hub may have moved on.
+        # The hub's main branch may have moved on.
+        commit = re.match(r"[0-9a-f]{40}", settings.get("weights", ""))
         return from_id(name, **training, **loading, revision=commit and commit[0])
     if kind_of(name) == "lstm":
         return from_id(name, **training)
@@ -114,17 +138,17 @@ def from_stored(
     return subject if is_list_price or not price else from_id(name, **asking, price=price)
 
 
-def _hugging_face(model: Any, options: dict[str, Any]) -> Subject:
+def _hugging_face(model: Any, options: Mapping[str, Any]) -> Subject:
     subject: Subject = _neural("huggingface").HuggingFaceModel(model, **options)
     return subject
 
 
-def load(model: Any, **options: Any) -> Subject:
+def load(model: Any, **options: Unpack[Options]) -> Subject:
     """Make a subject.
 
     Args:
-        model: A model ID such as "claude-haiku-4-5" or "openai:NAME", a Hugging Face name or
-            folder, or a model in memory.
+        model: A model ID such as "claude-haiku-4-5", "openai:NAME", "hf:NAME" or
+            "exemplar:c=2,gamma=1"; a Hugging Face name or folder; or a model in memory.
         **options: Those of the subject's class: `APILLMClient`, `OpenAIClient`,
             `subjects.HuggingFaceModel` or `subjects.TorchModule`.
 

@@ -67,7 +67,7 @@ class TreeAttention:
         attended = torch.nn.functional.scaled_dot_product_attention(
             stacked.flatten(2, 3), keys, values, mask[:, None], scale=scale
         )
-        by_token = attended.unflatten(2, (n_groups, -1)).permute(0, 3, 1, 2, 4)
+        by_token = attended.reshape(stacked.shape).permute(0, 3, 1, 2, 4)
         return by_token.reshape(query.shape)[:n_tokens]
 
     def _store(self, layer: int, key: torch.Tensor, value: torch.Tensor) -> torch.Tensor:

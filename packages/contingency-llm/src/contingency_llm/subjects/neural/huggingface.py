@@ -35,23 +35,53 @@ _MEDIA_PARTS = {"image": "image_processor", "audio": "feature_extractor"}
 class HuggingFaceModel(Network):
     """A local language model, scored from its probabilities. Its weights load on first use.
 
+    An option's score is the sum of its tokens' log probabilities. If its tokens begin another's, as
+    "1" may begin "10", it keeps the probability that does not go on to that one. With exact
+    spellings, all such options are scored with a closing newline instead.
+
+    Under a chat template the answer starts where the template writes an answer's text, after any
+    channel header or empty thought. Thinking is off, and a template that prints the date gets
+    1 January 2025. A base model reads a system prompt as its first line and a prefill on a new
+    line, and never reads a cue twice. Spaces that end a prompt are dropped. A prompt that is too
+    long for the model is an error, and is never cut.
+
+    It can record these arrays, at the last token before the options differ:
+
+    - `logits`, of shape (vocabulary).
+    - `hidden_states`, of shape (layers, width). `hidden_states_mean` is the mean over all tokens,
+      and `hidden_states_all` has the shape (layers, tokens, width).
+    - `logit_lens`, of shape (layers, options): the log probability of each option's next token, as
+      read out from each layer. `logit_lens_top_token` and `logit_lens_entropy_bits` come with it.
+      It is refused if the last layer does not give the model's logits, and after learning in
+      weights.
+
+    To learn in weights, a fresh copy of the model is trained on the text of each context's
+    observations, and then answers without them.
+
     Args:
         model: A name on the hub, a folder (of a model or a LoRA adapter), or a model in memory.
+            The stored trials of one in memory are reused only if you name their folder.
         tokenizer: Needed with a model in memory. For images and audio, give its processor.
         device: Such as "cpu" or "cuda:1". "auto" takes the accelerator if there is one.
         dtype: "float32", "bfloat16", "float16", or "auto" for that of the files. The default is
-            float32 where it fits.
-        revision: A branch, tag or commit on the hub.
+            float32 if the weights then fill at most 60% of the device, since bfloat16 moves
+            probabilities by about 0.03.
+        revision: A branch, tag or commit on the hub. A resumed run loads its stored commit.
         chat: Whether to use the chat template. The default is to, if there is one.
-        processor_options: Keywords for the processor of images and audio.
-        reuse_prefixes: Whether text that prompts share may be read once.
+        processor_options: Keywords for the processor of images and audio, which is loaded only
+            if a trial has some.
+        reuse_prefixes: Whether text that prompts share may be read once. That is first checked
+            against a plain pass, at the length of the run's longest prompt. Models that fail
+            (recurrent layers, ALiBi, soft-capped attention, length-dependent RoPE or masks) read
+            each prompt whole, as all do a prompt with media.
         pretrained: False makes learning in weights the default.
-        learning_rate: Adam's, for learning in weights.
-        train_steps: For learning in weights.
+        learning_rate: Adam's, for learning in weights. The default is 0.0001, or 0.01 if the model
+            is not pretrained.
+        train_steps: Steps of training on each context, for learning in weights.
         name: In results and folder names.
 
     Raises:
-        LlmError: If it cannot be loaded, or is no causal language model.
+        LlmError: If it cannot be loaded, lacks some weights, or is no causal language model.
     """
 
     abilities = Network.abilities | {"chat", "prefill"}
@@ -122,9 +152,10 @@ class HuggingFaceModel(Network):
         if self.chat and not template:
             raise LlmError(f"{self.name} has no chat template")
         self._template = ChatTemplate(self.tokenizer, template or "")
-        self.unknown_token = self.tokenizer.unk_token_id
+        self._unknown_token = self.tokenizer.unk_token_id
         bos = [self.tokenizer.bos_token_id]
-        self._start = bos if not self.chat and self.tokenizer("a").input_ids[:1] == bos else []
+        adds_bos = self.tokenizer("a").input_ids[:1] == bos
+        self._start = bos if adds_bos and not self.chat else []  # A template writes its own.
 
     @cached_property
     def processor(self) -> Any:
@@ -149,18 +180,17 @@ class HuggingFaceModel(Network):
             vars(self).pop("model", None)
 
     def settings(self) -> dict[str, Any]:
+        checkpoint = self._checkpoint
         return super().settings() | {
-            "weights": self._checkpoint.version()
-            if self._checkpoint
-            else weights_digest(self.model),
+            "weights": checkpoint.version() if checkpoint else weights_digest(self.model),
             "dtype": self._dtype,
             "chat": self.chat,
             "processor_options": self.processor_options,
         }
 
-    def frame(self, task: Task, in_answer: bool = True) -> Frame:
+    def _frame(self, task: Task, in_answer: bool = True) -> Frame:
         if not self.chat:
-            return super().frame(task)
+            return super()._frame(task)
         try:
             return Frame.of_template(self._template.render, task.framing, in_answer)
         except LlmError as error:
@@ -171,7 +201,7 @@ class HuggingFaceModel(Network):
         if stored_frame:
             reading.frame = Frame(**stored_frame)
         elif stored is not None:  # Folders without a frame were asked with the generation prompt.
-            reading.frame = self.frame(task, in_answer=False)
+            reading.frame = self._frame(task, in_answer=False)
         devices = [*(stored or {}).get("device", "").split(), str(self._device)]
         dtype = self.model.dtype if self._dtype == "auto" else self._dtype
         return {
@@ -185,8 +215,8 @@ class HuggingFaceModel(Network):
         added = self.tokenizer.added_tokens_decoder.values()
         return [token.content for token in added if token.special]
 
-    def text(self, prompt: str, query: Query) -> str:
-        framing, prefill = query.task.framing, self.prefill(query)
+    def _text(self, prompt: str, query: Query) -> str:
+        framing, prefill = query.task.framing, self._prefill(query)
         given = "\n".join([framing.system or "", prompt, prefill])
         for token in self._control_tokens if self.chat else ():
             if token in given:
@@ -195,10 +225,10 @@ class HuggingFaceModel(Network):
                 )
         parts = query.parts(prompt)
         if parts == [prompt]:
-            return super().text(prompt, query)
+            return super()._text(prompt, query)
         if not self.chat:
             marked = [p if isinstance(p, str) else self._media_token(p) for p in parts]
-            return super().text("".join(marked), query)
+            return super()._text("".join(marked), query)
         # Where a medium goes in a message, and what stands for it, is the template's business.
         messages = [
             message | {"content": [_content_part(p) for p in query.parts(message["content"])]}
@@ -209,23 +239,23 @@ class HuggingFaceModel(Network):
     def _media_token(self, medium: Medium) -> str:
         return str(getattr(self.processor, f"{medium.kind}_token"))
 
-    def encode(self, texts: list[str], task: Task) -> list[Tokens]:
+    def _encode(self, texts: list[str], task: Task) -> list[Tokens]:
         encoded = self.tokenizer(
             texts, add_special_tokens=False, return_attention_mask=False, verbose=False
         )
         return [self._start + tokens for tokens in encoded.input_ids]
 
-    def decode(self, tokens: Tokens, task: Task) -> str:
+    def _decode(self, tokens: Tokens, task: Task) -> str:
         return str(self.tokenizer.decode(tokens, skip_special_tokens=True))
 
-    def stop_tokens(self, module: Any) -> set[int]:
-        found = {self.tokenizer.eos_token_id}
+    def _stop_tokens(self, module: Any) -> set[int]:
+        stop_tokens = {self.tokenizer.eos_token_id}
         for config in (self.config.get_text_config(), getattr(module, "generation_config", None)):
             ends = getattr(config, "eos_token_id", None)
-            found.update(ends if isinstance(ends, list) else [ends])
-        return found
+            stop_tokens.update(ends if isinstance(ends, list) else [ends])
+        return stop_tokens
 
-    def add_media(self, job: Job, text: str, query: Query) -> None:
+    def _add_media(self, job: Job, text: str, query: Query) -> None:
         media = [part for part in query.parts(query.prompt) if isinstance(part, Medium)]
         if not media:
             return
@@ -241,11 +271,11 @@ class HuggingFaceModel(Network):
         job.inputs.pop("attention_mask", None)
         job.prompt = self._start + tokens[: len(tokens) - job.n_merged]
 
-    def module(self, query: Query, fresh: bool = False) -> torch.nn.Module:
+    def _module(self, query: Query, fresh: bool = False) -> torch.nn.Module:
         module: torch.nn.Module = copy.deepcopy(self.model).float() if fresh else self.model
         return module
 
-    def forward(
+    def _forward(
         self, module: Any, tokens: Tokens, n_last: int, inputs: dict[str, Any]
     ) -> torch.Tensor:
         given = {"input_ids": torch.tensor([tokens]), **inputs}
@@ -262,7 +292,7 @@ class HuggingFaceModel(Network):
         logits: torch.Tensor = module(**placed, use_cache=False).logits[0, -n_last:]
         return logits
 
-    def batch_logits(self, module: Any, tokens: torch.Tensor) -> torch.Tensor:
+    def _batch_logits(self, module: Any, tokens: torch.Tensor) -> torch.Tensor:
         tokens = tokens.to(module.device)
         output = module(input_ids=tokens, attention_mask=torch.ones_like(tokens))
         logits: torch.Tensor = output.logits
@@ -272,7 +302,7 @@ class HuggingFaceModel(Network):
     def reuses_prefixes(self) -> bool:
         """Whether shared prefixes are read once. A run's longest prompt may yet turn it off."""
         tokens = self.tokenizer("Trial 12: pressed 1, points 0", add_special_tokens=False).input_ids
-        forward = partial(self.forward, self.model)
+        forward = partial(self._forward, self.model)
         with torch.inference_mode():
             return self._reuse_prefixes and reads_trees(self.model, forward, tokens)
 
@@ -282,11 +312,11 @@ class HuggingFaceModel(Network):
             # With some to spare, since real responses may take more tokens than stand-ins.
             n_tokens = min(n_tokens + n_tokens // 8, self.context_length or 2 * n_tokens)
             tokens = list(islice(cycle(job.prompt), n_tokens))
-            forward, layers = partial(self.forward, self.model), self._layer_list(self.model)
+            forward, layers = partial(self._forward, self.model), self._layer_list(self.model)
             self.reuses_prefixes = reads_long_trees(self.model, forward, layers, tokens)
             self._n_tokens_checked = n_tokens
 
-    def read(self, module: Any, jobs: Sequence[Job], task: Task) -> None:
+    def _read(self, module: Any, jobs: Sequence[Job], task: Task) -> None:
         # Positions and attention around media tokens are each model's own.
         texts = [job for job in jobs if not job.inputs]
         if texts:
@@ -294,7 +324,7 @@ class HuggingFaceModel(Network):
         if texts and self.reuses_prefixes:
             read_as_trees(module, texts)
             jobs = [job for job in jobs if job.inputs]
-        super().read(module, jobs, task)
+        super()._read(module, jobs, task)
 
     def _layer_list(self, module: Any) -> torch.nn.ModuleList:
         n_layers = self.config.get_text_config().num_hidden_layers
@@ -303,12 +333,12 @@ class HuggingFaceModel(Network):
                 return part
         return torch.nn.ModuleList()
 
-    def layers(self, module: Any) -> list[torch.nn.Module]:
+    def _layers(self, module: Any) -> list[torch.nn.Module]:
         if not (layers := list(self._layer_list(module))):
             raise LlmError(f"cannot find the layers of {self.name}")
         return layers
 
-    def readout(self, module: Any, states: torch.Tensor) -> torch.Tensor:
+    def _readout(self, module: Any, states: torch.Tensor) -> torch.Tensor:
         decoder = module.get_decoder()
         norm = next(filter(None, (getattr(decoder, name, None) for name in _FINAL_NORMS)), None)
         logits: torch.Tensor = module.get_output_embeddings()(norm(states) if norm else states)

@@ -26,8 +26,8 @@ class _Vocabulary:
     """The paradigm's own words, as a tokenizer."""
 
     def __init__(self, texts: Iterable[str]) -> None:
-        found = {word for text in texts for word in _WORD.findall(text)}
-        self.words = ["<start>", "<unknown>", *sorted(found | {"\n"})]
+        words = {word for text in texts for word in _WORD.findall(text)}
+        self.words = ["<start>", "<unknown>", *sorted(words | {"\n"})]
         self._ids = {word: index for index, word in enumerate(self.words)}
 
     def __len__(self) -> int:
@@ -49,15 +49,23 @@ class _Words:
 class TorchModule(Network):
     """A causal module from token IDs (batch, positions) to logits (batch, positions, vocabulary).
 
+    To learn in weights, the network starts afresh for each context, trains on the text of its
+    observations, and then answers without them. That is the default for an untrained module. It
+    records the same arrays as `HuggingFaceModel`.
+
     Args:
         module: A trained module, or a function that builds an untrained one from the size of the
             vocabulary.
-        tokenizer: With `encode` and `decode`. A trained module needs it.
-        layers: The names of the submodules to record.
-        readout: The name of the submodule that turns their output into logits.
+        tokenizer: With `encode` and `decode`. A trained module needs it. The default is a
+            vocabulary of the paradigm's own words.
+        layers: The names of the submodules whose outputs are recorded as hidden states.
+        readout: The name of the submodule that turns their output into logits, for the lens.
         learning_rate: Adam's. The default is 0.01, or 0.0001 for a trained module.
         train_steps: Steps of training on each context.
         name: In results and folder names.
+
+    Raises:
+        LlmError: If a trained module comes without its tokenizer.
     """
 
     def __init__(
@@ -76,10 +84,13 @@ class TorchModule(Network):
             raise LlmError("give a module with its tokenizer, or a function that builds a module")
         self._source: Any = module
         self.runs_own_code = not isinstance(self, LSTM)
-        self._tokenizer, self._layers, self._readout = tokenizer, layers, readout
-        self.unknown_token = getattr(tokenizer, "unk_token_id", None) if tokenizer else _UNKNOWN
-        self.recordings = ("logits", *(ACTIVATIONS if layers else ()))
-        self.recordings += ("logit_lens",) if layers and readout else ()
+        self._tokenizer, self._layer_names, self._readout_name = tokenizer, layers, readout
+        self._unknown_token = getattr(tokenizer, "unk_token_id", None) if tokenizer else _UNKNOWN
+        self.recordings = ("logits",)
+        if layers:
+            self.recordings += ACTIVATIONS
+        if layers and readout:
+            self.recordings += ("logit_lens",)
 
     @property
     def real(self) -> bool:  # type: ignore[override]
@@ -91,7 +102,7 @@ class TorchModule(Network):
         weights = weights_digest(shown) if self.pretrained else None
         return super().settings() | {"module": digest(repr(shown)), "weights": weights}
 
-    def check_tokens(self, task: Task) -> None:
+    def _check_tokens(self, task: Task) -> None:
         texts: set[str] = set()
         for query in task.queries():
             studied = [task.show(seen, task.media) for seen in query.observations]
@@ -100,7 +111,7 @@ class TorchModule(Network):
         if not self.pretrained and task.learning == "in_context":
             message = f"{self.name} is untrained, so it cannot learn from its prompt"
             warnings.warn(message, LlmWarning, stacklevel=6)
-        super().check_tokens(task)
+        super()._check_tokens(task)
 
     def prepare(self, task: Task, stored: dict[str, Any] | None, call: Call) -> dict[str, Any]:
         now = {"vocabulary": digest(getattr(task.state(_Words).tokenizer, "words", None))}
@@ -108,13 +119,13 @@ class TorchModule(Network):
             raise LlmError("the added participants change the vocabulary; use a new run folder")
         return now
 
-    def encode(self, texts: list[str], task: Task) -> list[Tokens]:
+    def _encode(self, texts: list[str], task: Task) -> list[Tokens]:
         return [list(task.state(_Words).tokenizer.encode(text)) for text in texts]
 
-    def decode(self, tokens: Tokens, task: Task) -> str:
+    def _decode(self, tokens: Tokens, task: Task) -> str:
         return str(task.state(_Words).tokenizer.decode(tokens))
 
-    def module(self, query: Query, fresh: bool = False) -> torch.nn.Module:
+    def _module(self, query: Query, fresh: bool = False) -> torch.nn.Module:
         if self.pretrained:
             module: torch.nn.Module = copy.deepcopy(self._source) if fresh else self._source
         else:
@@ -123,7 +134,7 @@ class TorchModule(Network):
         module.eval()
         return module
 
-    def batch_logits(self, module: Any, tokens: torch.Tensor) -> torch.Tensor:
+    def _batch_logits(self, module: Any, tokens: torch.Tensor) -> torch.Tensor:
         logits = module(tokens.to(next(module.parameters()).device))
         if not isinstance(logits, torch.Tensor) or logits.shape[:-1] != tokens.shape:
             raise LlmError(
@@ -131,10 +142,10 @@ class TorchModule(Network):
             )
         return logits
 
-    def forward(
+    def _forward(
         self, module: Any, tokens: Tokens, n_last: int, inputs: dict[str, Any]
     ) -> torch.Tensor:
-        return self.batch_logits(module, torch.tensor([tokens]))[0, -n_last:]
+        return self._batch_logits(module, torch.tensor([tokens]))[0, -n_last:]
 
     def _part(self, module: torch.nn.Module, name: str | None) -> torch.nn.Module:
         parts = dict(module.named_modules())
@@ -145,11 +156,11 @@ class TorchModule(Network):
         part: torch.nn.Module = parts[name]
         return part
 
-    def layers(self, module: Any) -> list[torch.nn.Module]:
-        return [self._part(module, name) for name in self._layers]
+    def _layers(self, module: Any) -> list[torch.nn.Module]:
+        return [self._part(module, name) for name in self._layer_names]
 
-    def readout(self, module: Any, states: torch.Tensor) -> torch.Tensor:
-        logits: torch.Tensor = self._part(module, self._readout)(states)
+    def _readout(self, module: Any, states: torch.Tensor) -> torch.Tensor:
+        logits: torch.Tensor = self._part(module, self._readout_name)(states)
         return logits
 
 

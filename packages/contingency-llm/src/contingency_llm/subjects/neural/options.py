@@ -104,12 +104,12 @@ class OptionTokens:
 def _longer(sequences: Sequence[Tokens]) -> dict[int, list[int]]:
     """For each sequence that begins others, the shortest of those, so that no text counts twice."""
     indices = {tuple(tokens): index for index, tokens in enumerate(sequences)}
-    found: dict[int, list[int]] = {}
+    longer: dict[int, list[int]] = {}
     for tokens, index in indices.items():
         starts = [tokens[:n] for n in range(len(tokens)) if tokens[:n] in indices]
         if starts:
-            found.setdefault(indices[starts[-1]], []).append(index)
-    return found
+            longer.setdefault(indices[starts[-1]], []).append(index)
+    return longer
 
 
 def _one_begins_another(sequences: Sequence[Tokens]) -> bool:

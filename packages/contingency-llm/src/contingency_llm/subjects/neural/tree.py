@@ -27,7 +27,12 @@ _PACK_TOKENS = 1024  # A pack's logits are large.
 
 
 class _Tree:
-    """The tokens of some jobs that their cache does not hold yet."""
+    """The tokens of some jobs that their cache does not hold yet. Each is a node.
+
+    Attributes:
+        predictors: For each job, continuation and token, the node whose logits score that token.
+        attend: The tree's attention.
+    """
 
     def __init__(self, jobs: Sequence[Job]) -> None:
         self.jobs = jobs
@@ -38,7 +43,7 @@ class _Tree:
         self.positions: list[int] = []
         self._parents: list[int] = []
         self._children: dict[tuple[int, int], int] = {}
-        self.predictors: list[list[list[int]]] = []  # Job, continuation, token: the node before it.
+        self.predictors: list[list[list[int]]] = []
         previous: Tokens = []
         path: list[int] = []
         # The last prompt goes in first, so that it lies in the cache in one piece.
@@ -52,6 +57,7 @@ class _Tree:
         self.attend = TreeAttention(self.cache, self.n_cached, self._parents, self.positions)
 
     def _grow(self, node: int, tokens: Tokens) -> list[int]:
+        """The nodes of some tokens that follow a node. Those that are missing are added."""
         nodes = []
         for token in tokens:
             parent, node = node, self._children.setdefault((node, token), len(self.tokens))
@@ -67,6 +73,8 @@ class _Tree:
 
 @dataclass
 class _Pack:
+    """The trees of one pass, and what the model's layers have asked of their attention."""
+
     trees: Sequence[_Tree]
     n_layers: int = 0
     windowed: bool = False
