@@ -12,7 +12,6 @@ import pytest
 PACKAGES = ["matching", "llm", "hil", "vcd"]
 UNFINISHED = {
     # -
-    "llm",
     # -
     # -
 }

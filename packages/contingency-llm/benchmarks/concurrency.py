@@ -56,7 +56,7 @@ def main():
             "two models under a budget": span_s([model, f"{model}-b"], max_cost=0.7),
         }
         for name, many_s in spans_s.items():
-            print(f"{model}, {name}: {many_s / one_s:.3f}x one chain (at most 1.05)")
+            print(f"{model}, {name}: {many_s / one_s:.3f}x one chain")
     pipe.send(0)
 
 

@@ -128,7 +128,7 @@ class Runner:
     ) -> list[tuple[_Key, Query]]:
         with self._lock:
             while self._ready and not stopped.is_set() and self._must_wait(affordable()):
-                self._changed.wait(0.1)
+                self._changed.wait(0.02)  # The first prices may show that all can go at once.
             if stopped.is_set():
                 return []
             batch, ready_again = [], []
