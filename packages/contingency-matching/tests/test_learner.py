@@ -1,12 +1,10 @@
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from scipy import optimize, special
 
 import contingency_matching as cm
-from contingency_matching.learners.scan import ValueScan
-from contingency_matching.learners.trials import Trials
 
 
 def signed_differences(choices, rewards, rate, initial=0.0):
@@ -26,13 +24,15 @@ def simulated(beta=0.2, n_trials=60, **options):
     return run.choices[0], run.rewards[0]
 
 
-@given(st.integers(0, 999), st.integers(1, 70), st.floats(0.001, 1), st.floats(0, 1))
-def test_the_scan_gives_the_values_of_the_update_rule(seed, n_trials, rate, initial):
-    rng = np.random.default_rng(seed)
-    choices = rng.integers(-1, 2, (3, n_trials))
-    rewards = rng.integers(0, 2, choices.shape) * (choices >= 0)
-    ours = ValueScan(Trials(choices, rewards)).value_differences(np.array([rate]), initial)[0]
-    assert ours == pytest.approx(signed_differences(choices, rewards, rate, initial), abs=1e-12)
+@given(st.integers(0, 999), st.integers(20, 70), st.floats(0, 1), st.sampled_from([1, 2.5]))
+def test_the_likelihood_is_that_of_the_update_rule(seed, n_trials, initial, amount):
+    choices, rewards = simulated(n_trials=n_trials, seed=seed)
+    answered = np.random.default_rng(seed).random(choices.shape) > 0.1
+    choices, rewards = np.where(answered, choices, cm.MISSED), rewards * answered * amount
+    fit = cm.fit_learner(choices, rewards, initial_value=initial)
+    assume(fit.beta)
+    logits = signed_differences(choices, rewards, fit.learning_rate, initial) / fit.beta
+    assert fit.log_likelihood == pytest.approx(special.log_expit(logits).sum(), abs=1e-4)
 
 
 @pytest.mark.parametrize("seed", range(12))

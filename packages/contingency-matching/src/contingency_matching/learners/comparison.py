@@ -12,7 +12,8 @@ from ..result import INTERNAL, Block, Result, short_list, show
 from .catalog import LEARNER, MODELS, Rule, assemble, find_model
 from .fit import ModelFit, show_parameter
 from .model import Model
-from .reference import MAX_INVERSE_TEMPERATURE, NO_NOISE, NO_VALUES, LearnerFit, fit_reference
+from .profile import MAX_INVERSE_TEMPERATURE
+from .reference import NO_NOISE, NO_VALUES, LearnerFit, fit_reference
 from .terms import COIN, HABITS, ORDER, SIDE
 from .trials import Trials
 

@@ -35,7 +35,7 @@ def check_trials(choices: ArrayLike, rewards: ArrayLike) -> tuple[Ints, Floats]:
     return chosen.astype(np.int8), np.where(answered, paid, 0.0)
 
 
-def position_in_run(labels: Any) -> Ints:
+def _position_in_run(labels: Any) -> Ints:
     """Each label's place, from 0, in its run of equal neighbors."""
     index = np.arange(len(labels))
     starts = np.concatenate([[True], labels[1:] != labels[:-1]])[: len(labels)]
@@ -93,7 +93,7 @@ class Trials:
         self.index = in_order[answered]
         self.n_missed = chosen.size - len(self.index)
         self.session = session[self.index]
-        self.position = position_in_run(self.session)
+        self.position = _position_in_run(self.session)
         self.longest_session = int(self.position.max(initial=0)) + 1
         # A learning rate far under one per session only counts rewards, and trades off with beta.
         self.lowest_rate = min(0.02, 1 / self.longest_session)

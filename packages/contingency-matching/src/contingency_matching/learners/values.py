@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .model import LearningRate, Model, Parameter, Temperature, Values
-from .reference import search_learner
+from .profile import RateProfile
 from .rules import DEFAULT_LEARNING_RATE, update_value
 from .terms import LAST_CHOICE, SIDE
 from .trials import Trials
@@ -45,8 +45,12 @@ class PolicyCompression(ValueLearner):
     parameters = (Temperature(), LEARNING_RATE, INITIAL_VALUE)
 
     def fast_fit(self, trials: Trials) -> dict[str, float] | None:
-        plain = not trials.windowed and trials.sharpness is None
-        return search_learner(trials) if plain else None
+        if trials.windowed or trials.sharpness is not None:
+            return None
+        profile = RateProfile(self, trials, initial=0.0, bias=False)
+        weight = float(profile.weights[profile.best, 0]) / trials.reward_unit
+        beta = 1 / weight if weight > 0 else np.inf
+        return {"beta": beta, "learning_rate": profile.learning_rate}
 
 
 class Forgetting(ValueLearner):
