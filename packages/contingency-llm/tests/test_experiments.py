@@ -233,3 +233,15 @@ def test_experiment_report_and_export(cli):
     assert page.count("<td>learning, type VI</td>") == page.count("<th>learning, type VI</th>") == 2
     assert len(pd.read_csv("out/trials.csv")) == 2 * 4 * 2 * 3 * 8
     assert "no setting 'block'" in cli(line, "--set", "block=2", exit_code=2).stderr
+
+
+def test_the_grammar_runs_on_own_strings_and_its_methods_say_so():
+    rows = [{"text": text, "phase": "study"} for text in ("TXS", "TSXS", "PVV")]
+    rows += [
+        {"text": t, "phase": "test", "foil": f} for t, f in (("PTVV", "VTPV"), ("TSSXS", "XT"))
+    ]
+    results = cg.run(ArtificialGrammar(stimuli=rows), ExemplarLearner(criterion=1))
+    assert {record.item for record in results.records} == {"PTVV", "VTPV", "TSSXS", "XT"}
+    summary = cg.summarize(results)
+    assert summary.estimates["grammaticality"].estimate > 0
+    assert "own strings" in summary.methods[0] and "Reber" not in summary.methods[0]

@@ -199,3 +199,14 @@ def test_a_subject_that_follows_an_animal_is_not_said_to_choose():
     paradigm = cg.paradigms.Foraging(like="rat.csv", follow=True, baited=False)
     said = " ".join(sentences(cg.summarize(cg.run(paradigm, cg.MockLLMClient(), out=False))))
     assert "the animal's earlier choices" in said and "Choices were drawn" not in said
+
+
+@pytest.mark.parametrize("label", ["plain", "café"])
+def test_a_pdf_has_the_letters_of_labels_that_appear_only_when_it_is_drawn(label):
+    def draw(axes):
+        axes.bar([label], [100])
+        axes.set_yscale("log")
+
+    files = drawing.rendered(drawing.drawn(cg.Figure("", draw)), with_pdf=True)
+    assert b"LastResort" not in files["pdf"] and b"/FontFile2" in files["pdf"]
+    assert f">{label}<".encode() in files["svg"] and b">$" not in files["svg"]

@@ -1,12 +1,15 @@
-"""Replacing a file whole or not at all."""
+"""Replacing a file whole or not at all, and reading one that has a format and a version."""
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
+
+from ..errors import LlmError
 
 
 @contextmanager
@@ -21,3 +24,19 @@ def replacing(path: Path, encoding: str = "utf-8") -> Iterator[TextIO]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def reading(path: Path, format_name: str, version: int, meaning: str) -> Iterator[dict[str, Any]]:
+    """A JSON document of this version or an older one. Errors in using it are blamed on it."""
+    try:
+        document = json.loads(path.read_bytes())
+        if document["format"] != format_name:
+            raise ValueError(f"its format is {document['format']!r}")
+        if document["format_version"] > version:
+            raise LlmError(f"{path}: a newer contingency-llm wrote this; upgrade to read it")
+        yield document
+    except KeyError as error:
+        raise LlmError(f"{path}: not {meaning} (it lacks {error})") from None
+    except (OSError, ValueError, TypeError, AttributeError, RecursionError) as error:
+        raise LlmError(f"{path}: not {meaning} ({error})") from None

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from ..core.records import Record
 from ..errors import LlmError
-from .files import replacing
+from .files import reading, replacing
 from .manifest import FORMAT, FORMAT_VERSION, Manifest, upgrade
 from .study_index import read_index
 
@@ -38,18 +38,8 @@ def find_runs(path: str | os.PathLike[str]) -> list[Path]:
 
 def read_manifest(folder: Path, records: Sequence[Record] = ()) -> Manifest:
     """The manifest. Without the records, that of an older format may not say who finished."""
-    path = folder / MANIFEST
-    try:
-        document = json.loads(path.read_bytes())
-        if document["format"] != FORMAT:
-            raise ValueError(f"its format is {document['format']!r}")
-        if document["format_version"] > FORMAT_VERSION:
-            raise LlmError(f"{path}: a newer contingency-llm wrote this; upgrade to read it")
+    with reading(folder / MANIFEST, FORMAT, FORMAT_VERSION, "a run's settings file") as document:
         return Manifest.from_json(upgrade(document, records))
-    except KeyError as error:
-        raise LlmError(f"{path}: not a run's settings file (it lacks {error})") from None
-    except (OSError, ValueError, TypeError, AttributeError, RecursionError) as error:
-        raise LlmError(f"{path}: not a run's settings file ({error})") from None
 
 
 def read_records(folder: Path) -> tuple[list[Record], int]:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ..errors import LlmError
-from .files import replacing
+from .files import reading, replacing
 
 INDEX = "study.json"
 _FORMAT, _FORMAT_VERSION = "contingency-llm-study", 1
@@ -20,12 +20,7 @@ def read_index(folder: Path) -> dict[Path, Levels]:
     path = folder / INDEX
     if not path.is_file():
         return {}
-    try:
-        document = json.loads(path.read_bytes())
-        if document["format"] != _FORMAT:
-            raise ValueError(f"its format is {document['format']!r}")
-        if document["format_version"] > _FORMAT_VERSION:
-            raise LlmError(f"{path}: a newer contingency-llm wrote this; upgrade to read it")
+    with reading(path, _FORMAT, _FORMAT_VERSION, "a study's list of cells") as document:
         cells = {Path(cell["folder"]): cell["levels"] for cell in document["cells"]}
         if any(cell.anchor or ".." in cell.parts for cell in cells):
             raise ValueError("a cell lies outside its folder")
@@ -33,10 +28,6 @@ def read_index(folder: Path) -> dict[Path, Levels]:
             folder / cell: {factor: str(level) for factor, level in levels.items()}
             for cell, levels in cells.items()
         }
-    except KeyError as error:
-        raise LlmError(f"{path}: not a study's list of cells (it lacks {error})") from None
-    except (OSError, ValueError, TypeError, AttributeError, RecursionError) as error:
-        raise LlmError(f"{path}: not a study's list of cells ({error})") from None
 
 
 def write_index(folder: Path, cells: Mapping[Path, Levels]) -> None:
