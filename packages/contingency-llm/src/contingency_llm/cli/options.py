@@ -150,7 +150,9 @@ running = _all_of(
         "The environment variable that holds the key to send to --base-url.",
         metavar="VAR",
     ),
-    _option("--timeout timeout_s", "The seconds to wait for a reply.  [default: 600]", type=float),
+    _option(
+        "--timeout timeout_s", "Seconds to wait for a whole reply.  [default: 600]", type=float
+    ),
     _option("--device", "For hf: models, cpu, cuda or mps.  [default: auto]"),
     _option(
         "--concurrency",
@@ -165,7 +167,8 @@ running = _all_of(
     ),
     _option(
         "--max-calls",
-        "Stop, resumably, after this many calls, earlier starts included.  [default: no limit]",
+        "Stop, resumably, after this many calls. Those of earlier starts count, and those that the "
+        "server refused do not.  [default: no limit]",
         type=int,
     ),
     _option(
