@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 from pathlib import Path
 
@@ -23,6 +24,8 @@ TORCH = "torch==2.13.0"
 LIGHT = "not slow and not local and not firmware and not browser"
 PYTEST = ["pytest>=8", "pytest-xdist>=3.6"]
 DIST = ROOT / "build" / "dist"
+# Many tests and benchmarks start a process, and each would compile its imports afresh.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 each_package = nox.parametrize("package", [nox.param(name, id=name) for name in PACKAGES])
 
 
