@@ -65,7 +65,8 @@ def test_an_unnamed_lever_gets_a_warning_whose_flags_work(tmp_path, earning, inv
     lines |= bystanders(np.random.default_rng(1), lines["D1"], lines["D0"])
     text = recording(inverted, **lines)
     code, result = run(tmp_path, text)
-    (warning,) = result["warnings"]
+    warning, *others = result["warnings"]
+    assert all("spread across the gaps" in other for other in others)
     flags = shlex.split(warning.partition("; give ")[2])
     assert (code, flags[:4]) == (1, ["--response-signal", "D1", "--response-signal", "right"])
     assert flags[4:] == ["--active-low", "right"] * bool(inverted)

@@ -99,7 +99,7 @@ def main() -> None:
 @_setting("--seed", int, "The seed of random schedules and jitter.", usual="drawn, and recorded")
 @_setting("--okl", _FILE, "Write the log of every event here.")
 @_setting("--summary", _FILE, "Write the summary here, as JSON.")
-@_setting("--vcd", _FILE, "Record the virtual chamber's pins here.")
+@_setting("--vcd", _FILE, "Record the virtual chamber's pins here, as a VCD.")
 @_setting("--overwrite", bool, "Replace those files if they exist.")
 @_setting("--subject-id", str, "The subject's name in the log.")
 @_setting("--levers", bool, "Take responses from the levers, not from the simulated subject.")
@@ -209,10 +209,10 @@ def ports(as_json: bool) -> None:
 @click.option("--overwrite", is_flag=True, help="Replace that file if it exists.")
 @_json
 def counts(logs: tuple[Path, ...], out: Path | None, overwrite: bool, as_json: bool) -> None:
-    """Total the logs of concurrent sessions, as CSV for `contingency-matching fit`.
+    """Total the logs of concurrent sessions as CSV.
 
-    Each of LOGS gives one row, the oldest first. Text that a spreadsheet would take for a formula
-    gets a leading apostrophe.
+    The table is for `contingency-matching fit`. Each of LOGS gives one row, the oldest first. Text
+    that a spreadsheet would take for a formula gets a leading apostrophe.
     """
     if out:
         if out.resolve() in {path.resolve() for path in logs}:

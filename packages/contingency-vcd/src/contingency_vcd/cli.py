@@ -192,7 +192,7 @@ def latency(
     as_json: bool,
     **budgets: float | None,
 ) -> None:
-    """Time each feeder pulse from the response that earned it.
+    """Time each feeder pulse from the latest response.
 
     Each FILE is a VCD, a sigrok .sr or a CSV, and - is standard input. Several files are compared
     with the first. A TIME takes a unit (s, ms, us or ns); a bare number is in seconds, except in

@@ -113,6 +113,13 @@ def analyze(
             "the file states no sample rate, so the resolution is unknown (at best one tick,"
             f" {show_time(capture.timescale_s)}); give --sample-rate"
         )
+        if capture.format == "csv":  # a spreadsheet saves only the digits that it shows
+            findings.warn_of(
+                responses[latencies_us == 0],
+                "response",
+                "with a pulse at the very same time, so the file's times may be rounded; save them"
+                " with more digits, or give --sample-rate if the rig is quicker than one sample",
+            )
     n_latencies, n_unanswered = int(paired.sum()), int(unanswered.sum())
     return Analysis(
         n_responses=len(responses),

@@ -13,7 +13,7 @@ from .lines import scaled
 from .outliers import is_beyond_the_tail, short_gap
 from .pairing import NONE, Pairing
 from .report import Report
-from .stats import MIN_FOR_P99, Stats, median
+from .stats import MIN_FOR_P99, Stats, median, scatter
 from .summary import Outcomes
 
 
@@ -54,12 +54,8 @@ def judge_pairing(
     if report is None:  # otherwise its counts or its latencies show a response that is missing
         _judge_gap_long_latencies(events, pairing, findings)
     _judge_pulse_count(report, events, outcomes, pairing, bool(unanswered.any()), findings)
-    if not outcomes.known.any() and _look_unrelated(events):
-        findings.note(
-            "the pulses are spread across the gaps between responses, so they may not answer the"
-            " latest ones. If another lever shares the feeder, give --response-signal for each; if"
-            " reinforcers are delayed, give a summary that lists `reinforced`"
-        )
+    if not outcomes.known.any():
+        _judge_unrelated_pulses(events, findings)
 
 
 def _judge_pulse_count(
@@ -119,11 +115,21 @@ def _judge_gap_long_latencies(events: Events, pairing: Pairing, findings: Findin
     )
 
 
-def _look_unrelated(events: Events) -> bool:
-    """Whether responses often come sooner after one another than the pulses after them."""
+def _judge_unrelated_pulses(events: Events, findings: Findings) -> None:
+    """Say so if pulses often come well into the gap between one response and the next."""
     timed = np.flatnonzero(events.has_pulse[1:] & ~events.has_pulse[:-1]) + 1
     gaps_us = scaled(events.responses[timed] - events.responses[timed - 1], events.tick_us)
-    return len(timed) >= 5 and bool((events.next_edge_us[timed] > gaps_us / 3).mean() > 0.4)
+    latencies_us = events.next_edge_us[timed]
+    if len(timed) < 5 or (latencies_us > gaps_us / 3).mean() <= 0.4:
+        return
+    # A steady latency may be a real delay. One that is scattered as widely as the gaps is not.
+    is_scattered = scatter(latencies_us) > median(gaps_us) / 10
+    say = findings.warn if is_scattered else findings.note
+    say(
+        "the pulses are spread across the gaps between responses, so they may not answer the"
+        " latest ones. If another lever shares the feeder, give --response-signal for each; if"
+        " reinforcers are delayed, give a summary that lists `reinforced`"
+    )
 
 
 def judge_widths(

@@ -10,7 +10,8 @@ import numpy as np
 from ..capture import UNKNOWN, Bytes, Capture, Flags, Floats, Ints, resolve
 from ..errors import VcdError
 from .findings import Findings
-from .pulses import Pulses, idles_at
+from .pulses import Pulses, idles_at, share_at
+from .wiring import judge_wiring
 
 MAX_EVENTS = 5_000_000  # on one line; a day of responding ten times a second is under a million
 MAX_LEVERS = 256
@@ -44,7 +45,7 @@ def read_lines(
     debounce_s: float,
     findings: Findings,
 ) -> Lines:
-    """Find the responses and the feeder's pulses, and warn of lines that look miswired."""
+    """Find the responses and the feeder's pulses, and warn of lines that look wrong."""
     if not 0 < len(response_signals) <= MAX_LEVERS:
         raise VcdError(f"name from 1 to {MAX_LEVERS} response signals")
     given = [*response_signals, feeder_signal]
@@ -64,10 +65,15 @@ def read_lines(
         signal, active = capture[name], int(name not in inverted)
         if len(signal.ticks) > 2 * MAX_EVENTS:
             raise VcdError(f"{name!r} has over {MAX_EVENTS:,} pulses; is it a clock, or floating?")
-        if idles_at(signal, active, capture.end_tick):
+        level = "high" if active else "low"
+        starts_idle = idles_at(signal, active, capture.end_tick)
+        # A recording may begin during a press, or before the box has power. A hopper, unlike a
+        # lever, can really be on nearly all the time.
+        if starts_idle or (name != names[-1] and share_at(signal, active, capture.end_tick) > 0.9):
+            state = f"starts {level} and mostly stays so" if starts_idle else f"is mostly {level}"
             findings.warn(
-                f"the {label} line starts {'high' if active else 'low'} and mostly stays so, which"
-                " would time the pulses' ends; if that is its resting level,"
+                f"the {label} line {state}, which would time the pulses' ends;"
+                " if that is its resting level,"
                 f" {'give' if active else 'leave out'} --active-low {label}"
             )
         closes = len(closing_ticks) == 1 or capture.end_tick in signal.ticks[-1:]
@@ -102,11 +108,7 @@ def read_lines(
             say(f"no response on {name!r}; {advice}")
     if len(responses) and not len(feeder.starts):
         findings.warn(f"no pulse on {feeder_signal!r}; {advice}")
-    if _look_swapped(responses, feeder.starts):
-        findings.warn(
-            "each feeder pulse comes just before a response; the lines may be swapped, so check"
-            " --response-signal and --feeder-signal"
-        )
+    judge_wiring(labels, markers, responses, feeder, findings)
     return Lines(responses, levers, feeder, n_bounces)
 
 
@@ -118,14 +120,3 @@ def _merged(starts: list[Ints]) -> tuple[Ints, Bytes]:
     ticks = np.concatenate(starts)
     order = ticks.argsort(kind="stable")
     return ticks[order], levers[order]
-
-
-def _look_swapped(responses: Ints, pulses: Ints) -> bool:
-    """Whether each response follows a pulse of its own sooner than any pulse follows it."""
-    if not 2 < len(responses) <= len(pulses) or pulses[0] >= responses[0]:
-        return False
-    before = pulses.searchsorted(responses) - 1
-    if (before[1:] == before[:-1]).any():
-        return False
-    to_response = (responses - pulses[before]).mean()
-    return bool(to_response < (pulses[before[:-1] + 1] - responses[:-1]).mean())

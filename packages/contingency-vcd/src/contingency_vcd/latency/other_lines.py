@@ -9,7 +9,7 @@ from ..capture import Capture, Flags, Floats, Ints
 from .findings import Findings
 from .lines import MAX_EVENTS
 from .outliers import short_gap, usual_limit
-from .pulses import Pulses, idles_at
+from .pulses import Pulses, idles_at, time_since
 from .result import Analysis
 
 SECOND_OPERANDUM = ("D3", "D2")  # the chamber's marker and feeder
@@ -49,7 +49,7 @@ def judge_other_lines(
     if not others or not len(pulses):
         return
     tick_s, sample = float(findings.tick_s), _sample_ticks(capture)
-    waits = _since(responses, pulses)
+    waits = time_since(responses, pulses)
     limit = usual_limit(waits[waits < np.inf], _LEAST_ERROR_S / tick_s / 2)
     is_late = (waits > limit) | (waits > _slow_s(capture.duration_s or 0, len(responses)) / tick_s)
     if not is_late.any():
@@ -91,7 +91,7 @@ def has_second_operandum(capture: Capture) -> bool:
     first, second, pulses = (
         _onsets(capture, name, capture.timescale_s)[0] for name in ("D1", *SECOND_OPERANDUM)
     )
-    closeness = _closeness(capture, second, pulses, _since(first, pulses), usual=np.empty(0))
+    closeness = _closeness(capture, second, pulses, time_since(first, pulses), usual=np.empty(0))
     return not _is_clock(second) and _chance(closeness) < _CHANCE_IF_LATE
 
 
@@ -115,12 +115,6 @@ def _onsets(capture: Capture, name: str, tick_s: Fraction) -> tuple[Ints, bool]:
     return pulses.joined(pulses.short_gaps(tick_s)).starts, rests_high
 
 
-def _since(events: Ints, ticks: Ints) -> Floats:
-    """The time from the latest event to each tick; infinite before the first event."""
-    since: Floats = ticks - np.append(-np.inf, events)[events.searchsorted(ticks, "right")]
-    return since
-
-
 def _is_clock(onsets: Ints) -> bool:
     gaps = np.diff(onsets)
     return len(gaps) > 2 and bool(gaps.max(0) < 1.2 * gaps.min(0))
@@ -133,7 +127,10 @@ def _follows_the_rig(onsets: Ints, responses: Ints, pulses: Ints, is_late: Flags
     """
     if np.array_equal(onsets.searchsorted(pulses, "right"), np.arange(1, len(onsets) + 1)):
         return True  # one onset before each pulse, and no other
-    if (_since(onsets, pulses) <= _since(responses, pulses)).mean() < 0.9:
+    is_step = time_since(onsets, pulses) <= time_since(responses, pulses)
+    if (is_step & ~is_late).sum() > len(onsets) / 2:
+        return True  # such as a cue light, which may stay on from one reinforcer to the next
+    if is_step.mean() < 0.9:
         return False
     is_copy = any(abs(len(onsets) - len(each)) <= 1 for each in (responses, pulses))
     return is_copy or _is_clock(onsets) or bool(is_late.mean() < 0.5)
@@ -148,7 +145,7 @@ def _closeness(
     onset is well placed if it is far closer than the response, which came `waits` before, or if it
     gives one of the rig's `usual` latencies. All times are in ticks.
     """
-    sample, delays = _sample_ticks(capture), _since(onsets, pulses)
+    sample, delays = _sample_ticks(capture), time_since(onsets, pulses)
     bounds = np.concatenate(([capture.start_tick], onsets, [capture.end_tick]))
     gaps = np.diff(bounds)[onsets.searchsorted(pulses, "right")] + sample
     chances: Floats = (delays + sample) / np.minimum(gaps, waits + sample)

@@ -11,7 +11,7 @@ import sys
 import numpy as np
 
 from ..capture import Floats, Ints
-from .stats import median
+from .stats import median, scatter
 
 OUTLYING_DEVIATIONS = 8  # median absolute deviations
 _TAIL_SIZE = 10  # the longest latencies, which show how heavy the rig's own tail is
@@ -20,8 +20,7 @@ _TAIL_CHANCE = 0.02  # that a rig's own tail is taken for a fault
 
 def usual_limit(latencies: Floats, resolution: float) -> float:
     """The longest latency that is not far from the others, in their unit. NaN if there are none."""
-    middle = median(latencies)
-    return middle + OUTLYING_DEVIATIONS * median(np.abs(latencies - middle)) + 2 * resolution
+    return median(latencies) + OUTLYING_DEVIATIONS * scatter(latencies) + 2 * resolution
 
 
 def short_gap(responses: Ints) -> float:

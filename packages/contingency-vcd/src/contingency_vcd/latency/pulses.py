@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from ..capture import UNKNOWN, Flags, Ints, Signal
+from ..capture import UNKNOWN, Flags, Floats, Ints, Signal
 
 
 @dataclass(frozen=True)
@@ -59,12 +59,24 @@ class Pulses:
         return is_short
 
 
+def time_since(events: Ints, ticks: Ints) -> Floats:
+    """The time from the latest event to each tick; infinite before the first event."""
+    since: Floats = ticks - np.append(-np.inf, events)[events.searchsorted(ticks, "right")]
+    return since
+
+
 def idles_at(signal: Signal, level: int, end_tick: int) -> bool:
     """Whether the line starts at this level and spends most of the recording there."""
+    first_level = signal.levels[signal.levels != UNKNOWN][:1]
+    return level in first_level and share_at(signal, level, end_tick) > 0.5
+
+
+def share_at(signal: Signal, level: int, end_tick: int) -> float:
+    """The share of the time that the line spends at this level, from its first known value on."""
     known = signal.levels != UNKNOWN
-    if not known.any() or signal.levels[first := known.argmax(0)] != level:
-        return False
+    if not known.any():
+        return 0
     is_there = signal.levels == level
     spent = np.diff(signal.ticks).sum(where=is_there[:-1])
     spent += (end_tick - int(signal.ticks[-1])) * is_there[-1]
-    return bool(spent > (end_tick - int(signal.ticks[first])) / 2)
+    return float(spent / max(end_tick - int(signal.ticks[known.argmax(0)]), 1))

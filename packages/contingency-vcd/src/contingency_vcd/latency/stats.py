@@ -46,3 +46,8 @@ def median(values: Floats) -> float:
     """Leave out NaN, and give NaN if nothing remains."""
     stats = summarize(values)
     return stats.median if stats else np.nan
+
+
+def scatter(values: Floats) -> float:
+    """The median absolute deviation from the median. NaN is left out."""
+    return median(np.abs(values - median(values)))

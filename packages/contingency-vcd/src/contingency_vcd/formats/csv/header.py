@@ -25,7 +25,9 @@ _UNITS = {
 _TIME_LABEL = re.compile(
     r"(?:(?:elapsed|relative|rel)[ _]?)?(?:time ?stamp|(?:date ?)?time|elapsed|t)"
 )
-_RATE = re.compile(r"sample ?rate: *([\d.,]+(?:e[-+]?\d+)? *[kmg]?hz)", re.I)
+_RATE = re.compile(r"sample ?rate: *([\d.,]+(?:e[-+]?\d+)? *[kmg]?(?:hz|s/s))", re.I)
+# `1,000 kHz` and `44.100 Hz` read two ways. A point before kHz or MHz is taken as a decimal one.
+_GROUPED_RATE = re.compile(r"[1-9]\d{0,2}(,\d{3}(?!\d).*|\.\d{3}([.,].*| *(hz|s/s)))", re.I)
 _VOLTS = re.compile(r"\W*(m?v|volts?)?\W*", re.I)
 _CHANNELS = re.compile(r"Channels \(\d+/\d+\): (.*)")
 _DECODER_LABELS = {"start_time", "duration", "packet id"}
@@ -110,7 +112,8 @@ def _text(line: bytes) -> str:
 def _read_comment(header: Header, line: bytes) -> bool:
     """Take what a line above the data states, and say whether it stated anything."""
     text = line.decode(errors="replace").strip()
-    if stated := _RATE.search(text):
+    stated = _RATE.search(text)
+    if stated and not _GROUPED_RATE.fullmatch(stated[1]):
         header.sample_rate_hz = units.hertz(stated[1].replace(",", ".")) or None
     if listed := _CHANNELS.search(text):
         parts = re.split(r"[,;\t]", listed[1])
