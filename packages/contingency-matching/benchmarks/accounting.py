@@ -1,4 +1,4 @@
-"""How often a table is questioned: needlessly, and when it should be. It takes about a minute."""
+"""How often a table is questioned: needlessly, and when it should be. It takes two minutes."""
 
 import sys
 from functools import partial
@@ -44,6 +44,14 @@ def noisy_birds(rng, scatter=0.08, **options):
 def one_bird(rng, shuffled=False):
     frame = birds(rng, 0, 0, 1).iloc[:, :4]
     return frame.sample(frac=1, random_state=rng) if shuffled else frame
+
+
+def one_side_held(rng):
+    """The second side always pays about 30, and the first more in each condition."""
+    earned = rng.poisson(np.c_[[8, 20, 45, 90, 150], [30] * 5]) + 1
+    odds = (earned[:, 0] / earned[:, 1]) ** 0.8 * 10 ** rng.normal(0, 0.08, 5)
+    made = rng.poisson(3000 * np.c_[odds, np.ones(5)] / (1 + odds[:, None]))
+    return pd.DataFrame(np.c_[made, earned], columns=["B1", "B2", "R1", "R2"])
 
 
 def with_running_total(rng, shuffled):
@@ -157,6 +165,7 @@ counted = partial(fit, choice="choice", condition="block")
 HARMLESS = [
     ("one bird, conditions from lean to rich", fit, one_bird),
     ("one bird, conditions in any order", fit, partial(one_bird, shuffled=True)),
+    ("one bird, one side held and the other rising", fit, one_side_held),
     ("two random labels beside 15 conditions", fit, with_random_labels),
     ("two replications of five conditions", fit, lambda rng: birds(rng, 0, 0, 2)),
     ("four identical birds", fit, lambda rng: birds(rng, 0, 0)),

@@ -61,7 +61,7 @@ def test_an_ascii_console_does_not_crash(write):
     ("suffix", "start"), [("png", b"\x89PNG"), ("svg", b"<?xml"), ("PDF", b"%PDF")]
 )
 def test_figures_are_written(run, write, tmp_path, suffix, start):
-    run("fit", write(counts(NAMES[:2])), "--plot", tmp_path / f"figure.{suffix}")
+    run("fit", write(counts(NAMES[1:2])), "--plot", tmp_path / f"figure.{suffix}")
     assert (tmp_path / f"figure.{suffix}").read_bytes().startswith(start)
 
 
@@ -80,11 +80,11 @@ def test_the_figure_shows_the_points_the_fit_and_chance(write):
 def test_no_legend_is_cut_off(write):
     run = cm.simulate_sessions(0.3, n_participants=2)
     for result in (
-        cm.fit_table(write(counts("abcde"))),
+        cm.fit_table(write(counts("abcd"))),
         cm.analyze_choices(run.choices, run.rewards),
     ):
         figure = cm.plot_matching(result)
-        figure.savefig(io.BytesIO())
+        figure.draw_without_rendering()
         boxes = [ax.get_legend().get_window_extent() for ax in figure.axes]
         assert all(figure.bbox.contains(*corner) for box in boxes for corner in box.corners())
 

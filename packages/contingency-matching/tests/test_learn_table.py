@@ -21,9 +21,14 @@ def betas(data, **options):
     ]
 
 
-def test_values_restart_for_each_subject_and_session():
+@pytest.fixture(scope="module")
+def plain():
+    return betas(TRIALS)
+
+
+def test_values_restart_for_each_subject_and_session(plain):
     each = [cm.fit_learner(*one).beta for one in zip(RUN.choices, RUN.rewards, strict=True)]
-    assert betas(TRIALS) == each
+    assert plain == each
     assert betas(TRIALS, pool=True) == pytest.approx(
         [cm.fit_learner(RUN.choices, RUN.rewards).beta]
     )
@@ -33,16 +38,16 @@ def test_values_restart_for_each_subject_and_session():
     )
 
 
-def test_rows_are_put_in_trial_order():
+def test_rows_are_put_in_trial_order(plain):
     backwards = {name: cells[::-1] for name, cells in TRIALS.items()}
-    assert betas(backwards)[::-1] == pytest.approx(betas(TRIALS))
+    assert betas(backwards)[::-1] == pytest.approx(plain)
     carried = betas(TRIALS, continuous=True)
     assert betas(backwards, continuous=True)[::-1] == pytest.approx(carried)
 
 
-def test_a_time_stamp_is_not_a_session():
+def test_a_time_stamp_is_not_a_session(plain):
     stamps = [f"2024-03-01 10:{n // 60:02}:{n % 60:02}" for n in range(600)]
-    assert betas(TRIALS | {"date": stamps}) == betas(TRIALS)
+    assert betas(TRIALS | {"date": stamps}) == plain
 
 
 @pytest.mark.parametrize(
@@ -55,8 +60,8 @@ def test_a_time_stamp_is_not_a_session():
         ({"choice": np.where(CHOICES, "Red", "green")}, {"options": ["red", "green"]}),
     ],
 )
-def test_codings(columns, options):
-    assert betas(TRIALS | columns, **options) == pytest.approx(betas(TRIALS))
+def test_codings(plain, columns, options):
+    assert betas(TRIALS | columns, **options) == pytest.approx(plain)
 
 
 def test_missed_trials_are_blank_or_have_a_stated_code():

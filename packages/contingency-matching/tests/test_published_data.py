@@ -184,6 +184,7 @@ def test_mouse_learners(data, expected, name, options):
     assert {name: fit[name] for name in wanted} == pytest.approx(wanted, rel=1e-3)
 
 
+@pytest.mark.slow
 def test_the_optimum_is_found_in_every_mouse_session(data):
     with np.load(data / MOUSE) as mouse:
         choices, rewards = mouse["choice"].astype(int) - 1, mouse["reward"] > 0

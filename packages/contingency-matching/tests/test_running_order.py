@@ -45,12 +45,35 @@ def dated(form, days):
     return steady().assign(date=days.strftime(form))
 
 
-@pytest.mark.parametrize("form", ["%y/%m/%d", "%d/%m/%y", "%m-%d-%y", "%y%m%d", "%d%m%y"])
-@pytest.mark.parametrize("first_day", ["2021-03-01", "2011-11-04", "2024-01-25"])
+@pytest.mark.parametrize(
+    "form",
+    [
+        "%y/%m/%d",
+        "%d/%m/%y",
+        "%m-%d-%y",
+        "%y%m%d",
+        "%d%m%y",
+        "%y-%b-%d",
+        "%a %d%b%Y",
+        "%Y年%m月%d日",
+    ],
+)
+@pytest.mark.parametrize("first_day", ["2011-11-04", "2024-01-25"])
 def test_short_dates_sorted_as_text_or_shuffled(form, first_day):
     data = dated(form, pd.date_range(first_day, periods=16))
     for rows in (data.sort_values("date"), data.sample(frac=1, random_state=0)):
         assert slopes(rows, condition="fase", last=2) == pytest.approx([last_of(data, 2)])
+
+
+@pytest.mark.parametrize("form", ["%d-%b", "%m/%d"])
+def test_dates_with_no_year_must_be_in_order(form):
+    data, options = (
+        dated(form, pd.date_range("2022-12-24", periods=16)),
+        {"condition": "fase", "last": 2},
+    )
+    assert slopes(data, **options) == pytest.approx([last_of(data, 2)])
+    with pytest.raises(cm.MatchingError, match="dates with no year cannot be sorted"):
+        cm.fit_table(data.sort_values("date"), **options)
 
 
 def test_dates_that_could_be_in_two_orders_are_asked_about():

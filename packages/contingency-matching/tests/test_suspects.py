@@ -50,11 +50,11 @@ def test_a_remark_on_one_bad_row(usual, odd):
     assert slopes(bird().assign(Notiz=remarks)) == pytest.approx([line(bird())])
 
 
-@pytest.mark.parametrize("summed", [["B1", "B2", "R1", "R2"], ["R1", "R2"]])
+@pytest.mark.parametrize("summed", [["B1", "B2", "R1", "R2"], ["R1", "R2"], ["B1", "R1"], ["R2"]])
 @pytest.mark.parametrize("n_stretches", [1, 3])
 def test_running_totals(summed, n_stretches):
     data = pd.concat([one.assign(**one[summed].cumsum()) for one in BIRDS[:n_stretches]])
-    with pytest.raises(cm.MatchingError, match="running totals"):
+    with pytest.raises(cm.MatchingError, match=f"of {' / '.join(summed)} keep growing, as running"):
         cm.fit_table(data)
     assert slopes(data, keep_summaries=True) == pytest.approx([line(data)])
 
@@ -73,7 +73,7 @@ def test_a_code_for_a_missing_count(names, code):
 @pytest.mark.parametrize("name", ["B1", "B2", "R1", "R2"])
 def test_a_running_total_in_one_column(name):
     data = bird()
-    with pytest.raises(cm.MatchingError, match=f"{name} only grows"):
+    with pytest.raises(cm.MatchingError, match=f"of {name} keep growing"):
         cm.fit_table(data.assign(**{name: data[name].cumsum()}))
 
 
@@ -82,6 +82,16 @@ def test_a_999_that_lies_near_a_scattered_line():
     data.loc[1, "B1"] = 999
     with pytest.raises(cm.MatchingError, match="row 2: B1 holds 999"):
         cm.fit_table(data)
+
+
+def test_a_code_among_logarithms_or_amounts():
+    logs = {"log_resp": [-0.7, -0.4, 0, -9, 0.7], "log_reinf": [-1, -0.5, 0, 0.5, 0.9]}
+    with pytest.raises(cm.MatchingError, match="row 4: log_resp holds -9, "):
+        cm.fit_table(logs)
+    data = bird().assign(ml1=[1, 4, 1, 4, 999, 2], ml2=[4, 1, 4, 1, 2, 2])
+    with pytest.raises(cm.MatchingError, match="row 5: ml1 holds 999, "):
+        cm.fit_table(data, term={"amount": ["ml1", "ml2"]})
+    assert len(slopes(data.replace(999, 9), term={"amount": ["ml1", "ml2"]})) == 1
 
 
 def test_a_negative_code_is_excluded_and_named():

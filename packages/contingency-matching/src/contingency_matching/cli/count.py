@@ -2,32 +2,23 @@ from typing import Any
 
 import click
 
-from .shared import (
-    Command,
-    date_option,
-    event_options,
-    file_options,
-    files_argument,
-    given,
-    json_option,
-    repeatable,
-    report,
-)
+from . import shared
+from .shared import Command, given, repeatable, report
 
 
 @click.command(cls=Command)
-@files_argument
-@event_options
+@shared.files_argument
+@shared.event_options
 @click.option(
     "--side",
     metavar="COL",
     help="An event table's sides, if its events do not name them. [default: the column that holds "
     "each SIDE]",
 )
-@date_option
-@file_options
+@shared.date_option
+@shared.file_options
 @repeatable("--by", "COL", "In an event table, start a new row of counts where this changes.")
-@json_option
+@shared.json_option
 def count(files: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Count responses, reinforcers, time and changeovers in raw files.
 

@@ -3,28 +3,14 @@ from typing import Any
 
 import click
 
-from .shared import (
-    Command,
-    check_output,
-    coding_options,
-    date_option,
-    event_options,
-    file_options,
-    files_argument,
-    format_options,
-    given,
-    group_options,
-    monochrome_option,
-    repeatable,
-    report,
-    where_option,
-)
+from . import shared
+from .shared import Command, given, repeatable, report
 
 SCALES = ["ratio", "log10", "ln", "log2", "proportion", "percent"]
 
 
 @click.command(cls=Command)
-@files_argument
+@shared.files_argument
 @click.option(
     "--behavior",
     nargs=2,
@@ -67,9 +53,9 @@ SCALES = ["ratio", "log10", "ln", "log2", "proportion", "percent"]
     metavar="COL",
     help="The side of each row, in a table with a row for each side or event.",
 )
-@file_options
-@where_option
-@group_options
+@shared.file_options
+@shared.where_option
+@shared.group_options
 @click.option(
     "--compare", metavar="COL", help="Fit each value of this column, and test the differences."
 )
@@ -118,17 +104,17 @@ SCALES = ["ratio", "log10", "ln", "log2", "proportion", "percent"]
     type=click.Choice([".", ","]),
     help="The file's decimal mark. [default: what the numbers show]",
 )
-@date_option
-@coding_options
-@event_options
+@shared.date_option
+@shared.coding_options
+@shared.event_options
 @click.option(
     "--plot",
     type=Path,
     metavar="FILE",
     help="Draw a panel for each subject, at most 100, as PNG, SVG or PDF.",
 )
-@monochrome_option
-@format_options
+@shared.monochrome_option
+@shared.format_options
 def fit(
     files: tuple[str, ...],
     plot: Path | None,
@@ -145,7 +131,7 @@ def fit(
     """
     from ..fits.counts import fit_table
 
-    check_output(as_json, as_csv, monochrome, plot)
+    shared.check_output(as_json, as_csv, monochrome, plot)
     result = fit_table(files, **given(options))
     if plot:
         from ..output.files import save_figure

@@ -3,19 +3,8 @@ from typing import Any
 
 import click
 
-from .shared import (
-    Command,
-    check_output,
-    date_option,
-    files_argument,
-    format_options,
-    given,
-    group_options,
-    monochrome_option,
-    repeatable,
-    report,
-    trial_file_options,
-)
+from . import shared
+from .shared import Command, given, repeatable, report
 
 
 def _by_name(ctx: click.Context, option: click.Parameter, given: Any) -> dict[str, Any] | None:
@@ -26,11 +15,11 @@ def _by_name(ctx: click.Context, option: click.Parameter, given: Any) -> dict[st
 
 
 @click.command(cls=Command)
-@files_argument
-@trial_file_options
+@shared.files_argument
+@shared.trial_file_options
 @click.option("--continuous", is_flag=True, help="Carry values over from session to session.")
-@date_option
-@group_options
+@shared.date_option
+@shared.group_options
 @repeatable("--model", "NAME", "A model to rank, such as hattori2019. [default: all]")
 @click.option(
     "--lags",
@@ -74,8 +63,8 @@ def _by_name(ctx: click.Context, option: click.Parameter, given: Any) -> dict[st
     help="Draw the choices against the model, as PNG, SVG or PDF.",
 )
 @click.option("--plot-lags", type=Path, metavar="FILE", help="Draw the weights of earlier trials.")
-@monochrome_option
-@format_options
+@shared.monochrome_option
+@shared.format_options
 def learn(
     files: tuple[str, ...],
     by_trial: Path | None,
@@ -98,7 +87,7 @@ def learn(
     from ..output import learning
     from ..result import to_csv
 
-    check_output(as_json, as_csv, monochrome, plot, plot_lags)
+    shared.check_output(as_json, as_csv, monochrome, plot, plot_lags)
     if by_trial:
         written.check_table_path(by_trial, "learning_model")
     if plot_lags and options["model"] and "lags" not in options["model"]:

@@ -6,31 +6,21 @@ from typing import Any
 from ..errors import MatchingError, check_count
 from ..raw.counting import count_events, holds_medpc
 from ..raw.session import SideCodes
+from ..tables import selection
 from ..tables.coding import Codes, Coding
 from ..tables.files import as_table
 from ..tables.long import find_side, widen
 from ..tables.names import SESSIONS, named
 from ..tables.order import RunningOrder
 from ..tables.remarks import without_footer, without_notes
-from ..tables.selection import (
-    Names,
-    as_list,
-    filter_notes,
-    filtered,
-    found_in,
-    group_rows,
-    parse_filter,
-    subject_columns,
-    unused_notes,
-    without_columns,
-)
+from ..tables.selection import Names, as_list, found_in
 from ..tables.table import FILE, Table
 from .checks.audit import audit
 from .compare import Comparison, compare_fits
 from .design import Design
 from .groups import GroupFit, TableFit, group_means
 from .lines import Method, chance_notes, fit_points, fit_warnings
-from .measures import check_correction, read_kept
+from .measures import check_correction, read_kept, refuse_far_codes
 from .observations import count_observations, trial_observations
 
 # {"amount": ("left", "right")}, or [("amount", "left", "right")] as on the command line.
@@ -214,10 +204,10 @@ def fit_table(
         table = table if keep_summaries else without_footer(table, warnings)
     elif side := side or (None if any(given.values()) or ratios else find_side(table)):
         table = widen(table, table.find(side))
-    kept = filtered(table, where)
-    filters = dict(parse_filter(table, test)[:2] for test in as_list(where))
-    table = without_columns(table, ignore)
-    notes = [*table.notes, *filter_notes(where)]
+    kept = selection.filtered(table, where)
+    filters = dict(selection.parse_filter(table, test)[:2] for test in as_list(where))
+    table = selection.without_columns(table, ignore)
+    notes = [*table.notes, *selection.filter_notes(where)]
     if per_trial:
         seen = trial_observations(table, coding, kept, unreinforced, notes)
     else:
@@ -241,17 +231,20 @@ def fit_table(
         check_correction(table, seen.measures[0], seen.kept, correction)
     pairs = _term_columns(table, term)
     terms = {name: read_kept(table, pair, seen.kept, decimal) for name, pair in pairs.items()}
-    notes += [f"Term {name}: {' / '.join(pair)}" for name, pair in pairs.items()]
+    for name, pair in pairs.items():
+        if not keep_summaries:
+            refuse_far_codes(table, pair, terms[name], seen.kept)
+        notes.append(f"Term {name}: {' / '.join(pair)}")
 
     runs, sums, sessions = (found_in(table, names) for names in (condition, sum_by, session))
     used = [*seen.names, *runs, *sums, *(name for pair in pairs.values() for name in pair)]
     # Runs of a model are its participants: each may prefer one side, and their sum neither.
     also = ["run"] if per_trial else []
-    subjects = subject_columns(table, subject, used, per_trial=per_trial, also=also)
+    subjects = selection.subject_columns(table, subject, used, per_trial=per_trial, also=also)
     order = RunningOrder.of(table, per_trial, sessions, date_order=date_order)
     keys = [*runs, *sums, *order.names]
     keys = keys or [name for name in table.cells if name not in used and name != FILE][:2]
-    grouping = group_rows(table, grouped_by, subjects, pool, seen.kept, keys, warnings)
+    grouping = selection.group_rows(table, grouped_by, subjects, pool, seen.kept, keys, warnings)
     notes += grouping.notes
     used += grouping.columns
     if successive is None and (runs or sums or sessions or named(table, SESSIONS)):
@@ -269,7 +262,7 @@ def fit_table(
         *filters,
         *(design.session_columns if design.is_ordered and order.names else ()),
     ]
-    notes += unused_notes([name for name in table.cells if name not in listed])
+    notes += selection.unused_notes([name for name in table.cells if name not in listed])
 
     method = Method(correction, bool(successive), binomial, discriminability)
     fits = fit_points(seen, grouping, points, terms, method, warnings)

@@ -5,15 +5,16 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Bools, Ints
+from ..arrays import Ints
 from ..result import short_list
 from ..tables.cells import numbers_in
+from ..tables.column import changes
 from ..tables.names import SESSIONS, named
 from ..tables.order import RunningOrder
 from ..tables.selection import Grouping, label_rows, prefix, split
 from ..tables.table import Table
 from .observations import Observations
-from .points import Points, Summing
+from .points import Points
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +42,7 @@ class Design:
         """Those that the user named, and those whose names say so."""
         return list(dict.fromkeys([*self.session, *named(self.table, SESSIONS), *self.order.names]))
 
+    @cached_property
     def _sessions(self) -> Ints | None:
         """The labels of the rows that count as one session; None if each row counts."""
         table, per_trial = self.table, self.seen.trials is not None
@@ -57,14 +59,11 @@ class Design:
         return label_rows(table, numbered or names)
 
     @cached_property
-    def summing(self) -> Summing | None:
-        """None where each row is a point."""
-        if not (names := self.condition or self.sum_by):
-            return None
+    def conditions(self) -> Ints:
+        """A label for each row's condition."""
         # A pooled subject's run of a condition must not continue into the next subject's.
-        apart = names + self.grouping.pooled if self.condition else names
-        labels = label_rows(self.table, apart, self.seen.kept)
-        return Summing(self.table, names, labels, bool(self.condition), self.last, self._sessions())
+        names = self.condition + self.grouping.pooled if self.condition else self.sum_by
+        return label_rows(self.table, names, self.seen.kept)
 
     @cached_property
     def ordered(self) -> list[Ints]:
@@ -72,7 +71,7 @@ class Design:
         groups, kept = [rows for _, rows in self.grouping.groups], self.seen.kept
         if not self.is_ordered:
             return groups
-        conditions = self.summing.labels if self.summing and self.condition else None
+        conditions = self.conditions if self.condition else None
         if conditions is not None and not kept.all():
             # A filtered row belongs to no condition, so it cannot be out of order in one.
             conditions = np.where(kept, conditions, -1 - np.arange(len(kept)))
@@ -84,22 +83,47 @@ class Design:
             for rows in groups
         ]
 
-    def _used(self, rows: Ints) -> Bools:
+    def _summed(self, rows: Ints) -> tuple[Points, Ints]:
+        """One group's points, and how many sessions each had before `last` cut it."""
         # A block of nothing but missed trials is no condition, unless the subject has no other.
-        return self.seen.observed if self.seen.observed[rows].any() else self.seen.kept
+        used = (self.seen.observed if self.seen.observed[rows].any() else self.seen.kept)[rows]
+        labels = self.conditions[rows]
+        if self.condition:
+            # Before filtering, so that dropping B from A-B-A does not join the two As.
+            labels = np.cumsum(changes(labels), dtype=np.int32)
+        if not used.all():
+            rows, labels = rows[used], labels[used]
+        if self.sum_by:
+            order = np.concatenate(split(labels))
+            rows, labels = rows[order], labels[order]
+        is_first = changes(labels)
+        starts = np.flatnonzero(is_first)
+        sizes = n_sessions = np.diff(starts, append=len(rows))
+        if self._sessions is not None or self.last:
+            units = rows if self._sessions is None else self._sessions[rows]
+            serial = np.cumsum(is_first | changes(units), dtype=np.int32)
+            final = serial[starts + sizes - 1]
+            n_sessions = final - serial[starts] + 1
+            if self.last:
+                is_late = np.repeat(final, sizes) - serial < self.last
+                rows, sizes = rows[is_late], np.add.reduceat(is_late, starts, dtype=int)
+        return Points(self.table, rows, sizes, self.condition or self.sum_by), n_sessions
+
+    @property
+    def _unit(self) -> str:
+        return "rows" if self._sessions is None else "sessions"
 
     def points(self, warnings: list[str]) -> list[Points]:
         """Each group's points, without the conditions that have too few sessions."""
+        if not (self.condition or self.sum_by):
+            kept = (rows[self.seen.kept[rows]] for rows in self.ordered)
+            return [Points(self.table, rows, np.ones(len(rows), dtype=int)) for rows in kept]
         minimum, groups = self.min_sessions or self.last or 0, []
         for (group, _), rows in zip(self.grouping.groups, self.ordered, strict=True):
-            if self.summing is None:
-                rows = rows[self.seen.kept[rows]]
-                groups.append(Points(self.table, rows, np.ones(len(rows), dtype=int)))
-                continue
-            points, n_sessions = self.summing.points(rows, self._used(rows))
+            points, n_sessions = self._summed(rows)
             if (short := n_sessions < minimum).any():
                 warnings.append(
-                    f"{prefix(group)}left out, with fewer than {minimum} {self.summing.unit} "
+                    f"{prefix(group)}left out, with fewer than {minimum} {self._unit} "
                     f"(--min-sessions 1 keeps them): {short_list(points.only(short).labels, 3)}"
                 )
                 points = points.only(~short)
@@ -117,8 +141,11 @@ class Design:
                 f"rows are taken in the file's order: {short_list(self.session_columns)} holds "
                 "neither numbers nor dates with a year"
             )
-        if self.summing:
+        if names := ", ".join(self.condition or self.sum_by):
+            rows = f"the last {self.last} {self._unit}" if self.last else "all rows"
+            each = "consecutive run" if self.condition else "value"
             minimum = self.min_sessions or self.last
-            notes.append(self.summing.note + (f", if it has {minimum} or more" if minimum else ""))
+            proviso = f", if it has {minimum} or more" if minimum else ""
+            notes.append(f"Each point sums {rows} of one {each} of {names}{proviso}")
         if self.is_ordered and self.order.names:
             notes.append(f"In order of {', '.join(dict.fromkeys(self.order.names))}")

@@ -28,6 +28,11 @@ class SubjectTrials:
     row_numbers: Ints
     options: tuple[str, str]
 
+    def take(self, rows: Ints | Bools) -> "SubjectTrials":
+        """Only these trials."""
+        arrays = {name: values[rows] for name, values in vars(self).items() if name != "options"}
+        return SubjectTrials(**arrays, options=self.options)
+
 
 @dataclass(frozen=True)
 class GroupLearners(Result):

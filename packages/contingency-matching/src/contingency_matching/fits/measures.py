@@ -20,6 +20,7 @@ SCALES: dict[str, Callable[[Floats], Floats]] = {
     "proportion": lambda values: values / (1 - values),
     "percent": lambda values: values / (100 - values),
 }
+NINES = (999, 9999, 99999, 999999, 9999999)
 SCALE_WORDS = {"ln": "ln", "log": "log10", "proportion": "proportion", "prop": "proportion"}
 SCALE_WORDS |= {"percent": "percent", "pct": "percent", "ratio": "ratio"}
 
@@ -62,6 +63,17 @@ def correlation(first: Floats, second: Floats) -> float:
     return float(np.corrcoef(first[both], second[both])[0, 1])
 
 
+def refuse_far_codes(table: Table, names: Sequence[str], values: Floats, kept: Bools) -> None:
+    """For logarithms and amounts: a -9 or a 999 that dwarfs the other values stands for none."""
+    for name, sizes in zip(names, np.where(kept[:, None], abs(values), np.nan).T, strict=True):
+        is_code = np.isin(sizes, NINES if not (values < 0).any() else (9, 99, *NINES))
+        if (far := is_code & (sizes > 3 * np.nanmax(sizes[~is_code], initial=0))).any():
+            raise MatchingError(
+                f"{table.place(far.argmax())}: {name} holds {table.cells[name][far.argmax()]}, "
+                "which looks like a code for a missing value; leave such cells blank"
+            )
+
+
 def _scale_in(name: str) -> str | None:
     words = words_in(name)
     scale = next((scale for word, scale in SCALE_WORDS.items() if word in words), None)
@@ -89,9 +101,9 @@ def from_ratios(
     if scale is not None and scale not in SCALES:
         raise MatchingError(f"the scale is one of {', '.join(SCALES)}, not {scale!r}")
     terms = np.ones((len(table), 4))
-    for at, (name, values) in enumerate(
-        zip(names, read_kept(table, names, kept, decimal).T, strict=True)
-    ):
+    numbers = read_kept(table, names, kept, decimal)
+    refuse_far_codes(table, names, numbers, kept)
+    for at, (name, values) in enumerate(zip(names, numbers.T, strict=True)):
         own, seen = scale or _scale_in(name), values[kept & np.isfinite(values)]
         if not len(seen):
             raise MatchingError(f"{table.source}: {name} holds no numbers")

@@ -8,8 +8,7 @@ import numpy as np
 
 from ..arrays import Bools, Floats, Ints
 from ..tables.coding import Trials
-from ..tables.column import changes
-from ..tables.selection import split, title
+from ..tables.selection import title
 from ..tables.table import FILE, Table
 
 
@@ -101,52 +100,3 @@ class Points:
             earned = (choices == side) & paid
             counts[:, 2 + side] = np.add.reduceat(earned, self.starts, dtype=np.int32)
         return counts
-
-
-@dataclass(frozen=True, eq=False)
-class Summing:
-    """Sum the rows of each consecutive run of `labels`, or of each value wherever it is.
-
-    `sessions` labels the rows that count as one towards `last`; None if each row counts.
-    """
-
-    table: Table
-    names: list[str]
-    labels: Ints
-    consecutive: bool
-    last: int | None
-    sessions: Ints | None
-
-    def points(self, rows: Ints, kept: Bools) -> tuple[Points, Ints]:
-        """Also gives the number of sessions that each point had before `last` cut it."""
-        labels = self.labels[rows]
-        if self.consecutive:
-            # Before filtering, so that dropping B from A-B-A does not join the two As.
-            labels = np.cumsum(changes(labels), dtype=np.int32)
-        if not (own := kept[rows]).all():
-            rows, labels = rows[own], labels[own]
-        if not self.consecutive:
-            order = np.concatenate(split(labels))
-            rows, labels = rows[order], labels[order]
-        is_first = changes(labels)
-        starts = np.flatnonzero(is_first)
-        sizes = n_sessions = np.diff(starts, append=len(rows))
-        if self.sessions is not None or self.last:
-            units = rows if self.sessions is None else self.sessions[rows]
-            serial = np.cumsum(is_first | changes(units), dtype=np.int32)
-            final = serial[starts + sizes - 1]
-            n_sessions = final - serial[starts] + 1
-            if self.last:
-                is_late = np.repeat(final, sizes) - serial < self.last
-                rows, sizes = rows[is_late], np.add.reduceat(is_late, starts, dtype=int)
-        return Points(self.table, rows, sizes, self.names), n_sessions
-
-    @property
-    def unit(self) -> str:
-        return "rows" if self.sessions is None else "sessions"
-
-    @property
-    def note(self) -> str:
-        rows = f"the last {self.last} {self.unit}" if self.last else "all rows"
-        each = "consecutive run" if self.consecutive else "value"
-        return f"Each point sums {rows} of one {each} of {', '.join(self.names)}"

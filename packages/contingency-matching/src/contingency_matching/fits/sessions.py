@@ -13,7 +13,7 @@ from ..tables.names import SESSIONS, named
 from ..tables.selection import combined, is_counter, label_rows, n_distinct
 from ..tables.table import FILE, Table, flag
 from .checks.history import History
-from .checks.trials import has_choices, levels_at, restarts_of
+from .checks.trials import levels_at, restarts_of
 
 # Stamps that usually come closer together than this are a clock's, not a session's.
 CLOCK_STEP_S = 600
@@ -34,12 +34,13 @@ def _clock_sessions(column: Column) -> Ints | None:
 
 def _may_label_sessions(column: Column, trials: Trials, subjects: Ints, sessions: Ints) -> bool:
     """False for a stamp on every trial, and for a "run" that is a run of choices."""
-    rows = np.arange(len(column))
-    if 2 * len(column.levels) > len(column) or not has_choices(trials, rows):
-        return 2 * len(column.levels) <= len(column)
-    history = History.of(trials, rows, subjects, sessions)
+    if 2 * len(column.levels) > len(column):
+        return False
     is_scattered = 20 * column.n_runs > len(column)
-    return not (is_scattered and history.restates_behavior(levels_at(column, history.rows)))
+    history = History.of(trials, np.arange(len(column)), subjects, sessions)
+    return not (
+        is_scattered and history and history.restates_behavior(levels_at(column, history.rows))
+    )
 
 
 def find_sessions(

@@ -17,27 +17,13 @@ from ..learners.recent import Lags
 from ..learners.rules import MISSED
 from ..learners.trials import Trials as ModelTrials
 from ..result import short_list
+from ..tables import selection
 from ..tables.coding import Codes, Coding, read_trials
 from ..tables.files import as_table
 from ..tables.names import TRIALS, named
 from ..tables.order import RunningOrder
 from ..tables.remarks import without_footer, without_notes
-from ..tables.selection import (
-    Names,
-    as_list,
-    combined,
-    filter_notes,
-    filtered,
-    found_in,
-    group_rows,
-    label_rows,
-    parse_filter,
-    prefix,
-    split,
-    subject_columns,
-    unused_notes,
-    without_columns,
-)
+from ..tables.selection import Names, as_list, combined, found_in, prefix, split
 from ..tables.table import FILE, Table, flag
 from .checks import trials as trial_checks
 from .checks.history import History
@@ -58,12 +44,12 @@ def _apply_filters(
     whole: list[str] = []
     single: list[str] = []
     for test in as_list(where):
-        name = parse_filter(table, test)[0]
+        name = selection.parse_filter(table, test)[0]
         is_scattered = 20 * table.cells[name].n_runs > len(table)
-        is_key = name in keys or name in subject_columns(table, (), (), per_trial=True)
+        is_key = name in keys or name in selection.subject_columns(table, (), (), per_trial=True)
         is_trial = name in ([table.find(trial)] if trial else named(table, TRIALS))
         (single if is_trial or (is_scattered and not is_key) else whole).append(test)
-    kept, scored = filtered(table, whole), filtered(table, where)
+    kept, scored = selection.filtered(table, whole), selection.filtered(table, where)
     if kept.all():
         return table, scored, single
     return table.take(np.flatnonzero(kept)), scored[kept], single
@@ -78,15 +64,16 @@ def _held_out(trials: SubjectTrials, comparison: LearnerComparison) -> dict[str,
     heights = dict.fromkeys((model.name for model in comparison.models), 0.0)
     for fold in range(n_folds := min(MAX_FOLDS, len(sessions))):
         tested = np.isin(trials.sessions, sessions[fold::n_folds])
-        seen, unseen = (
-            (trials.choices[own], trials.rewards[own], trials.sessions[own], trials.forced[own])
-            for own in (~tested, tested)
+        seen, unseen = trials.take(~tested), trials.take(tested)
+        training = ModelTrials(
+            seen.choices, seen.rewards, seen.sessions.tolist(), forced=seen.forced
         )
-        training = ModelTrials(seen[0], seen[1], seen[2].tolist(), forced=seen[3])
         for model in comparison.models:
-            fit = ModelFit(model.fit.rule, training)
-            heights[model.name] += fit.score(
-                unseen[0], unseen[1], sessions=unseen[2].tolist(), forced=unseen[3]
+            heights[model.name] += ModelFit(model.fit.rule, training).score(
+                unseen.choices,
+                unseen.rewards,
+                sessions=unseen.sessions.tolist(),
+                forced=unseen.forced,
             )
     return heights
 
@@ -217,7 +204,7 @@ def learn_table(
     asked = found_in(table, session)
     keys = [*asked, *found_in(table, subject), *found_in(table, by), *named(table, ["task", "run"])]
     table, scored, single = _apply_filters(table, where, keys, trial)
-    table = without_columns(table, ignore)
+    table = selection.without_columns(table, ignore)
     coding = Coding(choice, reward or None, options, missed, rewarded, amounts, forced, free_reward)
     trials = read_trials(table, coding, scored)
     trials = replace(trials, forced=trials.forced | ~scored)
@@ -226,16 +213,21 @@ def learn_table(
             f"{table.place(trials.rewards.argmin())}: a reward is below 0, and these models take "
             "only amounts of 0 or more; give the codes that mean a reinforcer with --rewarded"
         )
-    notes = [*table.notes, *filter_notes(where)]
+    notes = [*table.notes, *selection.filter_notes(where)]
     if single:
         notes.append(f"Trials that fail {short_list(single)} are learned from, but not scored")
     everyone = np.ones(len(table), dtype=bool)
     order = RunningOrder.of(table, True, trial=trial, date_order=date_order)
     if order.trial is not None and (blank := np.isnan(order.trial)).any():
         raise MatchingError(f"{table.place(blank.argmax())}: the trial number is blank")
-    subjects = subject_columns(table, subject, [*asked, *order.names], per_trial=True)
-    grouping = group_rows(table, by, subjects, pool, everyone, [*asked, *order.names], warnings)
-    sessions, restarts = label_rows(table, grouping.pooled, everyone), list(grouping.pooled)
+    subjects = selection.subject_columns(table, subject, [*asked, *order.names], per_trial=True)
+    grouping = selection.group_rows(
+        table, by, subjects, pool, everyone, [*asked, *order.names], warnings
+    )
+    sessions, restarts = (
+        selection.label_rows(table, grouping.pooled, everyone),
+        list(grouping.pooled),
+    )
     if not continuous:
         own, names = find_sessions(table, trials, asked, grouping.labels, grouping.names)
         sessions, restarts = combined(sessions, own), names + restarts
@@ -250,8 +242,9 @@ def learn_table(
         elif order.trial is not None:
             rows = in_trial_order(table, rows, sessions, order.trial, unused, strict=not session)
         ordered.append(rows)
-    if unused and trial_checks.has_choices(trials, rows := np.concatenate(ordered)):
-        history = History.of(trials, rows, grouping.labels, sessions)
+    if unused and (
+        history := History.of(trials, np.concatenate(ordered), grouping.labels, sessions)
+    ):
         trial_checks.check_rewards(table, unused, trials, history)
         if order.trial is None:
             trial_checks.check_order(table, unused, history)
@@ -267,7 +260,7 @@ def learn_table(
     notes += [*trials.notes, *grouping.notes, f"Values start at {initial_value:g} {scope}"]
     if order.trial is not None:
         notes.append(f"Trials in order of {order.names[-1]}")
-    notes += unused_notes(unused)
+    notes += selection.unused_notes(unused)
 
     compare = partial(
         compare_learners,
@@ -278,17 +271,14 @@ def learn_table(
         initial_value=initial_value,
         perseveration=True,
     )
-    fits = []
-    for (group, _), rows in zip(grouping.groups, ordered, strict=True):
-        its = SubjectTrials(
-            trials.choices[rows],
-            trials.rewards[rows].astype(float),
-            sessions[rows],
-            trials.forced[rows],
-            table.row_numbers[rows],
-            trials.options,
-        )
-        fits.append(_fit_subject(group, its, compare, cross_validate, warnings))
+    rewards = trials.rewards.astype(float)
+    whole = SubjectTrials(
+        trials.choices, rewards, sessions, trials.forced, table.row_numbers, trials.options
+    )
+    fits = [
+        _fit_subject(group, whole.take(rows), compare, cross_validate, warnings)
+        for (group, _), rows in zip(grouping.groups, ordered, strict=True)
+    ]
     fits = _with_shown_model(fits, [one.name for one in models] if model else [])
     summary = tuple(summarize(fits, grouping.unit))
     return TableLearners(tuple(fits), tuple(notes), tuple(warnings), summary)

@@ -1,8 +1,9 @@
-"""Figures and tables as files, checked before the work and replaced whole."""
+"""What the figures share, and files that are checked before the work and replaced whole."""
 
 from __future__ import annotations
 
 import contextlib
+import math
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -12,6 +13,7 @@ from ..errors import MatchingError
 from ..result import printable
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 # Where each format keeps a description.
@@ -27,6 +29,18 @@ def new_figure() -> Figure:
             'pip install "./packages/contingency-matching[plot]"'
         ) from None
     return Figure(layout="constrained", dpi=150)
+
+
+def grid_of(n_panels: int) -> tuple[int, int]:
+    """Rows and columns: one row for up to three panels, and then nearly a square."""
+    n_columns = n_panels if n_panels <= 3 else math.ceil(math.sqrt(n_panels))
+    return math.ceil(n_panels / n_columns), n_columns
+
+
+def finish_panel(ax: Axes, title: str) -> None:
+    """A subject's name stays text, whatever signs it holds."""
+    ax.set_title(printable(title)[:60], fontsize="medium", parse_math=False)
+    ax.spines[["top", "right"]].set_visible(False)
 
 
 def check_path(path: Path) -> None:

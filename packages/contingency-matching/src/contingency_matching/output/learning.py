@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,7 +12,7 @@ from ..fits.learned import GroupLearners, TableLearners
 from ..learners.rules import MISSED
 from ..result import printable
 from ..tables.selection import title
-from .files import new_figure
+from .files import finish_panel, grid_of, new_figure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -53,19 +52,15 @@ def _draw_choices(ax: Axes, one: GroupLearners, model: str | None, monochrome: b
     chosen = np.where(scored, choices == 0, np.nan)
     predicted = np.where(scored, one.by_trial(model)["p_first"][order], np.nan)
     starts = np.flatnonzero(np.diff(own.sessions[order])) + 1
-    color, dashes = ("black", "--") if monochrome else (ORANGE, "-")
-    for at, part in enumerate(np.split(np.arange(len(order)), starts)):
-        labels = ("subject", name) if at == 0 else (None, None)
-        subject = "0.55" if monochrome else "0.15"
-        ax.plot(trial[part], _running_mean(chosen[part]), color=subject, lw=1.1, label=labels[0])
-        ax.plot(
-            trial[part],
-            _running_mean(predicted[part]),
-            dashes,
-            color=color,
-            lw=1.1,
-            label=labels[1],
-        )
+    gray, color, dashes = ("0.55", "black", "--") if monochrome else ("0.15", ORANGE, "-")
+    for label, values, style in (
+        ("subject", chosen, (gray, "-")),
+        (name, predicted, (color, dashes)),
+    ):
+        # A gap in the line at each new session, across which no mean runs.
+        means = np.concatenate([_running_mean(part) for part in np.split(values, starts)])
+        x, y = np.insert(trial, starts, 0), np.insert(means, starts, np.nan)
+        ax.plot(x, y, color=style[0], ls=style[1], lw=1.1, label=label)
     ax.vlines(starts + 0.5, -0.16, 1.16, color="0.8", lw=0.6, zorder=0)
     for side, base, way in ((0, 1.04, 1), (1, -0.04, -1)):
         made = choices == side
@@ -76,8 +71,7 @@ def _draw_choices(ax: Axes, one: GroupLearners, model: str | None, monochrome: b
     )
     ax.set(xlim=(0, len(order) + 1), ylim=(-0.18, 1.18), yticks=[0, 0.5, 1], xlabel=f"trial{cut}")
     ax.set_ylabel(f"P({printable(own.options[0])[:20]})", parse_math=False)
-    ax.set_title(printable(title(one.group))[:60], loc="left", fontsize="medium", parse_math=False)
-    ax.spines[["top", "right"]].set_visible(False)
+    finish_panel(ax, title(one.group))
 
 
 def plot_choices(
@@ -124,25 +118,16 @@ def _draw_lags(ax: Axes, one: GroupLearners, monochrome: bool) -> None:
         lags = np.array([int(name.rpartition("_")[2]) for name in names])
         weights = [fit.parameters[name] for name in names]
         fill = color if kind == "rewarded" else "white"
-        label = f"{kind} choice"
-        ax.plot(
-            lags + shift,
-            weights,
-            dashes,
-            color=color,
-            marker=marker,
-            mfc=fill,
-            ms=5,
-            lw=1.1,
-            label=label,
+        (line,) = ax.plot(
+            lags + shift, weights, dashes, color=color, lw=1.1, label=f"{kind} choice"
         )
+        line.set(marker=marker, markerfacecolor=fill, markersize=5)
         low, high = np.clip([fit.intervals[name] for name in names], -20, 20).reshape(-1, 2).T
         ax.vlines(lags + shift, low, high, color=color, lw=0.8, zorder=1)
     ax.axhline(0, color="0.8", lw=0.6, zorder=0)
     ax.locator_params(axis="x", integer=True)
     ax.set(xlabel="trials back", ylabel="log odds of repeating it [95% CI]")
-    ax.set_title(printable(title(one.group))[:60], fontsize="medium", parse_math=False)
-    ax.spines[["top", "right"]].set_visible(False)
+    finish_panel(ax, title(one.group))
 
 
 def plot_lags(result: TableLearners, *, monochrome: bool = False) -> Figure:
@@ -160,8 +145,7 @@ def plot_lags(result: TableLearners, *, monochrome: bool = False) -> Figure:
             subjects.
     """
     subjects, figure = _subjects(result), new_figure()
-    n_columns = len(subjects) if len(subjects) <= 3 else math.ceil(math.sqrt(len(subjects)))
-    n_rows = math.ceil(len(subjects) / n_columns)
+    n_rows, n_columns = grid_of(len(subjects))
     figure.set_size_inches(0.6 + 3.2 * n_columns, 0.4 + 3.0 * n_rows)
     for number, one in enumerate(subjects, 1):
         first = figure.axes[0] if figure.axes else None

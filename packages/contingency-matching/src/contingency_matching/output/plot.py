@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -10,8 +9,8 @@ import numpy as np
 
 from ..errors import MatchingError
 from ..law.line import MatchingFit, t_quantile
-from ..result import printable, show
-from .files import new_figure
+from ..result import show
+from .files import finish_panel, grid_of, new_figure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -60,12 +59,7 @@ def _draw_fit(ax: Axes, measure: str, result: Any, monochrome: bool) -> None:
     grid = np.linspace(x.min(), x.max(), 50)
     fitted = fit.log10_bias + fit.sensitivity * grid
     # The marker is drawn only in the legend.
-    style: dict[str, Any] = {
-        "marker": marker,
-        "markevery": [],
-        "markerfacecolor": "none",
-        "markeredgewidth": 0.8,
-    }
+    style: dict[str, Any] = {"marker": marker, "markevery": [], "mfc": "none", "mew": 0.8}
     ax.plot(grid, fitted, color=color, lw=1.2, ls=dashes, zorder=3, label=label, **style)
     if fit.band is not None:
         (bias, both), (_, sensitivity) = fit.band[0]
@@ -88,34 +82,23 @@ def _draw_panel(
     for measure, fit in fits.items():
         _draw_fit(ax, measure, fit, monochrome)
     ends = (-reach, reach)
-    ax.plot(
-        ends,
-        ends,
-        color="0.6",
-        lw=0.7,
-        ls="-" if monochrome else "--",
-        label="strict matching",
-        zorder=1,
-    )
+    dashes = "-" if monochrome else "--"
+    ax.plot(ends, ends, color="0.6", lw=0.7, ls=dashes, label="strict matching", zorder=1)
     ax.set(xlim=ends, ylim=ends, aspect="equal")
     ax.set_xlabel("log$_{10}$ reinforcer ratio")
     terms = [
         name for one in fits.values() for name in getattr(getattr(one, "fit", one), "terms", ())
     ]
     ax.set_ylabel(f"log$_{{10}}$ behavior ratio{', less other terms' if terms else ''}")
-    if title:
-        ax.set_title(printable(title)[:60], fontsize="medium", parse_math=False)
-    ax.spines[["top", "right"]].set_visible(False)
+    finish_panel(ax, title)
     ax.locator_params(nbins=6, steps=[1, 2, 5, 10])
     # Under the axes, where it can hide no point.
-    ax.legend(
-        loc="upper center",
-        bbox_to_anchor=(0.5, 0),
-        borderaxespad=4.6,
-        fontsize="small",
-        frameon=False,
-        handlelength=3,
-    )
+    place: dict[str, Any] = {
+        "loc": "upper center",
+        "bbox_to_anchor": (0.5, 0),
+        "borderaxespad": 4.6,
+    }
+    ax.legend(fontsize="small", frameon=False, handlelength=3, **place)
 
 
 def _panels(result: Any) -> list[tuple[str, Mapping[str, Any]]]:
@@ -155,8 +138,7 @@ def plot_matching(result: Any, *, ax: Axes | None = None, monochrome: bool = Fal
         _draw_panel(ax, *panels[0], reach, monochrome)
         return ax.figure.figure
     figure = new_figure()
-    n_columns = len(panels) if len(panels) <= 3 else math.ceil(math.sqrt(len(panels)))
-    n_rows = math.ceil(len(panels) / n_columns)
+    n_rows, n_columns = grid_of(len(panels))
     side = 4.4 if len(panels) == 1 else 3.5
     # Square axes leave the layout no slack, so each line of the legend needs its own height.
     n_entries = 1 + max(

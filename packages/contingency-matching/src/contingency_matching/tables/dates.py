@@ -20,10 +20,11 @@ DAY_S = 86_400
 DATE_FORMATS = {
     "mdy": ["%m %d %Y", "%m %d %y", "%b %d %Y", "%b %d %y", "%B %d %Y", "%B %d %y"],
     "dmy": ["%d %m %Y", "%d %m %y", "%d %b %Y", "%d %b %y", "%d %B %Y", "%d %B %y"],
-    "ymd": ["%Y %m %d", "%y %m %d", "%Y%m%d", "%Y %b %d"],
+    "ymd": ["%Y %m %d", "%y %m %d", "%Y%m%d", "%Y %b %d", "%y %b %d"],
 }
 # These could as well be identifiers, so they count only where a column's name says date.
 DIGIT_FORMATS = {"mdy": ["%m%d%y", "%m%d%Y"], "dmy": ["%d%m%y", "%d%m%Y"], "ymd": ["%y%m%d"]}
+NO_PART_OF_A_DATE = re.compile(r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*\b|[年月日]", re.I)
 SPREADSHEET_DAY = re.compile(r"[3-5]\d{4}([.,]\d+)?")
 TIME_OF_DAY = re.compile(r"(?:^|[ T])(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([ap]m)?.*", re.I)
 
@@ -44,7 +45,8 @@ def _day(date: str, form: str) -> int | None:
             return None
         date = date.zfill(width)
     try:
-        day = datetime.strptime(" ".join(re.findall(r"[^\W_]+", date)), form)
+        parts = re.findall(r"\d+|[^\W\d_]+", NO_PART_OF_A_DATE.sub(" ", date))
+        day = datetime.strptime(" ".join(parts), form)
     except ValueError:
         return None
     return day.toordinal() if 1900 <= day.year < 2100 else None
@@ -120,6 +122,13 @@ def date_readings(
     for own_order, days in readings.items():
         distinct.setdefault(days.tobytes(), own_order)
     return _without_scattered({own: readings[own] for own in distinct.values()}) if readings else {}
+
+
+def runs_backward_without_year(column: Column) -> bool:
+    """Whether it holds dates such as 20-Dec that, however they are read, go back somewhere."""
+    # In a leap year, so that 29 February is a date.
+    readings = date_readings(Column(f"{cell} 2000" for cell in column.levels).take(column.codes))
+    return bool(readings) and all((np.diff(days) % 366 > 183).any() for days in readings.values())
 
 
 def date_choices(readings: Mapping[str, Floats]) -> str:

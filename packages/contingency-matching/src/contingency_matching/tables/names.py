@@ -26,8 +26,10 @@ FILLERS = _words(
 SIDE_PAIRS = (("1", "2"), ("left", "right"), ("l", "r"), ("a", "b"))
 SIDES = _words("1 2 3 4 5 6 7 8 9 left right center centre l r c a b")
 # From the widest grouping to the individual.
+GROUPS = ("model", "team")
 SUBJECTS = (
-    *("model", "team", "bird", "pigeon", "hen", "rat", "mouse", "monkey", "dog", "cow"),
+    *GROUPS,
+    *("bird", "pigeon", "hen", "rat", "mouse", "monkey", "dog", "cow"),
     *("horse", "pig", "fish", "bee", "animal", "player", "child", "student", "client", "patient"),
     *("person", "individual", "participant", "ppt", "sub", "subj", "subject"),
     *("sujeto", "sujeito", "sujet", "被験体", "被験者", "参加者"),

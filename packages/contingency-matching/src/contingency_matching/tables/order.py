@@ -10,10 +10,10 @@ from ..errors import MatchingError
 from ..law.line import MIN_ROBUST_POINTS
 from .cells import code, numbers_in
 from .column import Column, changes
-from .dates import date_choices, date_readings, read_all
-from .names import TRIALS, named
+from .dates import date_choices, date_readings, read_all, runs_backward_without_year
+from .names import SESSIONS, TRIALS, named
 from .selection import serial_number
-from .table import Table, caseless
+from .table import Table, caseless, flag
 
 
 def serial_numbers(column: Column) -> Floats | None:
@@ -146,6 +146,13 @@ class RunningOrder:
 
     def _check_file_order(self, rows: Ints, conditions: Ints) -> None:
         """Numbers may restart with each condition, but not go back within one."""
+        for name in [] if self.is_known else named(self.table, SESSIONS):
+            if runs_backward_without_year(self.table.cells[name].take(rows)):
+                raise MatchingError(
+                    f"{self.table.source}: the rows are not in the order of {name}, and dates with "
+                    "no year cannot be sorted. Write them as 2024-03-31, or keep the file's order "
+                    f"with {flag('ignore', name)}"
+                )
         keys = [key for key in (*self.dates.values(), self.day, self.session) if key is not None]
         backward = []
         for key in keys:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...errors import MatchingError
 from ...tables.column import changes
-from ...tables.names import TRIALS, named
+from ...tables.names import GROUPS, TRIALS, named
 from ...tables.pairs import is_counted
 from ...tables.selection import combined, label_rows
 from ..design import Design
@@ -21,11 +21,14 @@ MIN_BLOCK_TRIALS = 4
 
 
 def _check_trials(design: Design, everyone: Points, unused: Sequence[str]) -> None:
-    table, trials, summing = design.table, design.seen.trials, design.summing
+    table, trials, subjects = design.table, design.seen.trials, design.grouping.labels
     if design.condition and len(everyone.rows) and np.median(everyone.sizes) < MIN_BLOCK_TRIALS:
         raise MatchingError("these conditions are interleaved; use --sum-by, not --condition")
-    if unused and trials and summing and trial_checks.has_choices(trials, everyone.rows):
-        history = History.of(trials, everyone.rows, design.grouping.labels, summing.labels)
+    if (
+        unused
+        and trials
+        and (history := History.of(trials, everyone.rows, subjects, design.conditions))
+    ):
         trial_checks.check_rewards(table, unused, trials, history)
         trial_checks.check_forced(table, unused, history)
 
@@ -69,13 +72,13 @@ def audit(
         _check_trials(design, everyone, unused)
     elif seen.is_guess:
         counts.check_reinforcers(fitted, spare, unused)
-    if not (per_trial or seen.is_trusted or is_counted(table)):
+    if not (per_trial or seen.is_trusted or seen.are_ratios or is_counted(table)):
         for measure in (one for one in seen.measures if one.name != "unreinforced"):
-            if not seen.are_ratios:
-                counts.check_running_totals(replace(fitted, measure=measure), subjects)
+            counts.check_running_totals(replace(fitted, measure=measure), subjects)
             counts.check_missing_codes(replace(fitted, measure=measure))
 
-    lacks_subject = not design.grouping.subjects
+    individuals = set(design.grouping.subjects) - set(named(table, GROUPS))
+    lacks_subject = all(table.cells[name].n_runs == 1 for name in individuals)
     lines = splits.Lines(everyone, labels, seen.sums, per_trial, lacks_subject)
     uncut = lines
     if design.last and single:
@@ -94,5 +97,5 @@ def audit(
         return
     counts.check_pairs(fitted, spare, np.flatnonzero(seen.kept), labels)
     counts.check_remarks(fitted, single)
-    if design.summing and design.condition and not design.order.is_known:
-        order.check_order(table, single, subjects, design.summing.labels, bool(design.last))
+    if design.condition and not design.order.is_known:
+        order.check_order(table, single, subjects, design.conditions, bool(design.last))

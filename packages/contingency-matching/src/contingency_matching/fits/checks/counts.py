@@ -10,10 +10,10 @@ from ...arrays import Bools, Floats, Ints
 from ...errors import MatchingError
 from ...law.line import lines
 from ...tables.cells import labels_of
-from ...tables.column import changes, renumber
+from ...tables.column import renumber
 from ...tables.names import kind_of, neighboring_pairs, words_in
 from ...tables.table import Table, flag
-from ..measures import Measure, correlation, log_ratio, pair_values
+from ..measures import NINES, Measure, correlation, log_ratio, pair_values
 from ..points import Points
 from .evidence import ALPHA, ask, log_ratios, matters, off_lines
 
@@ -21,11 +21,12 @@ from .evidence import ALPHA, ask, log_ratios, matters, off_lines
 MIN_SHIFT = 0.02
 # A remark or a code in a row is evidence in itself, so less is asked of its numbers.
 MARKED_ALPHA = 0.05
-# A real count is seldom one of these, so it is enough that it shows in a slope's second decimal.
-NINES = (999, 9999, 99999, 999999, 9999999)
+# A real count is seldom one of NINES, so it is enough that it shows in a slope's second decimal.
 NINES_SHIFT = 0.005
 MISSING_CODES = (99, 99.9, 999.9, 666, 777, 888, 997, 998, 7777, 8888, 9998, 88888, *NINES)
 OTHER_SIDE = (1, 0, 3, 2)
+# Which of the four terms may be running totals together: one, a pair, one side, or all.
+RUNNING_SETS = ([0], [1], [2], [3], [0, 1], [2, 3], [0, 2], [1, 3], [0, 1, 2, 3])
 AS_THEY_ARE = "If the numbers are right as they stand, give --keep-summaries"
 
 
@@ -156,20 +157,6 @@ def check_remarks(fitted: Fitted, names: Sequence[str]) -> None:
             raise ask(table, finding, [*options, flag("ignore", name)])
 
 
-def _accumulates(pair: Floats, owners: Ints) -> bool:
-    """Whether both sides of any subject's rows grow as sums do, which may start over."""
-    complete = np.isfinite(pair).all(axis=1)
-    pair, owners = pair[complete], owners[complete]
-    falls = (np.diff(pair, axis=0, prepend=0) < 0).any(axis=1)
-    starts = np.flatnonzero(falls | changes(owners))
-    sizes = np.diff(starts, append=len(pair))
-    starts, sizes = starts[sizes >= 4], sizes[sizes >= 4]
-    first, last = pair[starts], pair[starts + sizes - 1]
-    grows = (last > 1.5 * first).all(axis=1) & (last.sum(axis=1) > sizes / 2 * first.sum(axis=1))
-    n_growing = np.bincount(owners[starts], sizes * grows)
-    return bool((n_growing > 0.8 * np.bincount(owners)[: len(n_growing)]).any())
-
-
 def _disorder(terms: Floats) -> Floats:
     """The log SD of the points about their line, and of the two sides' totals from row to row."""
     x, y = log_ratios(terms)
@@ -183,46 +170,44 @@ def _disorder(terms: Floats) -> Floats:
     return np.asarray(np.log(np.hypot([misses.std(), *totals.std(axis=0)], 0.02)))
 
 
-def _running_column(terms: Floats, subjects: Sequence[Ints]) -> int | None:
-    """A column that never falls, and whose steps make a more orderly table than it does itself.
+def _running_columns(terms: Floats) -> list[int]:
+    """Those of one subject's columns whose steps make a far more orderly table than they do.
 
     Conditions may well be listed from lean to rich, so that rising alone says little.
     """
-    for rows in subjects:
-        own = terms[rows][np.isfinite(terms[rows]).all(axis=1)]
-        steps = np.diff(own, axis=0, prepend=0)
-        rises = (steps >= 0).all(axis=0) & ((steps > 0).sum(axis=0) >= max(4, 0.8 * len(own)))
-        for at in np.flatnonzero(rises):
-            # Over all conditions the two sides get much the same, and a running total far more.
-            other_side = own[:, OTHER_SIDE[at]].sum()
-            if own[:, at].sum() * steps[:, at].sum() < other_side**2:
-                continue
-            rival = np.where(np.arange(4) == at, steps, own)
-            on_line, *in_totals = _disorder(own) - _disorder(rival)
-            if on_line > -0.3 and on_line + sum(in_totals) > 3.5 / len(own):
-                return int(at)
-    return None
+    steps = np.diff(terms, axis=0, prepend=0)
+    n_rises, n_falls = (steps > 0).sum(axis=0), (steps < 0).sum(axis=0)
+    # A long column may start over now and then.
+    rises = (n_rises >= max(4, 0.75 * len(terms))) & ((n_falls == 0) | (len(terms) >= 12))
+    steps = np.where(steps < 0, terms, steps)
+    # Over all conditions the two sides get much the same, and a running total far more.
+    dwarfs = terms.sum(axis=0) * steps.sum(axis=0) > terms.sum(axis=0).take(OTHER_SIDE) ** 2
+    best: list[int] = []
+    # The lead in log SDs that is needed: more where there are few rows.
+    most = max(0.5, 3.5 / max(len(terms), 1))
+    for columns in RUNNING_SETS:
+        is_pair = OTHER_SIDE[columns[0]] in columns
+        if not rises[columns].all() or not (is_pair or dwarfs[columns].all()):
+            continue
+        rival = np.where(np.isin(range(4), columns), steps, terms)
+        on_line, *in_totals = _disorder(terms) - _disorder(rival)
+        # Sums of both sides lie closer to a line than their steps do, so that is no evidence.
+        gain = sum(in_totals) + (max(on_line, 0) if is_pair else on_line)
+        if gain > most:
+            best, most = columns, gain
+    return best
 
 
 def check_running_totals(fitted: Fitted, subjects: Sequence[Ints]) -> None:
     """`subjects` holds each one's rows in running order."""
-    terms = fitted.measure.terms
-    owners = np.repeat(np.arange(len(subjects)), list(map(len, subjects)))
-    ordered = terms[np.concatenate(subjects)]
-    columns = fitted.measure.columns
-    pairs = (
-        sides for sides in (slice(0, 2), slice(2, 4)) if _accumulates(ordered[:, sides], owners)
-    )
-    if (at := _running_column(terms, subjects)) is not None:
-        finding = f"{columns[at]} only grows"
-    elif sides := next(pairs, None):
-        finding = f"{' / '.join(columns[sides])} only grow"
-    else:
-        return
-    raise MatchingError(
-        f"{fitted.table.source}: {finding}, as running totals do; subtract from each row the "
-        f"one before it. {AS_THEY_ARE}"
-    )
+    for rows in subjects:
+        terms = fitted.measure.terms[rows]
+        if columns := _running_columns(terms[np.isfinite(terms).all(axis=1)]):
+            names = " / ".join(fitted.measure.columns[at] for at in columns)
+            raise MatchingError(
+                f"{fitted.table.source}: the values of {names} keep growing, as running totals "
+                f"do; subtract from each row the one before it. {AS_THEY_ARE}"
+            )
 
 
 def _coded_row(fitted: Fitted, is_code: Bools) -> int | None:

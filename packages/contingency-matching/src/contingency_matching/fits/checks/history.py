@@ -16,6 +16,7 @@ from ...tables.selection import combined
 from .evidence import centered
 
 SAMPLE_TRIALS = 20_000
+MIN_TRIALS = 30
 N_LAGS = 12
 FADES = np.array([0.3, 0.8])
 
@@ -39,10 +40,12 @@ class History:
     sessions: Ints
 
     @classmethod
-    def of(cls, trials: Trials, rows: Ints, subjects: Ints, sessions: Ints) -> "History":
-        """`subjects` and `sessions` label every row of the table."""
+    def of(cls, trials: Trials, rows: Ints, subjects: Ints, sessions: Ints) -> "History | None":
+        """None if too few choices are free. `subjects` and `sessions` label the table's rows."""
         rows = rows[:SAMPLE_TRIALS]
         rows = rows[trials.choices[rows] != MISSED]
+        if np.count_nonzero(~trials.forced[rows]) < MIN_TRIALS:
+            return None
         sides, paid = 1.0 - 2 * trials.choices[rows], trials.rewards[rows] > 0
         own = renumber(subjects[rows])[1]
         return cls(rows, sides, paid, ~trials.forced[rows], own, combined(own, sessions[rows]))

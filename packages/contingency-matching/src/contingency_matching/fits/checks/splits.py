@@ -27,6 +27,7 @@ DESIGNED_SD = 0.2
 FAR_APART = 0.1
 # A subject has about this many conditions at most, and so few points can prove little.
 MAX_CONDITIONS = 12
+MAX_SUBJECTS = 16
 
 
 def _lie_far_apart(x: Floats, y: Floats, groups: Ints, parts: Ints) -> bool:
@@ -179,7 +180,8 @@ def _label_parts(column: Column) -> Iterator[Column]:
 
 def _is_part_of_the_task(column: Column) -> bool:
     """What changes unpredictably from trial to trial is no subject."""
-    sample, period = column.take(slice(SAMPLE_ROWS)).codes, len(column.levels)
+    head = column.take(slice(SAMPLE_ROWS))
+    sample, period = head.codes, len(head.levels)
     takes_turns = period < len(sample) and np.mean(sample[period:] == sample[:-period]) > 0.95
     return 10 * column.n_runs > len(column) and not takes_turns
 
@@ -209,7 +211,8 @@ def check_sessions(table: Table, names: Sequence[str], lines: Lines) -> None:
     """For columns that only their names make sessions."""
     for name in names:
         column = table.cells[name]
-        if lines.per_trial and column.is_continuous:
+        # Over so many sessions of trials, some always differ.
+        if lines.per_trial and (column.is_continuous or len(column.levels) > MAX_SUBJECTS):
             continue
         if lines.split_by(labels_of(column), may_be_subject=False):
             raise _ask_about_split(table, name, f"{flag('session', name)} (they are sessions)")

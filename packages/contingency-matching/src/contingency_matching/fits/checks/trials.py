@@ -10,7 +10,6 @@ import numpy as np
 from scipy.special import fdtrc
 
 from ...arrays import Floats, Ints
-from ...learners.rules import MISSED
 from ...tables.cells import code, labels_of, numbers_in
 from ...tables.coding import Trials, flag_pairs, is_set
 from ...tables.column import Column, changes, renumber
@@ -18,12 +17,11 @@ from ...tables.dates import date_readings
 from ...tables.selection import combined, is_counter, n_distinct
 from ...tables.table import Table, flag
 from .evidence import ask, centered
-from .history import SAMPLE_TRIALS, History
+from .history import MIN_TRIALS, SAMPLE_TRIALS, History
 
 # Leads in log likelihood.
 CLEAR_GAIN = 7.0
 SOME_GAIN = 2.0
-MIN_TRIALS = 30
 CHUNK_TRIALS = 40
 
 
@@ -216,9 +214,3 @@ def check_sessions(
         if not is_derived and history.gain_from_splitting(runs) > -SOME_GAIN:
             finding = f"{name} counts up and starts over, as if with each session"
             raise ask(table, finding, [flag("session", name), flag("ignore", name)])
-
-
-def has_choices(trials: Trials, rows: Ints) -> bool:
-    """Whether there are enough free choices among the first rows to test anything on."""
-    rows = rows[:2000]
-    return int(((trials.choices[rows] != MISSED) & ~trials.forced[rows]).sum()) >= MIN_TRIALS
