@@ -252,3 +252,26 @@ def test_gaps_that_jitter_do_not_pass_for_a_trace(labels, row, gaps_ms, threshol
     text = trace(labels, time=lambda us: gaps_ms[us // 500 % len(gaps_ms)], row=row)
     with pytest.raises(VcdError, match=r"'paso' may be (the gaps between rows|one)"):
         read(text, ["hopper", "lever"], threshold=threshold, sample_rate="2kHz")
+
+
+def two_clocks(host_time):
+    """A board's count of microseconds, and the time at which the host read each row."""
+    rows = (f"{host_time(us)},{hopper},{lever},{us}" for us, hopper, lever in ROWS)
+    return "\n".join(["Time [s],hopper,lever,zaehler", *rows, ""])
+
+
+@pytest.mark.parametrize(
+    "host_time", [lambda us: us // 16_000 * 0.016, lambda us: iso(us + us % 7)]
+)
+def test_a_second_clock_that_disagrees_is_never_passed_over(host_time):
+    with pytest.raises(VcdError, match='--time-column "zaehler"'):
+        read(two_clocks(host_time))
+    capture = read(two_clocks(host_time), time_column="zaehler", timescale="1us")
+    assert list(analyze(capture, response_signal="lever", feeder_signal="hopper").latencies_us) == [
+        2500
+    ]
+
+
+@pytest.mark.parametrize("host_time", [lambda us: us / 1e6, iso])
+def test_the_same_times_in_another_unit_raise_no_question(host_time):
+    assert len(read(two_clocks(host_time))["hopper"].rising) == 1

@@ -8,7 +8,7 @@ from ...errors import VcdError
 from ..options import Options
 from .gaps import find_gaps, gaps_error
 from .header import LEVELS, NUMBER, ZERO_OR_ONE, Header, counts_samples, time_label
-from .times import TimeColumn, check_one_clock_each, may_be_time, time_columns
+from .times import TimeColumn, check_no_rival_clock, check_one_clock_each, may_be_time, time_columns
 
 _RAW_BITS = 32  # the widest of Digilent's analyzers
 
@@ -100,6 +100,10 @@ def read_layout(header: Header, options: Options) -> Layout:
     if times:
         used = [channel.column for channel in channels]
         check_one_clock_each(times, used, labels, cells, options.time_column is not None)
+        if options.time_column is None:
+            used += [column for column in times if column < max(names) or column == min(times)]
+            unused = {column: cells[column] for column in cells if column not in used}
+            check_no_rival_clock(times[min(times)], unused, labels)
     return Layout(width, times, channels, not_logic, has_split_times, from_sigrok, header.separator)
 
 

@@ -17,6 +17,7 @@ from .header import (
     time_label,
     unit_of,
 )
+from .wall_clock import picoseconds
 
 
 @dataclass(frozen=True)
@@ -99,6 +100,36 @@ def check_one_clock_each(
             if not is_named:
                 advice += f'. If it is no time, give --time-column "{timed_by}"'
             raise VcdError(f"column {column + 1} ({label!r}) rises as a time does; {advice}")
+
+
+def check_no_rival_clock(time: TimeColumn, unused: dict[int, list[str]], labels: list[str]) -> None:
+    """Refuse a table with a second clock, such as a board's beside the host's, that disagrees."""
+    for column, values in unused.items():
+        is_clock = len(set(values)) == len(values) > 2 and may_be_time(values, must_rise=True)
+        if is_clock and not _adds_nothing(values, time.first_cells):
+            raise VcdError(
+                f"{time.label!r} and {labels[column]!r} both rise as times, but not in step; give"
+                f' --time-column "{time.label}" or --time-column "{labels[column]}"'
+            )
+
+
+def _adds_nothing(values: list[str], times: list[str]) -> bool:
+    """Whether a rising column only numbers the rows, or gives the same times in another unit."""
+    steps, time_steps = _steps(values), _steps(times)
+    if set(steps) == {1}:
+        return True
+    span, time_span = sum(steps), sum(time_steps)
+    return all(a * time_span == b * span for a, b in zip(steps, time_steps, strict=False))
+
+
+def _steps(cells: list[str]) -> list[Fraction]:
+    """From each time to the next, exactly, in the column's own unit."""
+    texts = [cell.replace(",", ".") for cell in cells]
+    times = [
+        Fraction(text if NUMBER.fullmatch(text) else picoseconds(text.encode()) or 0)
+        for text in texts
+    ]
+    return [later - earlier for earlier, later in itertools.pairwise(times)]
 
 
 def _is_like_a_time(label: str, time: str) -> bool:

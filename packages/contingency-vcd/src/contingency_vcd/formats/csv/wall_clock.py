@@ -1,8 +1,11 @@
 """A column of ISO 8601 times, or times of day."""
 
+from __future__ import annotations
+
 import datetime
 import functools
 import re
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,7 +13,9 @@ from ...capture import Ints
 from ...errors import quote
 from ..digits import MARGIN, decimals, windows
 from ..recorder import differs_from_previous
-from .cells import Column
+
+if TYPE_CHECKING:
+    from .cells import Column
 
 PLACES = 12  # a tick is a picosecond
 # Spaces have been removed, so a date may run straight into the time.
