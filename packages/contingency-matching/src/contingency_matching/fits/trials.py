@@ -174,8 +174,8 @@ def learn_table(
         where: Tests that a row must pass, such as "session>=20". A single trial that fails is
             still learned from, but is not scored.
         ignore: Columns to leave unused, even if they would change the answer.
-        model: The models to rank, as names in `MODELS` or `Model`s. The default is all. The
-            reference learner and the rivals that ignore reward always take part.
+        model: The models to rank, as names in `MODELS` or `Model` objects. The default is all.
+            The reference learner and the rivals that ignore reward always take part.
         lags: How many trials back the model "lags" looks. The default is 5.
         fix: Parameters to hold, in every model that has them.
         bounds: Parameters to keep within (low, high), in every model that has them.

@@ -68,7 +68,9 @@ def _draw_fit(ax: Axes, measure: str, result: Any, monochrome: bool) -> None:
         opacity = 0.08 if monochrome else 0.15
         ax.fill_between(grid, fitted - half, fitted + half, color=color, alpha=opacity, lw=0)
     if (level := _chance_level(result)) is not None:
-        label = f"{measure} by chance: slope {show(level, digits=2).replace('-', '−')}"
+        # The benchmark shuffles the conditions, and a table's pay-offs are dealt anew.
+        how = "by chance" if hasattr(result, "group") else "shuffled"
+        label = f"{measure} {how}: slope {show(level, digits=2).replace('-', '−')}"
         ax.plot(
             grid, fit.log10_bias + level * grid, color=color, lw=1, ls=":", label=label, **style
         )
