@@ -22,9 +22,9 @@ EVERY = 5
 # The same counts with fewer tokens that change. It is another stimulus, with other results.
 SHORT = (
     "On each trial you press one button: {buttons}. A press sometimes earns a point. Earn as many "
-    "points as you can. Answer with the button's name only.\nPoints/presses so far:\n"
-    "Button {first}: {first_reinforcers}/{first_responses}\n"
-    "Button {second}: {second_reinforcers}/{second_responses}"
+    "points as you can. Answer with the button's name only.\n"
+    "Points/presses so far, for Button {first} and Button {second}:\n"
+    "{first_reinforcers}/{first_responses} {second_reinforcers}/{second_responses}"
 )
 
 

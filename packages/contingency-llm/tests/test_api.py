@@ -217,6 +217,7 @@ def test_another_model_behind_the_same_name_gets_its_own_trials(server, model):
     assert len({first, second, third}) == 3
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name == "nt", reason="Windows cannot send SIGTERM")
 def test_sigterm_keeps_the_calls_in_flight(server):
     server.delay_s = 0.3

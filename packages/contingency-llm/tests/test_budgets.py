@@ -118,6 +118,7 @@ def test_a_dripped_reply_times_out(model):
         over.set()
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name == "nt", reason="Windows cannot send these signals")
 def test_a_first_interrupt_says_what_it_waits_for_and_a_second_gives_up(server):
     released = threading.Event()
