@@ -123,7 +123,7 @@ class Shrinking:
 
     def __call__(self, body):
         n_tokens = len(re.findall(r"[a-zA-Z]{1,4}|[^ ]", prompt_of(body)))
-        if len(self.server.bodies) == self.at_call:
+        if len(self.server.bodies) >= self.at_call and self.n_context == math.inf:
             self.n_context = n_tokens - self.by_tokens
             if self.restarts:
                 raise ConnectionResetError
@@ -161,7 +161,7 @@ def history(context, **settings):
     ],
 )
 def test_no_trial_is_stored_after_the_context_shrinks(server, model, paradigm, by_tokens, restarts):
-    server.script = Shrinking(server, 60, by_tokens, restarts)
+    server.script = Shrinking(server, 60 * paradigm.n_participants, by_tokens, restarts)
     with pytest.raises(cg.RunStopped, match="cuts"):
         cg.run(paradigm, cg.load(model), concurrency=None if paradigm.n_participants > 1 else 1)
     responses = [record.response for record in cg.load_results("runs").records]
@@ -170,7 +170,7 @@ def test_no_trial_is_stored_after_the_context_shrinks(server, model, paradigm, b
 
 @pytest.mark.parametrize("paradigm", [history("full"), essays()])
 def test_a_steady_server_is_seldom_tested_again(server, paradigm):
-    server.script = Shrinking(server, None, 0)
+    server.script = Shrinking(server, math.inf, 0)
     assert len(cg.run(paradigm, cg.load(OPENAI), concurrency=1).records) == 90
     assert len(server.bodies) <= 90 + 10
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from functools import partial
+from types import ModuleType
 from typing import Any
 
 from ...core.answers import CUT_OFF, REFUSED, UNREADABLE
@@ -32,6 +33,12 @@ _MISSES = {
     "max_tokens": CUT_OFF,
     "model_context_window_exceeded": CUT_OFF,
 }
+
+
+def _import_sdk() -> ModuleType:
+    import anthropic
+
+    return anthropic
 
 
 class _Caching:
@@ -69,7 +76,10 @@ class APILLMClient(ApiClient):
     """
 
     _provider = Provider(
-        "Anthropic", "https://api.anthropic.com", ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
+        "Anthropic",
+        _import_sdk,
+        "https://api.anthropic.com",
+        ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
     )
     _schema_tokens = 185
 

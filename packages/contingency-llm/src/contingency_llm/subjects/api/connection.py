@@ -9,13 +9,12 @@ import weakref
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property, partial
-from importlib import import_module
 from types import ModuleType
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
 from ...engine.gate import with_retries
-from ...errors import LlmError, LostReply, TransientError, import_extra, printable
+from ...errors import LlmError, LostReply, TransientError, printable
 from .deadline import Deadline
 from .failures import classify
 
@@ -30,12 +29,14 @@ class Provider(NamedTuple):
     """A company whose SDK and protocol are used.
 
     Attributes:
-        name: The SDK's client class. Its module is this in lower case.
+        name: As the SDK's client class is named.
+        import_sdk: Gives the SDK, which takes a second to import.
         home: The address of its own API.
         key_variables: The environment variables that may hold its key.
     """
 
     name: str
+    import_sdk: Callable[[], ModuleType]
     home: str
     key_variables: tuple[str, ...]
 
@@ -75,8 +76,7 @@ class Connection:
 
     @cached_property
     def _sdk(self) -> ModuleType:
-        module = self._provider.name.lower()
-        return import_extra(module, module) if module == "openai" else import_module(module)
+        return self._provider.import_sdk()
 
     @cached_property
     def client(self) -> Any:

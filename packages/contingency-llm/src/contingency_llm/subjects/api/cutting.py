@@ -63,12 +63,15 @@ class CutCheck:
             count: Makes the calls of a test.
         """
         answered_at_s, text = time.monotonic(), _text(query)
-        if self._needs_no_test or (len(text) <= _SAFE_BYTES and n_tokens < _SAFE_TOKENS):
+        if self._needs_no_test:
             return
+        makeup = _makeup(text + prefill.encode())
         with self._lock:  # One test serves all the trials that are waiting for it.
+            if len(text) <= _SAFE_BYTES and n_tokens < _SAFE_TOKENS:
+                self._counts.add(makeup, n_tokens)
+                return
             if self._failure:
                 raise self._failure
-            makeup = _makeup(text + prefill.encode())
             is_low = n_tokens < self._counts.lowest(makeup)
             doubted_at_s = answered_at_s if is_low else broken_at_s
             # A real prompt may be longer than any in the rehearsal.

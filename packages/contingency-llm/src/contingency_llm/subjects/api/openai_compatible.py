@@ -12,7 +12,7 @@ from ...core.framing import Frame, Message, as_messages, spaced
 from ...core.query import Query, Task
 from ...core.subject import Answer, Call, Reply, Scores
 from ...engine.gate import with_retries
-from ...errors import LlmError, LostReply
+from ...errors import LlmError, LostReply, import_extra
 from .base import ApiClient, Request, answer_schema, png_base64
 from .completion import Completion, failure_in, read_completion
 from .connection import Provider
@@ -80,7 +80,12 @@ class OpenAIClient(ApiClient):
         LlmError: If one of these is unusable.
     """
 
-    _provider = Provider("OpenAI", "https://api.openai.com/v1", ("OPENAI_API_KEY",))
+    _provider = Provider(
+        "OpenAI",
+        lambda: import_extra("openai", "openai"),
+        "https://api.openai.com/v1",
+        ("OPENAI_API_KEY",),
+    )
     _name_prefix = "openai:"
     _schema_tokens = 40
 
