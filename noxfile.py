@@ -68,6 +68,7 @@ def pytest_on_every_core(session: nox.Session, *arguments: str | Path) -> None:
 
 @nox.session
 def lint(session: nox.Session) -> None:
+    """ruff, on all the code."""
     session.install("ruff~=0.17.8")
     session.run("ruff", "check", ".")
     session.run("ruff", "format", "--check", ".")
@@ -141,7 +142,7 @@ def local(session: nox.Session) -> None:
 
 @nox.session
 def firmware(session: nox.Session) -> None:
-    """The core under the sanitizers and under QEMU, and `pio run` where it has its platform."""
+    """The core under the sanitizers and under QEMU. It needs .ci/debian-packages."""
     session.install(*wheels(session, "hil"), *group("hil", "test"))
     session.run(
         "pytest", "firmware/tests", folder("hil") / "tests", "-m", "firmware", *session.posargs
@@ -168,7 +169,7 @@ def install(session: nox.Session) -> None:
 @nox.session(venv_backend="virtualenv")
 @each_package
 def bench(session: nox.Session, package: str) -> None:
-    """Ratios against peers. Arguments name the scripts; the default is all of them."""
+    """Ratios against peers, for an idle machine. Arguments name the scripts to run."""
     session.install(*wheels(session, *PACKAGES), *group(package, "bench"))
     for script in sorted(folder(package).glob("benchmarks/[!_]*.py")):
         if script.stem in session.posargs or not session.posargs:
