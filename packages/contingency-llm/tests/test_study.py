@@ -4,6 +4,8 @@ import csv
 import json
 import random
 import shutil
+import subprocess
+import sys
 import threading
 from pathlib import Path
 
@@ -287,3 +289,26 @@ def test_a_study_that_lacks_a_cell_does_not_pass_as_whole(cli, server):
     shutil.rmtree("runs/plan/instructions-urgent")
     assert "lacks 1 of its 2 cells" in cli("resume runs/plan", exit_code=2).stderr
     assert "lacks 1 of its 2 cells" in cli("export runs/plan").stderr
+
+
+def test_the_report_is_written_although_the_output_is_no_longer_read():
+    file = written('models = ["simulated"]\nsteps = 10\nparticipants = 2')
+    command = [sys.executable, "-m", "contingency_llm", "study", file]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
+        process.stdout.readline()  # Where the trials go. The results come after the pipe is shut.
+        process.stdout.close()
+    assert Path("runs/plan/report.html").exists()
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--max-tokens 5", "max_tokens is a setting of claude"),
+        ("--dtype float16", "dtype is a setting of hf:"),
+        ("--effort low --model claude-haiku-4-5", "simulated cannot think first"),
+        ("--price simulated 1 1", "not among the paid models"),
+        ("--model gpt --dtype float16", "unknown model 'gpt'"),
+    ],
+)
+def test_a_command_refuses_a_model_option_that_it_would_drop(cli, flags, message):
+    assert message in cli(f"run --model simulated --dry-run {flags}", exit_code=2).output

@@ -20,7 +20,6 @@ Options = dict[str, Any]
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _PARADIGM = ("n_participants", "seed", "context", "temperature", "top_k", "top_p", "instructions")
 _FRAMING = ("system_prompt", "prefill", "chat_turns", "spellings")
-_LOCAL = ("device", "revision", "dtype", "chat")
 LIMITS = (
     "concurrency",
     "requests_per_minute",
@@ -29,7 +28,6 @@ LIMITS = (
     "keep_going",
     "allow_model_change",
 )
-_API = ("max_tokens", "thinking", "effort", "timeout_s")
 _MAX_TEMPLATE_BYTES = 1_000_000
 
 
@@ -216,19 +214,13 @@ def paradigm_settings(options: Options) -> Options:
     return settings
 
 
-def server_of(options: Options) -> Options:
-    """The address and the key that the user named."""
-    server = given(options, ["base_url"])
+def subject_options(options: Options) -> Options:
+    """How to reach the subjects: the address, key, time limit, device and prices."""
+    chosen = given(options, ["base_url", "timeout_s", "device"])
     if variable := options["api_key_env"]:
         if not os.environ.get(variable):  # Not quoted: it may be the key itself.
             raise LlmError("--api-key-env must name an environment variable that is set")
-        server["api_key"] = os.environ[variable]
-    return server
-
-
-def subject_options(options: Options) -> Options:
-    """What `resume` and a study need to reach their subjects."""
-    chosen = server_of(options) | given(options, ["timeout_s", "device"])
+        chosen["api_key"] = os.environ[variable]
     if options["prices"]:
         chosen["prices"] = {model: price for model, *price in options["prices"]}
     return chosen
@@ -236,28 +228,9 @@ def subject_options(options: Options) -> Options:
 
 def subjects_of(options: Options) -> list[Subject]:
     """The subjects that --model names."""
-    from ..subjects.loading import from_id, kind_of
+    from ..subjects.lineup import MODEL_SETTINGS, check_models, make_subjects, settings_for
 
-    models, prices = options["models"], {model: price for model, *price in options["prices"]}
-    kinds = [kind_of(model) for model in models]
-    if unknown := sorted(prices.keys() - set(models)):
-        raise LlmError(f"--price names {unknown[0]!r}, which is not among the models")
-    if "hf" not in kinds and (local := list(given(options, _LOCAL[1:]))):
-        raise LlmError(f"--{local[0]} needs an hf: model")
-    served = "openai" if "openai" in kinds else "claude"
-    server = server_of(options)
-    subjects = []
-    # Unknown IDs first, so that no model is loaded before a typing mistake is found.
-    for model in [m for m in models if not kind_of(m)] + list(models):
-        kind, settings = kind_of(model), {}
-        if kind in ("claude", "openai"):
-            settings = given(options, _API) | (server if kind == served else {})
-            settings["price"] = prices.get(model)
-        elif kind and (options["thinking"] == "on" or options["effort"]):
-            raise LlmError(f"{model} is scored from its probabilities, and cannot think first")
-        elif kind == "hf":
-            settings = given(options, _LOCAL)
-        subjects.append(from_id(model, **settings))
-    if server and served not in kinds:
-        raise LlmError("--base-url and --api-key-env need a claude-... or openai: model")
-    return subjects
+    models, settings = options["models"], given(options, MODEL_SETTINGS)
+    check_models(models)
+    wanted = [(model, settings_for(model, models, settings)) for model in models]
+    return make_subjects(wanted, subject_options(options))

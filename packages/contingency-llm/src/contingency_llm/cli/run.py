@@ -79,6 +79,9 @@ def run(mock: bool, betas: tuple[float, ...], **options: Any) -> None:
         subjects = flags.subjects_of(options)
 
     if len(options["dsl"]) == 1:
-        click.echo("Warning: one schedule gives counts and beta, but no matching line", err=True)
+        click.echo(
+            "Warning: one schedule gives a rule, but no matching line and no test of reward",
+            err=True,
+        )
 
     shared.execute(paradigm, subjects, options)

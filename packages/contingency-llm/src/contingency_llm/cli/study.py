@@ -51,18 +51,21 @@ def study(file: Path, out: Path | None, dry_run: bool, no_report: bool, **option
     """
     from ..studies.study import Study
 
-    design, where = Study.from_file(file), flags.subject_options(options)
+    design, access = Study.from_file(file), flags.subject_options(options)
     if dry_run:
-        plan = design.plan(out, where)
+        plan = design.plan(out, access)
         notes = dict.fromkeys(note for cell in design.cells for note in cell.paradigm.notes())
         shared.print_results(plan.to_dict() if options["as_json"] else [plan], list(notes))
         return
     with shared.collected_warnings() as caught:
-        result = design.run(out, where, progress=True, **flags.given(options, flags.LIMITS))
-    shared.print_study(result, options["as_json"], caught)
-    if result.folder and not no_report and any(each.results.finished for each in result):
-        from ..output.report import write_report
+        result = design.run(out, access, progress=True, **flags.given(options, flags.LIMITS))
+    try:
+        shared.print_study(result, options["as_json"], caught)
+    finally:  # The reader may have closed the pipe, as `head` does.
+        if result.folder and not no_report and any(each.results.finished for each in result):
+            from ..output.report import write_report
 
-        with shared.printed_warnings():
-            shared.say(f"Report: {write_report(result, result.folder / 'report.html')}", err=True)
+            with shared.printed_warnings():
+                page = write_report(result, result.folder / "report.html")
+            shared.say(f"Report: {page}", err=True)
     shared.exit_after([each.results for each in result])

@@ -18,20 +18,13 @@ from ..engine.gate import Limits
 from ..errors import LlmError
 from ..paradigms.base import Paradigm
 from ..paradigms.concurrent.benchmark import benchmark_paradigm
-from ..subjects.loading import from_id, kind_of
+from ..subjects.lineup import MODEL_SETTINGS, Settings, settings_for
 
 MAX_CELLS = 500
 _LONGEST_LEVEL = 40
 
-Settings = Mapping[str, Any]
 Factors = dict[str, dict[str, Settings]]  # By factor and level, the settings that it stands for.
 
-_API = ("claude", "openai")
-# The settings of a model, and the kinds of model that have them.
-_OF_MODELS = {
-    **dict.fromkeys(("thinking", "effort", "max_tokens"), _API),
-    **dict.fromkeys(("revision", "dtype", "chat"), ("hf",)),
-}
 _OF_RUNS = ("learning", "record")
 _FLAGS = {"participants": "n_participants", "system": "system_prompt"}
 _FILES = ("stimuli", "like")
@@ -110,7 +103,7 @@ def cross(
             model,
             levels,
             paradigm,
-            _model_settings(model, models, settings, for_all),
+            settings_for(model, models, settings, varied=settings.keys() - for_all),
             {name: settings[name] for name in _OF_RUNS if name in settings},
         )
         for model in models
@@ -156,8 +149,8 @@ def _paradigm_settings(kind: type[Paradigm], settings: Settings, folder: Path) -
             raise LlmError(f"record is a name or a list of names, not {value!r:.40}")
         elif name in (*_PER_START, *(limit.name for limit in fields(Limits))):
             raise LlmError(f"{name} is given at each start, on the command line or to `run`")
-        elif name not in (*_OF_MODELS, *_OF_RUNS):
-            known = [*declared, *_OF_MODELS, *_OF_RUNS]
+        elif name not in (*MODEL_SETTINGS, *_OF_RUNS):
+            known = [*declared, *MODEL_SETTINGS, *_OF_RUNS]
             close = difflib.get_close_matches(name.lower(), known, 1)
             hint = f"did you mean {close[0]}?" if close else f"there are {', '.join(known)}"
             raise LlmError(f"{kind.__name__} has no setting {name!r}; {hint}")
@@ -166,52 +159,3 @@ def _paradigm_settings(kind: type[Paradigm], settings: Settings, folder: Path) -
 
 def _is_names(value: Any) -> bool:
     return isinstance(value, Sequence) and all(isinstance(each, str) for each in value)
-
-
-def _kind(model: str | Subject) -> str | None:
-    return kind_of(model) if isinstance(model, str) else None
-
-
-def _model_settings(
-    model: str | Subject, models: Sequence[str | Subject], settings: Settings, for_all: set[str]
-) -> Settings:
-    """A setting for every cell may pass over some models. A factor would then compare nothing."""
-    own = {}
-    for name in settings.keys() & _OF_MODELS.keys():
-        kinds = _OF_MODELS[name]
-        thinks = name == "effort" or (name == "thinking" and settings[name] != "off")
-        if _kind(model) in kinds:
-            own[name] = settings[name]
-        elif thinks or name not in for_all or not any(_kind(each) in kinds for each in models):
-            whose = "claude-... and openai:" if kinds == _API else "hf:"
-            lacking = model if isinstance(model, str) else model.name
-            raise LlmError(f"{name} is a setting of {whose} models, which {lacking} is not")
-    return own
-
-
-def subjects_of(cells: Sequence[StudyCell], options: Settings) -> list[Subject]:
-    """Each cell's subject. Cells share one where they can, so that weights are loaded once."""
-    kinds = {_kind(cell.model) for cell in cells}
-    served = "openai" if "openai" in kinds else "claude"
-    takers = {"base_url": (served,), "api_key": (served,), "timeout_s": _API, "device": ("hf",)}
-    for name in options.keys() - {"prices"}:
-        if not kinds & set(takers.get(name, ())):
-            raise LlmError(f"no model of this study takes {name}")
-    prices = options.get("prices", {})
-    if unknown := sorted(prices.keys() - {c.model for c in cells if _kind(c.model) in _API}):
-        raise LlmError(f"--price names {unknown[0]!r}, which is not among the paid models")
-
-    made: dict[str, Subject] = {}
-
-    def subject_of(cell: StudyCell) -> Subject:
-        if isinstance(cell.model, Subject):
-            return cell.model
-        key = to_json([cell.model, sorted(cell.model_settings.items())])
-        if key not in made:
-            taken = {n: v for n, v in options.items() if _kind(cell.model) in takers.get(n, ())}
-            if cell.model in prices:
-                taken["price"] = prices[cell.model]
-            made[key] = from_id(cell.model, **cell.model_settings, **taken)
-        return made[key]
-
-    return list(map(subject_of, cells))

@@ -31,7 +31,7 @@ class StudyResult(list[Summary]):
 
     @property
     def estimates(self) -> list[dict[str, Any]]:
-        """The rows of estimates.csv: model, each factor, measure, estimate, low and high."""
+        """The rows of estimates.csv, with the model, each factor, the measure and its estimate."""
         return list(factors.estimate_rows(self))
 
     @cached_property

@@ -21,8 +21,8 @@ from ..paradigms.base import Paradigm
 from ..paradigms.stored import paradigm_class, summarize
 from ..store.folder import folder_name, has_trials, read_records
 from ..store.study_index import read_index, write_index
-from ..subjects.loading import ID_FORMS, kind_of
-from .crossing import cross, read_factors, subjects_of
+from ..subjects.lineup import check_models, make_subjects
+from .crossing import cross, read_factors
 from .folders import cell_folders, lower_participants
 from .result import StudyPlan, StudyResult
 
@@ -107,9 +107,7 @@ class Study:
         models = [models] if isinstance(models, str | Subject) else models
         if not isinstance(models, Sequence):
             raise LlmError("models is a list of model IDs")
-        for model in models:
-            if not (isinstance(model, Subject) or (isinstance(model, str) and kind_of(model))):
-                raise LlmError(f"unknown model {model!r:.80}; an ID is {ID_FORMS}")
+        check_models(models)
         if isinstance(paradigm, str):
             paradigm = paradigm_class(str(folder / paradigm) if ":" in paradigm else paradigm)
         if not (isinstance(paradigm, type) and issubclass(paradigm, Paradigm)):
@@ -128,7 +126,8 @@ class Study:
         self, out: Out, subject_options: Mapping[str, Any] | None
     ) -> tuple[list[Subject], Path | None, list[Path]]:
         """The subjects, the study's folder and the cells' folders, once every cell can run."""
-        subjects = subjects_of(self.cells, subject_options or {})
+        wanted = [(cell.model, cell.model_settings) for cell in self.cells]
+        subjects = make_subjects(wanted, subject_options or {})
         identities, seen = [], dict[str, str]()
         designs = designs_of(self._to_run(subjects, []), dry=True)
         for cell, subject in zip(self.cells, subjects, strict=True):
