@@ -344,3 +344,32 @@ def test_an_own_summary_reaches_the_terminal_the_report_and_the_export(cli):
         stats.ttest_1samp(totals, 0).confidence_interval()
     )
     assert estimates["void"]["estimate"] is None and estimates["void"]["reason"]
+
+
+class Staircase(cg.Chain):
+    def __init__(self):
+        self.level, self.n_asked = 8, 0
+
+    def next_trial(self):
+        self.n_asked += 1
+        stimulus = cg.Stimulus(f"Is {self.level} even?")
+        answer = "no" if self.level % 2 else "yes"
+        return cg.Trial(stimulus, ("yes", "no"), answer) if self.n_asked <= 5 else None
+
+    def outcome(self, response):
+        self.level += 1 if response == "yes" else -3
+        return cg.Outcome()
+
+
+def test_participants_on_a_staircase_are_not_taken_for_identical():
+    class Adaptive(cg.Paradigm):
+        def chains(self, participant, draws):
+            yield Staircase()
+
+    class Guesser(cg.Subject):
+        def respond(self, queries):
+            return [cg.Scores([0, 0]) for _ in queries]
+
+    results = cg.run(Adaptive(n_participants=6), Guesser(), out=False)
+    assert not results.manifest.identical_participants
+    assert results.contrast("accuracy", against=0.5, ci_by="participant").n_units == (6,)

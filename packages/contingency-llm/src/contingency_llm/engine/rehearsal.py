@@ -125,6 +125,8 @@ class Rehearsal:
         in_order = paradigm.ordered and paradigm.feedback
         if paradigm.n_participants == 1 or not (paradigm.policy.n_visible == 0 or in_order):
             return False
+        if self._adapts_to_responses():
+            return False
         seen: list[list[str]] = [[] for _ in range(paradigm.n_participants)]
         for query in self.queries():
             studied = [(item.trial.digest, item.label) for item in query.chain.study]
@@ -132,6 +134,18 @@ class Rehearsal:
             shown = [paradigm.preamble(query), studied, place, query.trial.digest]
             seen[query.key[0]].append(digest(shown))
         return len({tuple(sorted(trials)) for trials in seen}) < len(seen)
+
+    def _adapts_to_responses(self) -> bool:
+        """Whether trials follow from responses, so that participants part ways by themselves."""
+        if is_built_in(type(self.paradigm)):
+            return False
+
+        def trials_met(stand_in: StandIn) -> list[str]:
+            queries = islice(self.queries(stand_in, participants=[0]), _LONGEST_REHEARSAL)
+            return [query.trial.digest for query in queries]
+
+        usual = trials_met(_correctly)
+        return any(trials_met(other) != usual for other in (_wrongly, _last_named))
 
     @cached_property
     def sample(self) -> list[Observation]:
