@@ -10,6 +10,7 @@ import pytest
 from loopback import Server, fixed_answer, message, prompt_of
 
 import contingency_llm as cg
+import contingency_matching as cm
 from contingency_llm.paradigms import ConcurrentVI
 
 DATA = Path(__file__).parent / "data"
@@ -160,3 +161,11 @@ def test_a_server_that_no_longer_says_what_it_serves_is_not_another(server, cli)
     cli(line, "--max-calls", 6, exit_code=1)
     server.loaded = None
     assert "5 trials are already there" in cli(line).stderr
+
+
+def test_a_rule_that_its_name_does_not_rebuild_is_resumed_only_with_its_subject():
+    subject = cg.MockLLMClient(rule=cm.Lags(2))  # Stored as "lags", which looks back five trials.
+    cg.run(ConcurrentVI(steps=5, n_participants=1), subject, out="lagged")
+    with pytest.raises(cg.LlmError, match="made in Python"):
+        cg.resume("lagged")
+    assert cg.resume("lagged", subjects=[subject])[0].n_resumed == 25

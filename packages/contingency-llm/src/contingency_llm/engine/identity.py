@@ -49,7 +49,7 @@ class Identity:
         own_code = {
             "paradigm": own_paradigm,
             "summary": any("summarize" in vars(kind) for kind in own_paradigm),
-            "subject": own_subject,
+            "subject": own_subject or subject.runs_own_code,
         }
         settings = subject.settings()
         has_settings = any("settings" in vars(kind) for kind in own_subject)

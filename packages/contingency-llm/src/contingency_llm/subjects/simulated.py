@@ -81,6 +81,9 @@ class MockLLMClient(Subject):
             terms = [term for term in matching.TERMS.values() if term.parameters[0].name in values]
             self._agent = matching.Agent(rule or "policy compression", values, terms)
         self._given = values
+        # Only the rule's name is stored, which is enough only for a rule of the catalog.
+        if isinstance(rule, matching.Model):
+            self.runs_own_code = rule is not matching.MODELS.get(rule.name)
 
     def settings(self) -> dict[str, Any]:
         if self._agent:
