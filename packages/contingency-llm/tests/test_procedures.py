@@ -279,3 +279,12 @@ def test_a_stopped_run_resumes_and_its_folder_reports_the_same(name, cli):
 def test_a_design_that_cannot_answer_the_question_is_refused(kind, settings, words):
     with pytest.raises(cg.LlmError, match=words):
         kind(**settings)
+
+
+@pytest.mark.parametrize("name", ["simulated:rule=hattori2019,beta=0.4", "hf:" + "long-name-" * 9])
+def test_a_long_name_stays_inside_the_legends(name):
+    summary = cg.summarize(cg.run(SMALL["foraging"], cg.MockLLMClient(name=name)))
+    assert len(summary.figures) == 4
+    for figure in summary.figures:
+        canvas = drawn(figure)
+        assert canvas.legends[0].get_window_extent().width <= canvas.bbox.width

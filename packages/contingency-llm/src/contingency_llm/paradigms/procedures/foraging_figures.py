@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Mapping
 from functools import partial
 from typing import TYPE_CHECKING
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _STYLES = ({"color": "C0", "marker": "o"}, {"color": "C1", "marker": "s"})
+_LEGEND_COLUMN = 32  # The characters that fit in half a figure's width.
 
 
 def figures(subjects: Mapping[str, Tracking]) -> list[Figure]:
@@ -46,7 +48,15 @@ def figures(subjects: Mapping[str, Tracking]) -> list[Figure]:
 
 
 def _legend(axes: Axes) -> None:
-    axes.figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize=8)
+    handles, labels = axes.get_legend_handles_labels()
+    axes.figure.legend(
+        handles,
+        [textwrap.fill(label, 2 * _LEGEND_COLUMN) for label in labels],
+        loc="outside lower center",
+        ncols=2 if all(len(label) <= _LEGEND_COLUMN for label in labels) else 1,
+        frameon=False,
+        fontsize=8,
+    )
 
 
 def _draw_transition(subjects: Mapping[str, Tracking], axes: Axes) -> None:
