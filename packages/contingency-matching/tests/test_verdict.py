@@ -204,3 +204,11 @@ def test_two_buttons_that_never_paid_tie_on_plain_payoff():
     for choice in (0, 0, 1):
         agent.update(choice, 0.0)
     assert agent.probability() == 0.5
+
+
+@pytest.mark.parametrize(("beta", "reason"), [(0.003, "too regular"), (0.3, "do not settle")])
+def test_only_regular_choices_are_called_too_regular_for_a_beta(beta, reason):
+    run = cm.simulate_model(
+        "policy compression", {"beta": beta}, n_trials=30, n_participants=2, seed=1
+    )
+    assert reason in cm.analyze_choices(run.choices, run.rewards).description.reason

@@ -109,7 +109,10 @@ class Results:
 
     @cached_property
     def records(self) -> list[Record]:
-        """The trials in order of participant, chain and trial, with the keys of trials.jsonl."""
+        """The trials in order of participant, chain and trial.
+
+        A record's attributes are the keys of trials.jsonl, and `reward`, the amount that it earned.
+        """
         return sorted(self.stored, key=attrgetter("participant", "chain", "trial"))
 
     @property

@@ -24,7 +24,8 @@ class Figure:
 
     Args:
         caption: Shown below it.
-        draw: Draws on the matplotlib axes that it is given.
+        draw: Draws on the matplotlib axes that it is given. Labels may hold a model's text, so
+            `$...$` is not typeset. Write characters such as β and ₁ instead.
         size_in: Its width and height, in inches.
     """
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 NONE = "-"
 
 
-class Table(NamedTuple):
+@dataclass(frozen=True)
+class Table:
     """A table of a `Summary`.
 
     Args:
@@ -31,11 +32,13 @@ def as_text(tables: Iterable[Table]) -> str:
     from tabulate import tabulate
 
     parts = []
-    for title, header, rows, notes, report_only in tables:
+    for table in tables:
+        if table.report_only:
+            continue
+        header, rows = table.header, table.rows
         align = ["left", *["right"] * (len(header) - 1)]
         body = rows and tabulate(rows, header, "plain", disable_numparse=True, colalign=align)
-        if not report_only:
-            parts.append("\n".join(str(line) for line in (title, body, *notes) if line))
+        parts.append("\n".join(str(line) for line in (table.title, body, *table.notes) if line))
     return "\n\n".join(filter(None, parts))
 
 

@@ -33,6 +33,8 @@ MIN_BETA = 1e-4
 MAX_BETA_SPAN = 25.0
 # Choices whose fitted variance is lower than this, on average, have next to no noise.
 REGULAR = 0.02
+# Above this they plainly have some. A coin has 0.25.
+NOISY = 0.1
 MAX_ROUNDS = 3
 
 
@@ -208,7 +210,8 @@ def _doubt(
     if not fits_well:
         return "each misses a clear pattern in the choices", False
     low, high = intervals.get("beta", (1, 1))
-    if is_noiseless(fit) or low <= MIN_BETA:
+    # With few trials, the interval can reach 0 although the choices are far from regular.
+    if is_noiseless(fit) or (low <= MIN_BETA and residuals(fit)[1].mean() < NOISY):
         return "its choices are too regular to tell their noise from none", True
     floor = fit.likelihood.trials.lowest_rate + 1e-6
     at_floor = any(

@@ -142,8 +142,8 @@ class ModelFit(Result):
             named_first: The option, 0 or 1, that each trial named first.
 
         Returns:
-            Arrays in the shape of `choices`, with NaN on missed trials: `p_first`, each entry of
-            the memory, and `prediction_error` for a model with `value_1` and `value_2`.
+            Arrays in the shape of `choices`, with NaN on missed trials. They are `p_first`, each
+            entry of the memory, and `prediction_error` for a model with `value_1` and `value_2`.
         """
         trials = Trials(choices, rewards, sessions, forced=forced, named_first=named_first)
         p = self.parameters | self.fixed

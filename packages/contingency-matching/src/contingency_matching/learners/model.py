@@ -146,7 +146,7 @@ class Model:
             p: The parameters by name.
 
         Returns:
-            The memory: a number for each name.
+            The memory, which holds a number for each name.
         """
         return {}
 

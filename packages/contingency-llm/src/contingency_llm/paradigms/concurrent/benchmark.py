@@ -112,6 +112,8 @@ def run_benchmark(
         LlmError: If the run cannot begin.
     """
     models = [models] if isinstance(models, str | Subject) else models
+    if "steps" in settings:
+        raise LlmError("run_benchmark calls it steps_per_condition, not steps")
     paradigm = benchmark_paradigm(
         conditions,
         dsl,

@@ -22,7 +22,9 @@ _PAID_BY_TIME = {"FT", "VT", "RT", "DRO"}
 class TimedSchedules(Buttons):
     """The benchmark on a chamber's schedules, which are in seconds. It needs the `schedules` extra.
 
-    The clock is simulated: each response, or missed trial, takes `response_time_s`.
+    The clock is simulated: each response, or missed trial, takes `response_time_s`. FT, VT, RT and
+    DRO are refused, since a trial cannot show a reinforcer that no press earned. Each trial
+    records its `time_s`, and the `schedule_seed` with which a chamber runs the same intervals.
     """
 
     dsl: Annotated[
