@@ -1,4 +1,4 @@
-# A tag such as contingency-matching-v0.1.0 publishes that package, by trusted publishing.
+# A tag such as contingency-matching-v0.2.0 publishes that package, by trusted publishing.
 name: release
 
 on:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from .latency.stats import Stats
     from .output.plot import plot_latency
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Analysis",
     "Capture",
