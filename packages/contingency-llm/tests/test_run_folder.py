@@ -49,7 +49,7 @@ def test_an_unfinished_run_is_estimated_from_whole_participants_only():
         run(Client(fail_at=40))
     result = cg.summarize(cg.load_results("out"))
     assert result.sessions.choices.shape == (1, 5, 6)
-    assert any("1 participants who finished" in warning for warning in result.warnings)
+    assert any("1 participant who finished" in warning for warning in result.warnings)
 
 
 @pytest.mark.parametrize("n_cut", [2, 50])

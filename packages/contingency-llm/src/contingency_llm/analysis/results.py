@@ -27,6 +27,7 @@ from ..store.manifest import Manifest, differences
 from ..store.study_index import read_index
 from .contrast import Contrast, contrast
 from .measures import row_of
+from .tables import counted
 
 if TYPE_CHECKING:
     import pandas
@@ -163,7 +164,7 @@ class Results:
         if self.stopped:
             warnings.append(f"stopped after {len(self.stored):,} trials: {self.stopped}")
             warnings.append(
-                f"the estimates use the {len(self.finished)} participants who finished"
+                f"the estimates use the {counted(len(self.finished), 'participant')} who finished"
                 if self.finished
                 else "no participant finished, so there is no estimate"
             )

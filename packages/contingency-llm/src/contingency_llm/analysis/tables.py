@@ -57,3 +57,13 @@ def interval(bounds: Sequence[float | None] | None, digits: int = 3) -> str:
 def p_value(value: float | None) -> str:
     """A p value as a cell."""
     return "<0.001" if value is not None and value < 0.001 else number(value)
+
+
+def quoted_p(value: float) -> str:
+    """A p value, inside a sentence."""
+    return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
+
+
+def counted(count: int, noun: str) -> str:
+    """A number of things, such as "1 trial" or "2,000 trials"."""
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")

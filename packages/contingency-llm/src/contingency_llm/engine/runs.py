@@ -68,7 +68,8 @@ def run(
     """Run a paradigm on a subject.
 
     Before the first trial it checks that the subject can do all that the run needs. Trials are
-    stored as they are answered, and the same call resumes a run that stopped.
+    stored as they are answered, and the same call resumes a run that stopped. The logger
+    "contingency_llm" says when stored trials are reused.
 
     Args:
         paradigm: What makes the trials, such as `paradigms.CategoryLearning()`.

@@ -10,7 +10,7 @@ from typing import Any
 from ..analysis import factors
 from ..analysis.results import Results
 from ..analysis.summary import Summary
-from ..analysis.tables import Table
+from ..analysis.tables import Table, counted
 from ..paradigms.stored import built_in_class
 
 _LEARNERS = {
@@ -31,10 +31,6 @@ def _quoted(text: str) -> str:
 
 def _listed(values: dict[str, Any]) -> str:
     return ", ".join(f"{name} {value}" for name, value in values.items() if value is not None)
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + ("" if number == 1 else "s")
 
 
 def sentences(summary: Summary) -> list[str]:
@@ -92,7 +88,7 @@ def _software(results: Results) -> str:
 
 def _participants(results: Results) -> Iterator[str]:
     yield f"The experiment's random draws followed from seed {results.paradigm['seed']}."
-    planned = _counted(results.manifest.n_participants, "virtual participant")
+    planned = counted(results.manifest.n_participants, "virtual participant")
     if not results.stopped:
         yield f"The subject took part as {planned}."
     elif results.finished:
@@ -119,7 +115,7 @@ def _prompt(results: Results) -> Iterator[str]:
     if settings["instructions"]:
         yield f"The instructions {_quoted(settings['instructions'])} came before every prompt."
     if settings["examples"]:
-        yield f"The prompt held {_counted(len(settings['examples']), 'example')}."
+        yield f"The prompt held {counted(len(settings['examples']), 'example')}."
     # A paradigm's own code may build its prompt in any way, which only the stored prompts show.
     is_own = "paradigm" in results.manifest.own_code
     if is_own:
@@ -143,7 +139,7 @@ def _template(results: Results) -> Iterator[str]:
     if policy == "isolated" or results.manifest.learning == "weights":
         yield "No prompt showed an earlier trial."
     elif policy != "totals":  # What totals show is for the paradigm to say.
-        earlier = f"the last {_counted(int(n_shown), 'trial')}" if n_shown else "all earlier trials"
+        earlier = f"the last {counted(int(n_shown), 'trial')}" if n_shown else "all earlier trials"
         spans = settings.get("context_spans_blocks", paradigm.context_spans_blocks)
         has_blocks = not spans and len({record.block for record in results.stored}) > 1
         form = "turns of a chat" if settings.get("chat_turns") else "lines of one message"
@@ -168,11 +164,11 @@ def _answers(results: Results) -> Iterator[str]:
         yield "Each answer was read from one reply."
     elif "sampled" in mode:
         n_sampled = sum(not (record.scores or record.miss) for record in results.stored)
-        yield f"On {_counted(n_sampled, 'trial')} the answer was read from one reply instead."
+        yield f"On {counted(n_sampled, 'trial')} the answer was read from one reply instead."
     if misses := results.misses:
         kinds = ", ".join(f"{n:,} {kind.replace('_', ' ')}" for kind, n in misses.most_common())
         yield (
-            f"Of {_counted(len(results.stored), 'trial')}, {misses.total():,} had no usable answer "
+            f"Of {counted(len(results.stored), 'trial')}, {misses.total():,} had no usable answer "
             f"({kinds}) and counted as no response."
         )
     elif results.stored:

@@ -120,16 +120,13 @@ def verdict(summary: Summary) -> list[str]:
     if summary.lead:
         return list(summary.lead)
     lines = [
-        _in_words(key, each) + ("" if each.p_value is None else f", p {_p_in_words(each.p_value)}")
+        _in_words(key, each)
+        + ("" if each.p_value is None else f", {tables.quoted_p(each.p_value)}")
         for key, each in summary.estimates.items()
         if each.estimate is not None
     ]
     reasons = [each.reason for each in summary.estimates.values() if each.reason]
     return lines or [f"No estimate: {reasons[0]}." if reasons else "Nothing is estimated."]
-
-
-def _p_in_words(p_value: float) -> str:
-    return "< 0.001" if p_value < 0.001 else f"= {p_value:.2g}"
 
 
 def plotted_measures(summaries: Sequence[Summary]) -> list[str]:

@@ -90,7 +90,6 @@ class BenchmarkResult(Summary):
         self.rule = fit.rule if fit else None
         self.order_bias = fit.order_bias if fit else None
         self.lookup_beta = fit.lookup.beta if fit else None
-        n_participants, n_conditions, n_trials = sessions.choices.shape
         super().__init__(
             results,
             _estimates(pairs),
@@ -103,7 +102,7 @@ class BenchmarkResult(Summary):
                 "counts": partial(count_rows, results, sessions),
             },
             cautions=verdict.cautions(results, sessions, pairs),
-            design=f"{n_participants} participants x {n_conditions} conditions x {n_trials} trials",
+            design=sessions.size_in_words(),
         )
 
     def differences(self, other: Summary) -> Mapping[str, Estimate]:

@@ -13,6 +13,7 @@ from scipy.special import softmax
 from contingency_matching import MISSED
 
 from ...analysis.results import Results
+from ...analysis.tables import counted
 from ...core import context
 from ...core.draws import Draws
 from ...core.prompt import template_fields
@@ -44,6 +45,10 @@ class Sessions:
     named: NDArray[np.int8]
     probabilities: NDArray[np.float64] | None
     shown: str | int
+
+    def size_in_words(self, unit: str = "condition") -> str:
+        """The size of the run, as a heading gives it."""
+        return " x ".join(map(counted, self.choices.shape, ("participant", unit, "trial")))
 
     def choices_between(self, pair: Sequence[int]) -> NDArray[np.int64]:
         """The choices as 0 or 1 for two of the buttons, and MISSED for any other."""

@@ -16,6 +16,7 @@ import contingency_matching as matching
 from ...analysis.estimates import Estimate
 from ...analysis.results import Results
 from ...analysis.summary import Figure, Summary, estimates_table
+from ...analysis.tables import quoted_p
 from ...core.context import cumulative
 from ...core.draws import Draws
 from ...core.settings import About
@@ -26,7 +27,7 @@ from ..concurrent.buttons import Buttons
 from ..concurrent.exports import count_rows, trial_rows
 from ..concurrent.sessions import Press, sessions_of
 from . import base
-from .base import ALPHA, quoted, quoted_p, quoted_share
+from .base import ALPHA, quoted, quoted_share
 from .spread import Bools, Floats, Ints, balanced_share, jackknife, with_margin
 
 if TYPE_CHECKING:
@@ -116,7 +117,7 @@ class Amounts(Buttons):
                 "counts": partial(count_rows, results, sessions),
             },
             cautions=verdict.cautions(results, sessions, {}),
-            design=f"amounts, {base.design_of(sessions)}",
+            design=f"amounts, {sessions.size_in_words()}",
             details={"uses_reward": _uses_reward(estimates)},
         )
 

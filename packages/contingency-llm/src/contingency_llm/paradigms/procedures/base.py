@@ -7,7 +7,6 @@ from ...analysis.results import Results
 from ...analysis.tables import interval, number
 from ..concurrent import verdict
 from ..concurrent.buttons import WORDINGS, Wording
-from ..concurrent.sessions import Sessions
 
 ALPHA = 0.05
 _USUAL = {"en": "A press sometimes earns a point.", "ja": "押すと、ときどき点がもらえます。"}
@@ -50,22 +49,6 @@ def quoted_share(estimate: Estimate) -> str:
     return f"{estimate.estimate:.0%}{ends}"
 
 
-def quoted_p(p_value: float) -> str:
-    """A p value, inside a sentence."""
-    return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"
-
-
 def opening(results: Results) -> list[str]:
     """What must be said before any verdict, such as that the model is not answering."""
     return verdict.lead(results, {})
-
-
-def participants(n: int) -> str:
-    """A number of participants, in words."""
-    return "1 participant" if n == 1 else f"{n} participants"
-
-
-def design_of(sessions: Sessions, unit: str = "conditions") -> str:
-    """The size of a run, as a heading gives it."""
-    n_participants, n_conditions, n_trials = sessions.choices.shape
-    return f"{participants(n_participants)} x {n_conditions} {unit} x {n_trials} trials"

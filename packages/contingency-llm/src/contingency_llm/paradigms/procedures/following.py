@@ -14,9 +14,9 @@ from contingency_matching import MISSED
 from ...analysis.estimates import Estimate
 from ...analysis.results import Results
 from ...analysis.summary import Figure, Summary, estimates_table
-from ...analysis.tables import Table
+from ...analysis.tables import Table, counted
 from .animal import Animal
-from .base import opening, participants, prompt_in_words, quoted, quoted_share
+from .base import opening, prompt_in_words, quoted, quoted_share
 from .spread import Floats, jackknife, share_with_margin, with_margin
 from .tracking import Course, Tracking, track_animal
 
@@ -102,7 +102,7 @@ def summarize_following(results: Results, animal: Animal) -> Summary:
         details = {"rank": rank, "ranking": [place._asdict() for place in ranking]}
         methods.append(
             f"Its probability of the animal's choice, averaged over "
-            f"{participants(len(results.finished))} and at least {FLOOR:g}, gave a log "
+            f"{counted(len(results.finished), 'participant')} and at least {FLOOR:g}, gave a log "
             "likelihood. It was ranked by BIC, with no free parameter, among learning models with "
             "a side bias that were fitted to the same free choices."
         )

@@ -11,11 +11,11 @@ import numpy as np
 from ...analysis.estimates import Estimate
 from ...analysis.results import Results
 from ...analysis.summary import Summary, estimates_table
-from ...analysis.tables import Table, number
+from ...analysis.tables import Table, counted, number, quoted_p
 from ..concurrent.exports import trial_rows
 from ..concurrent.sessions import sessions_of
 from .animal import Animal
-from .base import ALPHA, opening, participants, quoted, quoted_p, quoted_share
+from .base import ALPHA, opening, quoted, quoted_share
 from .foraging_figures import figures
 from .reward_use import is_shuffled
 from .tracking import (
@@ -78,7 +78,9 @@ def summarize_foraging(
     course = course_of(results)
     n_trials = int(course.lengths.sum()) // max(len(results.finished), 1)
     like = f" like {animal.name}" if animal else ""
-    design = f"foraging{like}, {participants(len(results.finished))} x {n_trials:,} trials"
+    design = (
+        f"foraging{like}, {counted(len(results.finished), 'participant')} x {n_trials:,} trials"
+    )
     if not course.free.any():
         nothing = Estimate(None, reason="no finished participant answered a trial")
         return Summary(results, dict.fromkeys(_NAMES, nothing), methods=procedure, design=design)

@@ -14,6 +14,7 @@ from contingency_matching import MISSED
 from ...analysis.estimates import Estimate
 from ...analysis.results import Results
 from ...analysis.summary import Figure, Summary
+from ...analysis.tables import quoted_p
 from ...core.context import cumulative
 from ...core.draws import Draws
 from ...core.settings import About
@@ -24,11 +25,9 @@ from ..concurrent.exports import trial_rows
 from ..concurrent.sessions import Press, sessions_of
 from .base import (
     ALPHA,
-    design_of,
     opening,
     prompt_in_words,
     quoted,
-    quoted_p,
     quoted_share,
     reworded,
 )
@@ -133,7 +132,7 @@ class Melioration(Buttons):
             figures=figures,
             methods=[*self._methods(late), *prompt_in_words(results)],
             exports={"trials": partial(trial_rows, results)},
-            design=f"melioration, {design_of(sessions, 'sessions')}",
+            design=f"melioration, {sessions.size_in_words('session')}",
             details={"strategy": strategy(late), "pure_points_per_trial": pure},
         )
 
