@@ -1,5 +1,6 @@
 """Sphinx settings. `nox -s site` builds the manual, with references generated from the code."""
 
+import numpy.typing
 from pygments.lexers.special import TextLexer
 from sphinx.highlighting import lexers
 
@@ -22,3 +23,8 @@ autodoc_typehints_description_target = "documented"
 napoleon_custom_sections = [("Settings", "params_style")]
 napoleon_use_ivar = True
 toc_object_entries_show_parents = "hide"
+
+# Spelled out, each of these aliases fills two lines of every argument that has it.
+for alias in ("ArrayLike", "NDArray"):
+    plain = {"__module__": "builtins", "__class_getitem__": lambda kind, _: kind}
+    setattr(numpy.typing, alias, type(alias, (), plain))

@@ -10,11 +10,6 @@ import click
 import pytest
 
 PACKAGES = ["matching", "llm", "hil", "vcd"]
-UNFINISHED = {
-    # -
-    # -
-    # -
-}
 MODULES = [*PACKAGES, "llm.paradigms", "llm.subjects"]
 
 
@@ -107,16 +102,10 @@ def test_every_public_name_explains_its_arguments_and_result(name):
         except ImportError as error:
             if "torch" not in str(error):  # The local session has torch, and checks those.
                 raise
-    if gaps and name.split(".")[0] in UNFINISHED:
-        print("\n".join(gaps))
-        pytest.xfail("run with -s to see what is missing")
     assert gaps == []
 
 
 @pytest.mark.parametrize("name", PACKAGES)
 def test_every_command_and_option_has_help(name):
     gaps = list(gaps_of_command(importlib.import_module(f"contingency_{name}.cli").main))
-    if gaps and name in UNFINISHED:
-        print("\n".join(gaps))
-        pytest.xfail("run with -s to see what is missing")
     assert gaps == []
