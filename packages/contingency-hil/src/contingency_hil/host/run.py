@@ -100,7 +100,7 @@ def run_crf(
             summary holds them too.
 
     Returns:
-        The summary. Its `findings` are empty if all went well. These are its keys:
+        The summary. Its `findings` are empty if all went well. These are its keys.
 
         - `format_version` is 1.
         - `dsl`, `target_reinforcers`, `session_time_s`, `reinforcer_duration_s`, `levers`,
