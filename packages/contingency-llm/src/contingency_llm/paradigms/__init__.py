@@ -1,8 +1,6 @@
-"""Paradigms: what makes the trials and says what to score.
-
-The public names are listed in __init__.pyi, and each is imported on first use.
-"""
+"""Paradigms: what makes the trials and says what to score."""
 
 import lazy_loader
 
+# The public names are listed in __init__.pyi, and each is imported on first use.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,8 +1,6 @@
-"""Subjects: what answers the trials.
-
-The public names are listed in __init__.pyi, and each is imported on first use.
-"""
+"""Subjects: what answers the trials."""
 
 import lazy_loader
 
+# The public names are listed in __init__.pyi, and each is imported on first use.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

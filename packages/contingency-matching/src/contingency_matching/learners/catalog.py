@@ -38,7 +38,9 @@ _RULES = (
     Lags(),
     WinStayLoseShift(),
 )
+#: The built-in rules, by name.
 MODELS: Mapping[str, Model] = MappingProxyType({model.name: model for model in _RULES})
+#: The terms that ignore reward and can be added to any rule, by name.
 TERMS: Mapping[str, Model] = MappingProxyType(
     {term.name: term for term in (SIDE, ORDER, LAST_CHOICE, *HABITS)}
 )

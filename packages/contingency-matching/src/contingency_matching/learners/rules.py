@@ -12,11 +12,12 @@ from numpy.typing import ArrayLike
 from ..arrays import Floats, Seed, as_floats, generator
 from ..errors import MatchingError
 
+#: The benchmark's conditions: each option's set-up probability per trial.
 DEFAULT_CONDITIONS = ((0.1, 0.9), (0.3, 0.7), (0.5, 0.5), (0.7, 0.3), (0.9, 0.1))
-DEFAULT_LEARNING_RATE = 0.1
-DEFAULT_PARTICIPANTS = 4
-DEFAULT_TRIALS = 100
-MISSED = -1
+DEFAULT_LEARNING_RATE = 0.1  #: The reference learner's.
+DEFAULT_PARTICIPANTS = 4  #: How many times the benchmark runs through its conditions.
+DEFAULT_TRIALS = 100  #: The trials of one participant in one condition.
+MISSED = -1  #: The choice that stands for a trial with no answer.
 
 Value = TypeVar("Value", float, Floats)
 
