@@ -8,8 +8,9 @@ import pandas as pd
 
 import contingency_matching as cm
 
-RUNS = 200
+SEEDS = range(1000, 1200)
 RATIOS = np.array([1 / 8, 1 / 3, 1, 3, 8])
+TWO = RATIOS[[0, -1]]
 
 
 def is_questioned(function, data, **options):
@@ -64,6 +65,32 @@ def with_999(rng):
     frame = one_bird(rng)
     frame.iloc[np.unravel_index(abs(frame - 999).to_numpy().argmin(), frame.shape)] = 999
     return frame
+
+
+def with_code(rng, code, columns, n_sessions=1):
+    """In any row, in one of these columns."""
+    frame = birds(rng, 0, 0, 1, n_sessions=n_sessions).iloc[:, :4]
+    frame.loc[rng.integers(len(frame)), rng.choice(columns)] = code
+    return frame
+
+
+def log_ratios(rng, coded):
+    """Reinforcer ratios from exactly -1 to 1. A code replaces one of the behavior's ratios."""
+    x = np.linspace(-1, 1, 5)
+    y = 0.8 * x + rng.normal(0, 0.05, 5)
+    if coded:
+        y[rng.integers(5)] = -1
+    return {"log_resp": y, "log_reinf": x}
+
+
+def with_factor(rng, slopes, scatter):
+    """Four named birds, each with every condition at both levels of `x`."""
+    own = (sessions(rng, rng.normal(0, 0.1) + np.array(slopes), [0, 0], scatter) for _ in range(4))
+    return pd.concat(frame.drop(columns="n").assign(bird=n) for n, frame in enumerate(own))
+
+
+def many_sessions(rng, bias_sd):
+    return block_trials(rng, [1] * 24, rng.normal(0, bias_sd, 24))
 
 
 def with_random_labels(rng):
@@ -154,7 +181,7 @@ def learn(data):
 
 def report(name, outcome):
     if all(word in name for word in sys.argv[1:] if word != "accounting"):
-        rate = np.mean([outcome(np.random.default_rng(seed)) for seed in range(RUNS)])
+        rate = np.mean([outcome(np.random.default_rng(seed)) for seed in SEEDS])
         print(f"{name}: {rate:.1%}", flush=True)
 
 
@@ -169,6 +196,13 @@ HARMLESS = [
     ("two random labels beside 15 conditions", fit, with_random_labels),
     ("two replications of five conditions", fit, lambda rng: birds(rng, 0, 0, 2)),
     ("four identical birds", fit, lambda rng: birds(rng, 0, 0)),
+    ("eight identical birds", fit, lambda rng: birds(rng, 0, 0, 8)),
+    ("four identical birds, scatter 0.1", fit, lambda rng: birds(rng, 0, 0, scatter=0.1)),
+    ("four identical birds, two conditions each", fit, lambda rng: birds(rng, 0, 0, ratios=TWO)),
+    ("one bird, scatter 0.2", fit, lambda rng: birds(rng, 0, 0, 1, scatter=0.2)),
+    ("a true -1 among log ratios", fit, partial(log_ratios, coded=False)),
+    ("named birds, replicated, scatter 0.15", fit, lambda rng: with_factor(rng, [0.8, 0.8], 0.15)),
+    ("24 sessions of trials, SD of 0.05 in bias", counted, partial(many_sessions, bias_sd=0.05)),
     ("staff and weights, four named birds, steady state", steady, partial(with_staff, n_birds=4)),
     (
         "staff and weights, one unnamed bird",
@@ -198,6 +232,18 @@ HARMFUL = [
         counted,
         lambda rng: block_trials(rng, [1] * 3, [0.2, -0.2, 0]),
     ),
+    ("24 birds called session, SD of 0.15 in bias", counted, partial(many_sessions, bias_sd=0.15)),
+    ("four birds, two conditions each", fit, lambda rng: birds(rng, 0.15, 0.1, ratios=TWO)),
+    (
+        "named birds, a factor with slopes 0.6 and 0.9, scatter 0.15",
+        fit,
+        lambda rng: with_factor(rng, [0.6, 0.9], 0.15),
+    ),
+    ("-1 for a log ratio", fit, partial(log_ratios, coded=True)),
+    ("1 for responses, 5 rows", fit, lambda rng: with_code(rng, 1, ["B1", "B2"])),
+    ("5555 for reinforcers, 5 rows", fit, lambda rng: with_code(rng, 5555, ["R1", "R2"])),
+    ("555 for reinforcers, 5 rows", fit, lambda rng: with_code(rng, 555, ["R1", "R2"])),
+    ("555 for reinforcers, 15 rows", fit, lambda rng: with_code(rng, 555, ["R1", "R2"], 3)),
     ("one running total, lean to rich", fit, partial(with_running_total, shuffled=False)),
     ("one running total, any order", fit, partial(with_running_total, shuffled=True)),
     ("999 for the nearest count", fit, with_999),

@@ -168,3 +168,51 @@ def test_subjects_that_repeat_the_conditions_are_not_pooled_whatever_the_scatter
         cm.fit_table(data.sample(frac=1, random_state=0) if shuffled else data)
     alike = stacked("gris", {"a": bird(extra=misses), "b": bird(extra=-misses)})
     assert slopes(alike) == pytest.approx([line(alike)])
+
+
+def test_subjects_with_two_conditions_each():
+    two = EARNED[[0, 4]]
+    data = stacked("duif", {"a": bird(0.5, 0, 1, two), "b": bird(0.95, 0, 2, two)})
+    with pytest.raises(cm.MatchingError, match="--subject duif"):
+        cm.fit_table(data)
+    alike = stacked("duif", {n: bird(seed=n, earned=two) for n in range(4)})
+    assert slopes(alike) == pytest.approx([line(alike)])
+
+
+def test_many_like_subjects_are_let_through_though_the_extremes_differ():
+    birds = [bird(extra=one) for one in np.random.default_rng(1).normal(0, 0.05, (12, 6))]
+    assert np.ptp(list(map(line, birds))) > 0.1
+    data = stacked("duif", dict(enumerate(birds)))
+    assert slopes(data) == pytest.approx([line(data)])
+
+
+@pytest.mark.parametrize("drugged", [0.55, 0.85])
+def test_a_noisy_factor_that_shows_only_over_the_named_subjects(drugged):
+    rng = np.random.default_rng(4)
+    doses = {"sal": 0.85, "amph": drugged}
+    rats = {
+        rat: stacked("stof", {n: bird(a, extra=rng.normal(0, 0.15, 6)) for n, a in doses.items()})
+        for rat in "abcd"
+    }
+    data = stacked("rat", rats)
+    if drugged == doses["sal"]:
+        assert slopes(data) == pytest.approx(list(map(line, rats.values())))
+    else:
+        with pytest.raises(cm.MatchingError, match="--compare stof"):
+            cm.fit_table(data)
+
+
+def test_many_subjects_called_session_in_a_table_of_trials():
+    rng = np.random.default_rng(0)
+    session, block = np.indices((20, 6)).reshape(2, -1).repeat(150, axis=1)
+    ratio = (EARNED[block, 0] / EARNED[block, 1]) ** 0.5
+
+    def fit(biases):
+        choice = rng.random(len(block)) > 1 / (1 + 10 ** -biases[session] / ratio)
+        reward = rng.random(len(block)) < np.where(choice, 1, ratio) / (1 + ratio)
+        data = {"session": session, "block": block, "choice": choice, "reward": reward}
+        return cm.fit_table(data, choice="choice", condition="block")
+
+    assert fit(np.linspace(-0.05, 0.05, 20)).fits[0].fit.n == 120
+    with pytest.raises(cm.MatchingError, match="--subject session"):
+        fit(np.linspace(-0.35, 0.35, 20))

@@ -100,3 +100,14 @@ def test_no_beta_is_quoted_for_reward_blind_choices():
     assert row["reward_blind"] and row["best_model"] == "choice history"
     assert [v for name, v in row.items() if "beta" in name or "temperature" in name] == [None] * 7
     assert "ignores reward" in result.warnings[0] and "no beta" in str(result)
+
+
+def test_a_sheet_that_was_sorted_by_choice():
+    session, trial = np.divmod(np.arange(600), 200)
+    data = {"session": session, "trial": trial, "choice": CHOICES, "reward": REWARDS}
+    order = np.lexsort((np.random.default_rng(0).random(600), CHOICES))
+    wanted, got = (
+        cm.learn_table(rows, model="policy compression").fits[0].comparison.learner.log_likelihood
+        for rows in (data, {name: cells[order] for name, cells in data.items()})
+    )
+    assert got == pytest.approx(wanted)

@@ -106,3 +106,29 @@ def test_true_counts_of_99_and_999_and_a_rising_side_are_let_through():
     rising = bird(earned=np.array([(r, 21) for r in (5, 11, 23, 48, 90, 170)]))
     for one in (data, rising):
         assert slopes(one) == pytest.approx([line(one)])
+
+
+@pytest.mark.parametrize(("name", "code"), [("B1", 1), ("R2", 555), ("B2", 12345), ("R1", 4321)])
+def test_a_code_or_a_slip_is_known_by_its_numbers(name, code):
+    data = bird()
+    data.loc[3, name] = code
+    with pytest.raises(cm.MatchingError, match=f"row 4 .*{name} {code}.* is far off the line"):
+        cm.fit_table(data)
+    assert slopes(data, keep_summaries=True) == pytest.approx([line(data)])
+
+
+def test_an_abandoned_side_and_a_row_that_a_term_explains_are_no_outliers():
+    data = bird()
+    data.loc[6] = 2, 2900, 1, 70
+    assert slopes(data) == pytest.approx([line(data)])
+    amounts = np.array([1, 1, 1, 1, 100, 2])
+    data = bird(extra=np.log10(amounts)).assign(ml1=amounts, ml2=1)
+    assert slopes(data, term={"amount": ["ml1", "ml2"]}) == pytest.approx([0.8], abs=0.05)
+
+
+def test_minus_one_among_logarithms():
+    logs = {"log_resp": [-1, -0.52, 0.03, 0.49, 1.01], "log_reinf": [-1, -0.5, 0, 0.5, 1]}
+    assert slopes(logs) == pytest.approx([1.006])
+    logs["log_resp"][1] = -1
+    with pytest.raises(cm.MatchingError, match=r"row 2 \(log_resp -1, "):
+        cm.fit_table(logs)

@@ -62,8 +62,8 @@ SCALES = ["ratio", "log10", "ln", "log2", "proportion", "percent"]
 @click.option(
     "--keep-summaries",
     is_flag=True,
-    help="Fit the numbers as they stand, even if they look like summary rows, running totals or "
-    "codes such as 999.",
+    help="Fit the numbers as they stand, even if they look like summary rows, running "
+    "totals, gross outliers or codes such as 999.",
 )
 @repeatable("--condition", "COL", "Sum each consecutive run of one value into a point.")
 @repeatable("--session", "COL", "The sessions' numbers or dates, if the name does not say so.")

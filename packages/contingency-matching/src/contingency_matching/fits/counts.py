@@ -1,6 +1,7 @@
 """From a file or a table to a matching line for each subject and measure."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from ..errors import MatchingError, check_count
@@ -20,30 +21,56 @@ from .compare import Comparison, compare_fits
 from .design import Design
 from .groups import GroupFit, TableFit, group_means
 from .lines import Method, chance_notes, fit_points, fit_warnings
-from .measures import check_correction, read_kept, refuse_far_codes
-from .observations import count_observations, trial_observations
-
-# {"amount": ("left", "right")}, or [("amount", "left", "right")] as on the command line.
-Terms = Mapping[str, Sequence[str]] | Sequence[Sequence[str]]
+from .measures import check_correction
+from .observations import Observations, Terms, count_observations, trial_observations, with_terms
 
 
-def _term_columns(table: Table, term: Terms) -> dict[str, list[str]]:
-    listed = [[name, *pair] for name, pair in term.items()] if isinstance(term, Mapping) else term
-    if any(len(one) != 3 for one in listed) or len({one[0] for one in listed}) < len(listed):
-        raise MatchingError("each term needs a name of its own and two columns")
-    return {name: list(map(table.find, pair)) for name, *pair in listed}
+def _grouping(
+    table: Table,
+    seen: Observations,
+    order: RunningOrder,
+    point_columns: list[str],
+    subject: Names,
+    by: Names,
+    pool: bool,
+    warnings: list[str],
+) -> selection.Grouping:
+    used, per_trial = [*seen.names, *point_columns], seen.trials is not None
+    # Runs of a model are its participants: each may prefer one side, and their sum neither.
+    also = ["run"] if per_trial else []
+    subjects = selection.subject_columns(table, subject, used, per_trial=per_trial, also=also)
+    keys = [*point_columns, *order.names]
+    keys = keys or [name for name in table.cells if name not in used and name != FILE][:2]
+    return selection.group_rows(table, by, subjects, pool, seen.kept, keys, warnings)
 
 
-def _comparisons(
-    table: Table, fits: Sequence[GroupFit], column: str, unit: str | None, warnings: list[str]
-) -> tuple[Comparison, ...]:
-    comparisons = compare_fits([(one.group, one.fit) for one in fits], column, unit)
-    if not comparisons:
-        raise MatchingError(f"{table.source}: {column} has only one value, so none to compare")
-    warnings += dict.fromkeys(
-        f"{c.second} - {c.first}: {c.reason}" for c in comparisons if c.reason
-    )
-    return comparisons
+def _over_groups(
+    design: Design, fits: list[GroupFit], compare: str | None, notes: list[str], warnings: list[str]
+) -> TableFit:
+    """The fits, with their means and any comparisons."""
+    table, unit = design.table, design.grouping.unit
+    comparisons: tuple[Comparison, ...] = ()
+    if compare:
+        column = table.find(compare)
+        unit = None if unit == column else unit
+        comparisons = compare_fits([(one.group, one.fit) for one in fits], column, unit)
+        if not comparisons:
+            raise MatchingError(f"{table.source}: {column} has only one value, so none to compare")
+        warnings += dict.fromkeys(
+            f"{c.second} - {c.first}: {c.reason}" for c in comparisons if c.reason
+        )
+    means = group_means(fits, unit, warnings)
+    return TableFit(tuple(fits), means, tuple(notes), tuple(warnings), comparisons)
+
+
+def _check_sums(
+    condition: Names, sum_by: Names, last: int | None, min_sessions: int | None
+) -> None:
+    if condition and sum_by:
+        raise MatchingError("use --condition (consecutive rows) or --sum-by (any rows), not both")
+    for option, n in (("--last", last), ("--min-sessions", min_sessions)):
+        if n is not None and check_count(option, n) and not condition:
+            raise MatchingError(f"{option} needs --condition COL, which names each condition")
 
 
 def fit_table(
@@ -109,12 +136,14 @@ def fit_table(
         side: In a table with a row for each alternative or event, the column that says which.
         subject: The columns that name the subject, if their own names do not say so.
         by: More columns whose values are fitted apart, beside the subject's.
-        pool: Fit the subjects together.
+        pool: Fit the subjects together. With `by="model"` and `sum_by="condition"`, this gives
+            the benchmark's own estimate from the `counts.csv` that `contingency-llm` exports.
         compare: A column whose values are fitted apart, and tested for differences.
         where: Tests that a row must pass, such as "phase=A,B", "bird!=P4" or "session>=20",
             where s20 compares as 20. Runs of a condition are found before rows are dropped.
         ignore: Columns to leave unused, even if they would change the answer.
-        keep_summaries: Fit rows that look like summaries, running totals or codes such as 999.
+        keep_summaries: Fit rows that look like summaries, running totals, gross outliers or
+            codes such as 999.
         condition: Sum each consecutive run of one value of these columns into a point.
         session: The columns that number or date the sessions, if their names do not say so.
         last: Sum only this many sessions from the end of each run. Where a run has no sessions,
@@ -164,11 +193,7 @@ def fit_table(
             "--discriminability has no place for a --term; keep the rows where that is equal on "
             "both sides, with --where"
         )
-    if condition and sum_by:
-        raise MatchingError("use --condition (consecutive rows) or --sum-by (any rows), not both")
-    for option, n in (("--last", last), ("--min-sessions", min_sessions)):
-        if n is not None and check_count(option, n) and not condition:
-            raise MatchingError(f"{option} needs --condition COL, which names each condition")
+    _check_sums(condition, sum_by, last, min_sessions)
     if per_trial and (any(given.values()) or ratios or scale or side or not (condition or sum_by)):
         raise MatchingError(
             "for trials, give --choice, --reward and either --condition COL (blocks) or "
@@ -229,24 +254,11 @@ def fit_table(
         )
     if correction and not per_trial:
         check_correction(table, seen.measures[0], seen.kept, correction)
-    pairs = _term_columns(table, term)
-    terms = {name: read_kept(table, pair, seen.kept, decimal) for name, pair in pairs.items()}
-    for name, pair in pairs.items():
-        if not keep_summaries:
-            refuse_far_codes(table, pair, terms[name], seen.kept)
-        notes.append(f"Term {name}: {' / '.join(pair)}")
+    seen = with_terms(replace(seen, is_trusted=keep_summaries), table, term, decimal, notes)
 
     runs, sums, sessions = (found_in(table, names) for names in (condition, sum_by, session))
-    used = [*seen.names, *runs, *sums, *(name for pair in pairs.values() for name in pair)]
-    # Runs of a model are its participants: each may prefer one side, and their sum neither.
-    also = ["run"] if per_trial else []
-    subjects = selection.subject_columns(table, subject, used, per_trial=per_trial, also=also)
     order = RunningOrder.of(table, per_trial, sessions, date_order=date_order)
-    keys = [*runs, *sums, *order.names]
-    keys = keys or [name for name in table.cells if name not in used and name != FILE][:2]
-    grouping = selection.group_rows(table, grouped_by, subjects, pool, seen.kept, keys, warnings)
-    notes += grouping.notes
-    used += grouping.columns
+    grouping = _grouping(table, seen, order, runs + sums, subject, grouped_by, pool, warnings)
     if successive is None and (runs or sums or sessions or named(table, SESSIONS)):
         successive = not (runs or sums)
     design = Design(
@@ -255,21 +267,11 @@ def fit_table(
     points = design.points(warnings)
     # Values that the user listed go together. Leaving one out says nothing of the others.
     chosen = [name for name, sign in filters.items() if sign[0] == "=" and name in table.cells]
-    audit(design, points, used, chosen, warnings)
-    design.report(notes, warnings)
-    listed = [
-        *used,
-        *filters,
-        *(design.session_columns if design.is_ordered and order.names else ()),
-    ]
-    notes += selection.unused_notes([name for name in table.cells if name not in listed])
+    audit(design, points, chosen, warnings)
+    design.report(filters, notes, warnings)
 
     method = Method(correction, bool(successive), binomial, discriminability)
-    fits = fit_points(seen, grouping, points, terms, method, warnings)
+    fits = fit_points(seen, grouping, points, method, warnings)
     notes += method.notes + chance_notes(fits)
     warnings += fit_warnings(fits, successive)
-    compared = table.find(compare) if compare else None
-    unit = None if grouping.unit == compared else grouping.unit
-    comparisons = _comparisons(table, fits, compared, unit, warnings) if compared else ()
-    means = group_means(fits, unit, warnings)
-    return TableFit(tuple(fits), means, tuple(notes), tuple(warnings), comparisons)
+    return _over_groups(design, fits, compare, notes, warnings)

@@ -1,5 +1,6 @@
 """How the rows of a table become each subject's points."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,7 +12,7 @@ from ..tables.cells import numbers_in
 from ..tables.column import changes
 from ..tables.names import SESSIONS, named
 from ..tables.order import RunningOrder
-from ..tables.selection import Grouping, label_rows, prefix, split
+from ..tables.selection import Grouping, label_rows, prefix, split, unused_notes
 from ..tables.table import Table
 from .observations import Observations
 from .points import Points
@@ -36,6 +37,11 @@ class Design:
     def is_ordered(self) -> bool:
         """Whether the order of the rows bears on the result."""
         return bool(self.condition or self.successive)
+
+    @property
+    def used(self) -> list[str]:
+        """The columns that are read, or that say which point or group a row belongs to."""
+        return [*self.seen.names, *self.condition, *self.sum_by, *self.grouping.columns]
 
     @property
     def session_columns(self) -> list[str]:
@@ -134,8 +140,10 @@ class Design:
         """Each group's points, were another number of sessions to count."""
         return replace(self, last=last, min_sessions=1).points([])
 
-    def report(self, notes: list[str], warnings: list[str]) -> None:
-        """Say how the points were made."""
+    def report(self, filtered_by: Iterable[str], notes: list[str], warnings: list[str]) -> None:
+        """Say how the groups and points were made, and which columns were not used."""
+        notes += self.grouping.notes
+        listed = [*self.used, *filtered_by]
         if self.condition and not self.order.is_known and self.session_columns:
             warnings.append(
                 f"rows are taken in the file's order: {short_list(self.session_columns)} holds "
@@ -149,3 +157,5 @@ class Design:
             notes.append(f"Each point sums {rows} of one {each} of {names}{proviso}")
         if self.is_ordered and self.order.names:
             notes.append(f"In order of {', '.join(dict.fromkeys(self.order.names))}")
+            listed += self.session_columns
+        notes += unused_notes([name for name in self.table.cells if name not in listed])

@@ -96,14 +96,13 @@ def fit_points(
     seen: Observations,
     grouping: Grouping,
     points: Sequence[Points],
-    terms: Mapping[str, Floats],
     method: Method,
     warnings: list[str],
 ) -> list[GroupFit]:
     """A line for each group and measure."""
     fits, n_points = [], sum(len(own.sizes) for own in points)
     for (group, _), own in zip(grouping.groups, points, strict=True):
-        ratios = {name: own.means(values) for name, values in terms.items()}
+        ratios = {name: own.means(values) for name, values in seen.terms.items()}
         replays, labels = None, own.labels
         if trials := seen.trials:
             counts = own.counts(trials)

@@ -13,9 +13,19 @@ from ..tables.coding import Coding, Trials, read_trials
 from ..tables.pairs import other_pairs, readings_of
 from ..tables.summaries import warn_of_copies, without_summaries
 from ..tables.table import Table
-from .measures import Measure, are_whole_counts, find_ratios, from_counts, from_ratios, read_kept
+from .measures import (
+    Measure,
+    are_whole_counts,
+    find_ratios,
+    from_counts,
+    from_ratios,
+    read_kept,
+    refuse_far_codes,
+)
 from .points import Points
 
+# {"amount": ("left", "right")}, or [("amount", "left", "right")] as on the command line.
+Terms = Mapping[str, Sequence[str]] | Sequence[Sequence[str]]
 FREQUENT = "Reinforcers are frequent, so an indifferent subject's unreinforced slope is below 0"
 
 
@@ -24,7 +34,7 @@ class Observations:
     """`kept` marks the rows to fit. `names` are the columns read, and `spare` the unread pairs.
 
     `is_guess` says that the reinforcers were found by name, and `is_trusted` that the numbers are
-    to be fitted as they stand.
+    to be fitted as they stand. `terms` has the other pairs of the concatenated law.
     """
 
     measures: list[Measure]
@@ -35,6 +45,7 @@ class Observations:
     are_ratios: bool = False
     is_guess: bool = False
     is_trusted: bool = False
+    terms: dict[str, Floats] = field(default_factory=dict)
 
     @cached_property
     def observed(self) -> Bools:
@@ -44,6 +55,23 @@ class Observations:
     def sums(self, points: Points) -> Floats:
         """The (points, 4) terms of the first measure."""
         return points.counts(self.trials) if self.trials else points.sums(self.measures[0].terms)[0]
+
+
+def with_terms(
+    seen: Observations, table: Table, term: Terms, decimal: str | None, notes: list[str]
+) -> Observations:
+    listed = [[name, *pair] for name, pair in term.items()] if isinstance(term, Mapping) else term
+    if any(len(one) != 3 for one in listed) or len({one[0] for one in listed}) < len(listed):
+        raise MatchingError("each term needs a name of its own and two columns")
+    terms, names = {}, list(seen.names)
+    for name, *given in listed:
+        pair = list(map(table.find, given))
+        terms[name] = read_kept(table, pair, seen.kept, decimal)
+        if not seen.is_trusted:
+            refuse_far_codes(table, pair, terms[name], seen.kept)
+        notes.append(f"Term {name}: {' / '.join(pair)}")
+        names += pair
+    return replace(seen, names=names, terms=terms)
 
 
 def trial_observations(
@@ -115,5 +143,4 @@ def count_observations(
         spare,
         are_ratios=bool(ratios),
         is_guess=not (ratios or given["reinforcers"]),
-        is_trusted=keep_summaries,
     )

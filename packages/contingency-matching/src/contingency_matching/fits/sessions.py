@@ -32,15 +32,11 @@ def _clock_sessions(column: Column) -> Ints | None:
     return np.cumsum(np.r_[0, gaps_s > BREAK_S])[places]
 
 
-def _may_label_sessions(column: Column, trials: Trials, subjects: Ints, sessions: Ints) -> bool:
-    """False for a stamp on every trial, and for a "run" that is a run of choices."""
-    if 2 * len(column.levels) > len(column):
+def _is_run_of_choices(column: Column, trials: Trials, subjects: Ints, sessions: Ints) -> bool:
+    if 20 * column.n_runs <= len(column):
         return False
-    is_scattered = 20 * column.n_runs > len(column)
     history = History.of(trials, np.arange(len(column)), subjects, sessions)
-    return not (
-        is_scattered and history and history.restates_behavior(levels_at(column, history.rows))
-    )
+    return bool(history and history.restates_behavior(levels_at(column, history.rows)))
 
 
 def find_sessions(
@@ -54,6 +50,7 @@ def find_sessions(
     sessions: Ints = np.zeros(len(table), dtype=int)
     names: list[str] = []
     evident = named(table, [*SESSIONS, "sessions", "run", "task"])
+    doubtful = named(table, ["run", "task"])
     if FILE in table.cells:
         evident.append(FILE)
     for name in dict.fromkeys([*asked, *(name for name in evident if name not in taken)]):
@@ -62,10 +59,13 @@ def find_sessions(
             labels = restarts_of(column)
         elif (stretches := _clock_sessions(column)) is not None:
             labels = stretches
-        elif name in asked or _may_label_sessions(column, trials, subjects, sessions):
-            labels = label_rows(table, [name], everyone)
-        else:
+        elif name not in asked and (
+            2 * len(column.levels) > len(column)  # A stamp on every trial.
+            or (name in doubtful and _is_run_of_choices(column, trials, subjects, sessions))
+        ):
             continue
+        else:
+            labels = label_rows(table, [name], everyone)
         sessions = combined(sessions, labels)
         names.append(name)
     return sessions, names

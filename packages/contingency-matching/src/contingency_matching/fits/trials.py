@@ -18,16 +18,16 @@ from ..learners.rules import MISSED
 from ..learners.trials import Trials as ModelTrials
 from ..result import short_list
 from ..tables import selection
-from ..tables.coding import Codes, Coding, read_trials
+from ..tables.coding import Codes, Coding, Trials, read_trials
 from ..tables.files import as_table
 from ..tables.names import TRIALS, named
 from ..tables.order import RunningOrder
 from ..tables.remarks import without_footer, without_notes
 from ..tables.selection import Names, as_list, combined, found_in, prefix, split
 from ..tables.table import FILE, Table, flag
-from .checks import trials as trial_checks
 from .checks.history import History
 from .checks.order import check_headings
+from .checks.trials import check_columns
 from .learned import GroupLearners, SubjectTrials, TableLearners, summarize
 from .sessions import find_sessions, in_trial_order
 
@@ -53,6 +53,16 @@ def _apply_filters(
     if kept.all():
         return table, scored, single
     return table.take(np.flatnonzero(kept)), scored[kept], single
+
+
+def _read_trials(table: Table, coding: Coding, scored: Bools) -> Trials:
+    trials = read_trials(table, coding, scored)
+    if (trials.rewards < 0).any():
+        raise MatchingError(
+            f"{table.place(trials.rewards.argmin())}: a reward is below 0, and these models take "
+            "only amounts of 0 or more; give the codes that mean a reinforcer with --rewarded"
+        )
+    return replace(trials, forced=trials.forced | ~scored)
 
 
 def _held_out(trials: SubjectTrials, comparison: LearnerComparison) -> dict[str, float] | None:
@@ -206,13 +216,7 @@ def learn_table(
     table, scored, single = _apply_filters(table, where, keys, trial)
     table = selection.without_columns(table, ignore)
     coding = Coding(choice, reward or None, options, missed, rewarded, amounts, forced, free_reward)
-    trials = read_trials(table, coding, scored)
-    trials = replace(trials, forced=trials.forced | ~scored)
-    if (trials.rewards < 0).any():
-        raise MatchingError(
-            f"{table.place(trials.rewards.argmin())}: a reward is below 0, and these models take "
-            "only amounts of 0 or more; give the codes that mean a reinforcer with --rewarded"
-        )
+    trials = _read_trials(table, coding, scored)
     notes = [*table.notes, *selection.filter_notes(where)]
     if single:
         notes.append(f"Trials that fail {short_list(single)} are learned from, but not scored")
@@ -224,10 +228,7 @@ def learn_table(
     grouping = selection.group_rows(
         table, by, subjects, pool, everyone, [*asked, *order.names], warnings
     )
-    sessions, restarts = (
-        selection.label_rows(table, grouping.pooled, everyone),
-        list(grouping.pooled),
-    )
+    sessions, restarts = selection.label_rows(table, grouping.pooled, everyone), grouping.pooled
     if not continuous:
         own, names = find_sessions(table, trials, asked, grouping.labels, grouping.names)
         sessions, restarts = combined(sessions, own), names + restarts
@@ -242,14 +243,9 @@ def learn_table(
         elif order.trial is not None:
             rows = in_trial_order(table, rows, sessions, order.trial, unused, strict=not session)
         ordered.append(rows)
-    if unused and (
-        history := History.of(trials, np.concatenate(ordered), grouping.labels, sessions)
-    ):
-        trial_checks.check_rewards(table, unused, trials, history)
-        if order.trial is None:
-            trial_checks.check_order(table, unused, history)
-        trial_checks.check_forced(table, unused, history)
-        trial_checks.check_sessions(table, unused, history, continuous=continuous)
+    history = History.of(trials, np.concatenate(ordered), grouping.labels, sessions)
+    if unused and history:
+        check_columns(table, unused, trials, history, order.trial is not None, continuous)
     n_files = len(table.cells[FILE].levels) if FILE in restarts and FILE not in asked else 0
     if n_files > 1 and not (grouping.columns or pool):
         warnings.append(

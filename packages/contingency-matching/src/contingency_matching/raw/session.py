@@ -90,7 +90,8 @@ class SessionCounts(Result):
             month and year open, it is as the file writes it.
         responses: The count on each side.
         reinforcers: The count on each side.
-        time_s: The time on each side. The gap between two responses belongs to the earlier one.
+        time_s: The time on each side. The gap between two responses belongs to the earlier one,
+            and includes any time at the feeder.
         changeovers: How many responses followed one on another side.
         labels: What else the file says of the session, such as its program and box.
     """

@@ -46,17 +46,14 @@ def _settled(design: Design, points: Points, names: Sequence[str]) -> Points:
 
 
 def audit(
-    design: Design,
-    groups: Sequence[Points],
-    used: Sequence[str],
-    chosen: Sequence[str],
-    warnings: list[str],
+    design: Design, groups: Sequence[Points], chosen: Sequence[str], warnings: list[str]
 ) -> None:
     """Stop if the data show another way to read the table.
 
-    `groups` has each group's points. `used` are the columns with a use, and `chosen` those whose
-    values the user listed in a filter.
+    `groups` has each group's points, and `chosen` names the columns whose values the user listed
+    in a filter.
     """
+    used = design.used
     table, seen, everyone = design.table, design.seen, Points.joined(groups)
     accounted = [*used, *chosen, *design.session_columns]
     unused = [name for name in table.cells if name not in accounted]
@@ -72,10 +69,16 @@ def audit(
         _check_trials(design, everyone, unused)
     elif seen.is_guess:
         counts.check_reinforcers(fitted, spare, unused)
-    if not (per_trial or seen.is_trusted or seen.are_ratios or is_counted(table)):
-        for measure in (one for one in seen.measures if one.name != "unreinforced"):
-            counts.check_running_totals(replace(fitted, measure=measure), subjects)
-            counts.check_missing_codes(replace(fitted, measure=measure))
+    is_typed = not (per_trial or seen.is_trusted or is_counted(table))
+    typed = [
+        replace(fitted, measure=measure)
+        for measure in seen.measures
+        if is_typed and measure.name != "unreinforced"
+    ]
+    for one in typed:
+        if not seen.are_ratios:
+            counts.check_running_totals(one, subjects)
+            counts.check_missing_codes(one)
 
     individuals = set(design.grouping.subjects) - set(named(table, GROUPS))
     lacks_subject = all(table.cells[name].n_runs == 1 for name in individuals)
@@ -97,5 +100,8 @@ def audit(
         return
     counts.check_pairs(fitted, spare, np.flatnonzero(seen.kept), labels)
     counts.check_remarks(fitted, single)
+    # Only now, since another reading of a column may put a stray row on its line.
+    for one in typed:
+        counts.check_outliers(one, seen.terms.values())
     if design.condition and not design.order.is_known:
         order.check_order(table, single, subjects, design.conditions, bool(design.last))

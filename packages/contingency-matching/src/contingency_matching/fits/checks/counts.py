@@ -1,10 +1,11 @@
 """Rival readings of the numbers in a table of counts, and of the columns beside them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import stdtr
 
 from ...arrays import Bools, Floats, Ints
 from ...errors import MatchingError
@@ -19,8 +20,14 @@ from .evidence import ALPHA, ask, log_ratios, matters, off_lines
 
 # Two lines are different answers if their slopes or log10 biases are this far apart.
 MIN_SHIFT = 0.02
-# A remark or a code in a row is evidence in itself, so less is asked of its numbers.
+# A remark in a row is evidence in itself, so less is asked of its numbers.
 MARKED_ALPHA = 0.05
+# An unmarked row must move the line by this much.
+GROSS_SHIFT = 0.05
+# A few points say little of their scatter, so it is blended with a wide one (in log10 units), as if
+# that had been seen in so many more points. A row that is odd in another way gets a narrow one.
+WIDE_SCATTER, NARROW_SCATTER = 0.15, 0.05
+BLENDED_POINTS = 4
 # A real count is seldom one of NINES, so it is enough that it shows in a slope's second decimal.
 NINES_SHIFT = 0.005
 MISSING_CODES = (99, 99.9, 999.9, 666, 777, 888, 997, 998, 7777, 8888, 9998, 88888, *NINES)
@@ -207,6 +214,54 @@ def check_running_totals(fitted: Fitted, subjects: Sequence[Ints]) -> None:
             raise MatchingError(
                 f"{fitted.table.source}: the values of {names} keep growing, as running totals "
                 f"do; subtract from each row the one before it. {AS_THEY_ARE}"
+            )
+
+
+def _has_large_total(terms: Floats) -> Bools:
+    """A strong preference leaves the sum of the two sides as it is, but a large code does not."""
+    totals = np.log10(terms[:, ::2] + terms[:, 1::2])
+    excess = totals - np.median(totals, axis=0)
+    return np.asarray((excess > np.maximum(0.2, 6 * np.median(abs(excess), axis=0))).any(axis=1))
+
+
+def _gross_outlier(terms: Floats, design: Floats, is_odd: Bools, alpha: float) -> int | None:
+    """The row that is far off the line of the others, and moves it. `design` has the predictors."""
+    x, y = log_ratios(terms)
+    weights = np.linalg.pinv(design)
+    misses = y - design @ (weights @ y)
+    leverages = (design * weights.T).sum(axis=1)
+    # Each point's distance from the line of the others. It has none if they fix no line.
+    distances = misses / np.where(leverages < 0.999, 1 - leverages, np.inf)
+    df = len(y) - 1 - design.shape[1] + BLENDED_POINTS
+    blended = BLENDED_POINTS * np.where(is_odd, NARROW_SCATTER, WIDE_SCATTER) ** 2
+    t_values = np.sqrt(df * misses * distances / (misses @ misses - misses * distances + blended))
+    # Real animals now and then abandon a side, which then earns next to nothing.
+    is_abandoned = (terms[:, 2:].min(axis=1) < 0.1 * np.median(terms[:, 2:])) & (misses * x > 0)
+    moves_line = abs(weights * distances).max(axis=0) > GROSS_SHIFT
+    t_values[is_abandoned | ~moves_line] = 0
+    return int(t_values.argmax()) if 2 * len(y) * stdtr(df, -t_values.max()) < alpha else None
+
+
+def check_outliers(fitted: Fitted, other_pairs: Iterable[Floats]) -> None:
+    """For a slip, or a code that is on no list. `other_pairs` are the concatenated law's."""
+    table, terms = fitted.table, fitted.measure.terms
+    x, y = log_ratios(terms)
+    design = np.column_stack([np.ones(len(x)), x, *map(log_ratio, other_pairs)])
+    usable = np.isfinite(y + design.sum(axis=1))
+    names = list(filter(None, fitted.measure.columns))
+    # Among logarithms, -1 may be a ratio or a code.
+    has_minus_one = np.asarray((pair_values(table, names) == -1).any(axis=1))
+    for points in fitted.groups:
+        rows = points.rows[usable[points.rows]]
+        if len(rows) < design.shape[1] + 2:
+            continue
+        is_odd = has_minus_one[rows] | _has_large_total(terms[rows])
+        at = _gross_outlier(terms[rows], design[rows], is_odd, 5 * ALPHA / len(fitted.groups))
+        if at is not None:
+            cells = (f"{name} {table.cells[name][rows[at]]}" for name in names)
+            raise MatchingError(
+                f"{table.place(rows[at])} ({', '.join(cells)}) is far off the line of the other "
+                f"rows, and moves it; correct any slip, or empty a missing cell. {AS_THEY_ARE}"
             )
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -17,35 +18,41 @@ from ...tables.names import neighboring_pairs
 from ...tables.selection import combined, n_distinct, split
 from ...tables.table import FILE, Table, flag
 from ..points import Points
-from .evidence import ALPHA, ask, centered, log_ratios, matters, off_lines
+from .evidence import (
+    ALPHA,
+    MIN_SHARE_EXPLAINED,
+    Residuals,
+    ask,
+    centered,
+    log_ratios,
+    matters,
+    off_lines,
+)
 
 # A column that fixes this much of the reinforcer ratio names conditions, not separate lines.
 CONDITION_SHARE = 0.5
 # Unless the log10 ratio still varies with this SD within its values, and by more than luck.
 DESIGNED_SD = 0.2
-# One line misreports two whose slopes or log10 biases are this far apart.
-FAR_APART = 0.1
+# One line misreports several that typically lie this far from it, in log10 units. Two lines do if
+# their slopes differ by about 0.12, or their log10 biases by 0.08.
+FAR_APART = 0.04
 # A subject has about this many conditions at most, and so few points can prove little.
 MAX_CONDITIONS = 12
-MAX_SUBJECTS = 16
+# Of more sessions of trials than this some always differ, so they must explain more of the scatter.
+MANY_SESSIONS, MANY_SESSIONS_SHARE = 16, 0.35
 
 
-def _lie_far_apart(x: Floats, y: Floats, groups: Ints, parts: Ints) -> bool:
-    """Whether the parts of a typical group have lines that a paper would report as different."""
-    dx, sizes = centered(x, parts), np.bincount(parts)
-    slopes = np.bincount(parts, dx * y) / np.maximum(np.bincount(parts, dx * dx), 1e-12)
-    biases = np.bincount(parts, y - slopes[parts] * x) / sizes
-    lines = np.column_stack([slopes, biases])
-    owners = groups[np.unique(parts, return_index=True)[1]]
-    peers = (own[sizes[own] >= 3] for own in split(owners))
-    ranges = [np.ptp(lines[own], axis=0).max() for own in peers if len(own) > 1]
-    return bool(ranges and np.median(ranges) > FAR_APART)
+def _lie_far_apart(pooled: Residuals, own: Residuals) -> bool:
+    """Whether the points' own lines are ones that a paper would report as different."""
+    # Lines through two points each take up all the scatter.
+    limit = FAR_APART if own[1] > 0 else 1.5 * FAR_APART
+    return bool(np.mean((pooled[0] - own[0]) ** 2) > limit**2)
 
 
 def _repeat_conditions(x: Floats, groups: Ints, parts: Ints) -> bool:
     """Whether each part has a few points, over the same range of reinforcer ratios."""
     sizes = np.bincount(parts)
-    if not 3 <= np.median(sizes) <= MAX_CONDITIONS:
+    if not 2 <= np.median(sizes) <= MAX_CONDITIONS:
         return False
     ranks = np.empty(len(x))
     ranks[np.lexsort((x, parts))] = np.arange(len(x))
@@ -54,6 +61,67 @@ def _repeat_conditions(x: Floats, groups: Ints, parts: Ints) -> bool:
     conditions = combined(groups, places)
     df = len(x) - n_distinct(conditions)
     return bool(np.sum(centered(x, conditions) ** 2) < 0.1 * df * centered(x, groups).var())
+
+
+@dataclass(frozen=True, eq=False)
+class _Parts:
+    """Log ratios, labeled by group and by a column's level. A part is one group's level.
+
+    `spans_conditions` says that a part has most of its group's range of `x`, `is_designed` that
+    the levels do not fall on the rows by chance, and `is_whole` that no row of counts is left out.
+    """
+
+    x: Floats
+    y: Floats
+    groups: Ints
+    levels: Ints
+    spans_conditions: bool
+    is_designed: bool
+    is_whole: bool
+
+    @cached_property
+    def labels(self) -> Ints:
+        return combined(self.groups, self.levels)
+
+    @cached_property
+    def pooled(self) -> Residuals:
+        return off_lines(self.x, self.y, self.groups, self.groups)
+
+    @cached_property
+    def apart(self) -> Residuals:
+        return off_lines(self.x, self.y, self.labels, self.labels)
+
+    @property
+    def in_blocks(self) -> bool:
+        """Whether the parts are listed one after another, with a few points each."""
+        sizes = np.bincount(self.labels)
+        return bool(changes(self.labels).sum() == len(sizes) and sizes.min() >= 3)
+
+    def differ(self, min_share: float = MIN_SHARE_EXPLAINED) -> bool:
+        """Whether a test shows that the parts have their own biases, or their own lines."""
+        is_even = self.in_blocks and np.ptp(np.bincount(self.labels)) <= 1
+        alpha = 5 * ALPHA if is_even else ALPHA
+        parallel = off_lines(self.x, self.y, self.groups, self.labels)
+        return any(matters(self.pooled, own, alpha, min_share) for own in (parallel, self.apart))
+
+    def may_be_subjects(self) -> bool:
+        """Laid out as subjects are, it is enough that lines differ, whatever the scatter."""
+        if not _lie_far_apart(self.pooled, self.apart):
+            return False
+        is_short = self.is_whole and np.bincount(self.labels).max() <= MAX_CONDITIONS
+        is_listed = self.in_blocks and is_short
+        if self.is_designed and (is_listed or _repeat_conditions(self.x, self.groups, self.labels)):
+            return True
+        return self.differ(min_share=0)
+
+    def share_an_effect(self) -> bool:
+        """Whether the levels move every group's line alike, as a drug might."""
+        misses, df = self.pooled
+        left = off_lines(centered(self.x, self.groups), misses, self.levels, self.levels)[0]
+        common = left, df - 2 * (n_distinct(self.levels) - 1)
+        is_crossed = self.is_designed and _repeat_conditions(self.x, self.groups, self.labels)
+        alpha = 10 * ALPHA if is_crossed else ALPHA
+        return _lie_far_apart(self.pooled, common) and matters(self.pooled, common, alpha, 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,45 +170,47 @@ class Lines:
         sums = np.column_stack([np.bincount(cells, term) for term in terms.T]).astype(float)
         return sums, heads[np.unique(cells, return_index=True)[1]], bool(is_designed)
 
-    def split_by(self, levels: Ints, *, may_be_subject: bool = True) -> bool:
-        """Whether, within the groups, the points of each level lie on a line of their own."""
+    def _parts(self, levels: Ints) -> _Parts | None:
+        """The points of each level, or None if they could not have lines of their own."""
         if not 1 < n_distinct(levels[self.points.rows]) <= 0.65 * len(self.points.rows):
-            return False
+            return None
         terms, rows, is_designed = self._cells(levels)
         x, y = log_ratios(terms)
         usable = np.isfinite(x + y)
-        if usable.sum() < 4:
-            return False
         parts = combined(self.groups[rows], levels[rows])
         # One odd point with a remark beside it is no line.
         several = usable & (np.bincount(parts, usable)[parts] > 1)
-        if several.sum() < 0.7 * usable.sum():
-            return False
-        x, y, terms = x[several], y[several], terms[several]
-        groups, parts = renumber(self.groups[rows][several])[1], renumber(parts[several])[1]
-        within = centered(x, parts).var()
+        if usable.sum() < 4 or several.sum() < 0.7 * usable.sum():
+            return None
+        x, y, terms, rows = x[several], y[several], terms[several], rows[several]
+        groups, own = renumber(self.groups[rows])[1], renumber(levels[rows])[1]
+        within = centered(x, combined(groups, own)).var()
         spans_conditions = within >= (1 - CONDITION_SHARE) * centered(x, groups).var()
         by_luck = (1 / terms[:, 2:]).sum(axis=1).mean() / LN_10**2
         # On trials the choices themselves move the ratio within a condition.
         if not spans_conditions and (self.per_trial or within < max(DESIGNED_SD**2, 4 * by_luck)):
+            return None
+        is_whole = not self.per_trial and several.sum() == usable.sum()
+        return _Parts(x, y, groups, own, bool(spans_conditions), is_designed, bool(is_whole))
+
+    def split_by(self, levels: Ints) -> bool:
+        """Whether, within the groups, the points of each level lie on a line of their own."""
+        parts = self._parts(levels)
+        if parts is None:
             return False
-        pooled = off_lines(x, y, groups, groups)
-        rivals = off_lines(x, y, groups, parts), off_lines(x, y, parts, parts)
-        sizes = np.bincount(parts)
-        in_blocks = changes(parts).sum() == len(sizes) and sizes.min() >= 3
-        alpha = 5 * ALPHA if in_blocks and np.ptp(sizes) <= 1 else ALPHA
-        if any(matters(pooled, rival, alpha) for rival in rivals):
+        if parts.differ():
             return True
-        if not (may_be_subject and self.lacks_subject and spans_conditions):
+        if not parts.spans_conditions:
             return False
-        if not _lie_far_apart(x, y, groups, parts):
+        return parts.may_be_subjects() if self.lacks_subject else parts.share_an_effect()
+
+    def split_by_sessions(self, levels: Ints) -> bool:
+        """The same for levels that are called sessions, which need not be just alike."""
+        parts = self._parts(levels)
+        if parts is None:
             return False
-        # Laid out as subjects are, the design is evidence enough, whatever the scatter.
-        is_short = len(x) == usable.sum() and sizes.max() <= MAX_CONDITIONS
-        is_listed = in_blocks and is_short and not self.per_trial
-        if is_designed and (is_listed or _repeat_conditions(x, groups, parts)):
-            return True
-        return any(matters(pooled, rival, alpha, min_share=0) for rival in rivals)
+        are_many = self.per_trial and n_distinct(parts.levels) > MANY_SESSIONS
+        return parts.differ(MANY_SESSIONS_SHARE if are_many else MIN_SHARE_EXPLAINED)
 
 
 def _ask_about_split(table: Table, name: str, *others: str) -> MatchingError:
@@ -211,10 +281,9 @@ def check_sessions(table: Table, names: Sequence[str], lines: Lines) -> None:
     """For columns that only their names make sessions."""
     for name in names:
         column = table.cells[name]
-        # Over so many sessions of trials, some always differ.
-        if lines.per_trial and (column.is_continuous or len(column.levels) > MAX_SUBJECTS):
+        if lines.per_trial and column.is_continuous:
             continue
-        if lines.split_by(labels_of(column), may_be_subject=False):
+        if lines.split_by_sessions(labels_of(column)):
             raise _ask_about_split(table, name, f"{flag('session', name)} (they are sessions)")
 
 

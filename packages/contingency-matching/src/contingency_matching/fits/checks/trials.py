@@ -89,7 +89,7 @@ def check_forced(table: Table, unused: Sequence[str], history: History) -> None:
                 raise ask(table, finding, [flag("forced", test), flag("ignore", name)])
 
 
-def check_order(table: Table, unused: Sequence[str], history: History) -> None:
+def _check_order(table: Table, unused: Sequence[str], history: History) -> None:
     """For a table with no trial numbers: rewards come before the choices that they sway."""
     as_filed = history.reward_gain()
     order = np.argsort(history.sessions, kind="stable")
@@ -186,8 +186,8 @@ def _why_it_divides(
     return None
 
 
-def check_sessions(
-    table: Table, unused: Sequence[str], history: History, *, continuous: bool
+def _check_sessions(
+    table: Table, unused: Sequence[str], history: History, continuous: bool
 ) -> None:
     """For a column that divides the trials into sessions, interleaved tasks or subjects."""
     n_sessions = n_distinct(history.sessions)
@@ -214,3 +214,19 @@ def check_sessions(
         if not is_derived and history.gain_from_splitting(runs) > -SOME_GAIN:
             finding = f"{name} counts up and starts over, as if with each session"
             raise ask(table, finding, [flag("session", name), flag("ignore", name)])
+
+
+def check_columns(
+    table: Table,
+    unused: Sequence[str],
+    trials: Trials,
+    history: History,
+    is_numbered: bool,
+    continuous: bool,
+) -> None:
+    """Every check before a learning fit. `is_numbered` says that the trials' order is known."""
+    check_rewards(table, unused, trials, history)
+    if not is_numbered:
+        _check_order(table, unused, history)
+    check_forced(table, unused, history)
+    _check_sessions(table, unused, history, continuous)
