@@ -175,6 +175,67 @@ def test_a_steady_server_is_seldom_tested_again(server, paradigm):
     assert len(server.bodies) <= 90 + 10
 
 
+def like_ollama(n_context, n_written=1):
+    """A message that does not fit is dropped whole, as Ollama does before a prefill."""
+
+    def script(body):
+        n_tokens = len(re.findall(r"[a-z]+|[^ ]", prompt_of(body)))
+        reply = completion("a", prompt_tokens=n_tokens if n_tokens <= n_context else 5)
+        reply["usage"]["completion_tokens"] = n_written
+        return reply | {"system_fingerprint": "fp_ollama"}
+
+    return script
+
+
+@pytest.mark.parametrize(
+    ("texts", "n_context", "n_written", "n_stored"),
+    [
+        (["word " * 80], 64, 1, 0),
+        (["word " * 20], 300, 400, 0),  # The reply pushes the prompt out.
+        (["word " * 200, "7" * 500], 400, 1, 1),  # Fewer bytes, but more tokens.
+        (["7" * 500, "word " * 200], 400, 1, 0),
+    ],
+)
+def test_what_ollama_drops_is_not_stored(server, texts, n_context, n_written, n_stored):
+    paradigm = Rows(stimuli=[{"text": text} for text in texts], options=["a", "b"], ordered=True)
+    server.script = like_ollama(n_context, n_written)
+    with pytest.raises(cg.LlmError, match="cuts"):
+        cg.run(paradigm, cg.load(OPENAI), concurrency=1)
+    assert len(cg.load_results("runs").records) == n_stored
+    server.script = like_ollama(1000, n_written)
+    assert len(cg.run(paradigm, cg.load(OPENAI), concurrency=1).records) == len(texts)
+
+
+@pytest.mark.filterwarnings("ignore:.*no token counts")
+@pytest.mark.parametrize("at_call", [2, 3, 55])
+def test_one_reply_without_counts_does_not_end_the_watch_for_cuts(server, at_call):
+    shrinking = Shrinking(server, 60, 1)
+    server.script = lambda body: (
+        shrinking(body) | ({"usage": None} if len(server.bodies) == at_call else {})
+    )
+    with pytest.raises(cg.RunStopped, match="cuts"):
+        cg.run(history("full"), cg.load(OPENAI), concurrency=1)
+    assert {record.response for record in cg.load_results("runs").records} == {"1"}
+
+
+def test_a_trial_with_one_call_uncounted_is_not_priced_from_the_others():
+    class Forgetting(VllmHandler):
+        def complete(self, text, body):
+            return super().complete(text, body) | ({"usage": None} if text.endswith(" ri") else {})
+
+    with Vllm() as server:
+        server.RequestHandlerClass = Forgetting
+        subject = cg.load("openai:big", base_url=f"{server.url}/v1", price=(1, 1))
+        for _ in range(2):  # The second start prices what the first stored.
+            assert run(subject, labels=["left", "right"]).usage.cost_usd is None
+
+
+@pytest.mark.parametrize(("status", "n_lost"), [(503, 0), (504, 1)])
+def test_a_gateways_time_out_may_have_been_billed(server, status, n_lost):
+    server.script = lambda _: error(status) if len(server.bodies) == 2 else None
+    assert run(CLAUDE).manifest.n_lost == n_lost
+
+
 def test_a_system_prompt_that_a_servers_template_drops_is_refused():
     class Forgetful(VllmHandler):
         def render(self, body):

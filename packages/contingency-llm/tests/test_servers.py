@@ -214,7 +214,7 @@ def test_a_billing_error_is_not_retried(server, detail):
 
 
 def test_what_ollama_ignores_is_not_recorded_as_applied(server):
-    server.script = lambda _: completion("1") | {"system_fingerprint": "fp_ollama"}
+    server.script = lambda body: cutting(10_000)(body) | {"system_fingerprint": "fp_ollama"}
     serving = run(OPENAI).manifest.serving
     assert "top_p" in serving and not {"top_k", "min_p", "repeat_penalty"} & serving.keys()
     with pytest.raises(cg.LlmError, match="ignores top_k"):

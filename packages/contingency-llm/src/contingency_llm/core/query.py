@@ -149,7 +149,7 @@ class Query:
 
     @property
     def observations(self) -> list[Observation]:
-        """All there is to learn from: examples, study items and visible earlier trials."""
+        """The examples, study items and visible earlier trials that there are to learn from."""
         return [*self.task.examples, *self.chain.study, *self.history]
 
     @property

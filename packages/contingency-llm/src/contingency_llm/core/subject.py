@@ -18,17 +18,7 @@ ANSWER_TOKENS = 10
 
 @dataclass(slots=True, kw_only=True)
 class _Answered:
-    """What either form of answer may carry besides.
-
-    Attributes:
-        recordings: The arrays that the task asked to record, by name.
-        usage: What the call used.
-        model: The model that the provider says answered.
-        provider: Who served it, behind a gateway.
-        fingerprint: The provider's mark of its weights and serving software.
-        reasoning: What the model wrote before its answer.
-        prefill: The start of the answer that it was given, and went on from.
-    """
+    """What either form of answer may carry besides. `Scores` explains the fields."""
 
     recordings: Mapping[str, NDArray[Any]] | None = None
     usage: Usage | None = None
@@ -46,6 +36,13 @@ class Scores(_Answered):
     Args:
         log_probabilities: One natural log per option, in their order. They need not be normalised.
         decided: The response, from a subject that has a decision rule of its own.
+        recordings: The arrays that the task asked to record, by name.
+        usage: What the call used.
+        model: The model that the provider says answered.
+        provider: Who served it, behind a gateway.
+        fingerprint: The provider's mark of its weights and serving software.
+        reasoning: What the model wrote before its answer.
+        prefill: The start of the answer that it was given, and went on from.
     """
 
     log_probabilities: Sequence[float]
@@ -59,6 +56,13 @@ class Reply(_Answered):
     Args:
         text: What the subject wrote.
         miss: Why it is no answer ("refused", "cut_off"), where the provider says so.
+        recordings: As in `Scores`.
+        usage: As in `Scores`.
+        model: As in `Scores`.
+        provider: As in `Scores`.
+        fingerprint: As in `Scores`.
+        reasoning: As in `Scores`.
+        prefill: As in `Scores`.
     """
 
     text: str

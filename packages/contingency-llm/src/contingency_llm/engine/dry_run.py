@@ -24,7 +24,7 @@ class Plan:
         length: "fixed", "varies" with the responses, or "unbounded" if a stand-in never reached
             the end. The figures are then those of a subject that is always right.
         first_prompt: None for a subject that reads no text.
-        longest_prompt: The same.
+        longest_prompt: None for a subject that reads no text.
         usage: An estimate that assumes no thinking.
         stored: What is said of stored runs: the one that would be resumed, or one much like it.
         system: The system prompt, if one is set.
@@ -118,7 +118,15 @@ def plan_run(
     system, prefill = paradigm.chat_framing.system, paradigm.chat_framing.prefill
     if "prefill" in subject.abilities and not subject.concurrency:  # A server is asked first.
         prefill = next(design.rehearse()).prefill
-    texts = (system, prefill) if first else ()
     return Plan(
-        subject.name, n_trials, length, first, longest, likely, most_cost_usd, stored, *texts
+        model=subject.name,
+        n_trials=n_trials,
+        length=length,
+        first_prompt=first,
+        longest_prompt=longest,
+        usage=likely,
+        most_cost_usd=most_cost_usd,
+        stored=stored,
+        system=system if first else None,
+        prefill=prefill if first else None,
     )

@@ -34,7 +34,7 @@ class Watch:
         return None
 
     def too_many_misses(self, record: Record) -> str | None:
-        """95% of at least 40 answers, or 100 in a row."""
+        """Too many is 95% of at least 40 answers, or 100 in a row."""
         self._n_new += 1
         self._n_missed += bool(record.miss)
         self._n_missed_in_a_row = self._n_missed_in_a_row + 1 if record.miss else 0

@@ -142,14 +142,14 @@ class ApiClient(BaseLLMClient):
 
         answer = self._ask(query, counted)
         if self._may_cut_prompts:
+            count_tokens = partial(self._count_tokens_read, counted)
             query.task.state(CutCheck).confirm(
-                query,
-                answer.prefill or "",
-                usages[0].input_tokens,
-                self._connection.broken_at_s,
-                partial(self._count_tokens_read, counted),
+                query, answer, usages, self._connection.broken_at_s, count_tokens
             )
         answer.usage = total(usages)
+        if answer.usage.input_tokens and not all(usage.input_tokens for usage in usages):
+            # A resumed run would price part of the tokens as if they were all.
+            answer.usage = Usage(calls=answer.usage.calls)
         return answer
 
     def _token_limit(self, task: Task) -> int:

@@ -85,9 +85,8 @@ class APILLMClient(ApiClient):
 
     def _adapt_to_model(self) -> None:
         connection, model = self._connection, self.model
-        connection.base_url = connection.base_url.rstrip("/").removesuffix(
-            "/v1"
-        )  # The SDK adds it.
+        # The SDK adds "/v1" itself.
+        connection.base_url = connection.base_url.rstrip("/").removesuffix("/v1")
         self._given_price = self.price and self.price._replace(cache_read_factor=CACHE_READ_FACTOR)
         # Another server may answer to Claude's name with any model, at any price.
         self.price = self._given_price or (claude_price(model) if connection.is_trusted else None)
@@ -196,7 +195,9 @@ class APILLMClient(ApiClient):
         n_new = estimate_tokens(blocks[-2]) if query.history else 0
         is_first = not query.number or n_marked - n_new < least
         n_written = n_marked if is_first else n_new
-        cached = Usage(*usage[:3], n_marked - n_written, n_written)
+        cached = usage._replace(
+            cache_read_tokens=n_marked - n_written, cache_write_tokens=n_written, cost_usd=None
+        )
         return self.priced(cached)
 
     def reply(self, prompt: str) -> str:

@@ -16,6 +16,7 @@ _SPENT = (
     "spend_limit_exceeded",
     "usage_limit_exceeded",
 )
+_GATEWAY_TIME_OUTS = (504, 524)  # The model behind the gateway may have worked, and billed.
 
 
 class Rejected(LlmError):
@@ -51,7 +52,8 @@ def classify(error: Any, name: str, detail: str, sent_key: bool) -> LlmError:
     if status in (408, 409, 429) or (status >= 500 and status != 501):
         if headers.get("x-should-retry") == "false":
             return Stop(message)
-        return TransientError(message, _retry_after_s(headers))
+        kind = LostReply if status in _GATEWAY_TIME_OUTS else TransientError
+        return kind(message, _retry_after_s(headers))
     if status in (400, 422):
         return Rejected(message)
     return NotFound(message) if status in (404, 405, 501) else LlmError(message)

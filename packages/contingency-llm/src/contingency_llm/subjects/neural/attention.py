@@ -53,14 +53,15 @@ class TreeAttention:
         n_groups = query.shape[1] // n_heads
         if (n_groups, window) not in self._layouts:
             self._layouts[n_groups, window] = _layout(self._seen(window), n_groups, query)
-        chosen, mask = self._layouts[n_groups, window]
+        picked_keys, mask = self._layouts[n_groups, window]
         stored, n_blocks = self._store(layer, key, value), len(mask)
-        if chosen is None:
+        if picked_keys is None:
             stored = stored[:, :, None]
         else:
-            picked = stored.transpose(0, 2).index_select(0, chosen.view(-1))
+            picked = stored.transpose(0, 2).index_select(0, picked_keys.view(-1))
             stored = picked.view(n_blocks, -1, n_heads, 2, width).permute(3, 2, 0, 1, 4)
             query = torch.nn.functional.pad(query, (0, 0, 0, 0, 0, -n_tokens % _BLOCK_TOKENS))
+        # `stored` is now (2, heads, blocks, keys, width).
         # Heads that share keys are stacked as more queries, which saves copying the keys.
         stacked = query.reshape(n_blocks, -1, n_heads, n_groups, width).permute(0, 2, 3, 1, 4)
         keys, values = stored.transpose(1, 2)
