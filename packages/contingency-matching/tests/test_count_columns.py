@@ -216,3 +216,12 @@ def test_many_subjects_called_session_in_a_table_of_trials():
     assert fit(np.linspace(-0.05, 0.05, 20)).fits[0].fit.n == 120
     with pytest.raises(cm.MatchingError, match="--subject session"):
         fit(np.linspace(-0.35, 0.35, 20))
+
+
+def test_a_column_that_only_labels_a_term():
+    parts = {ml: bird(seed=ml, extra=0.5 * np.log10(ml / 2)).assign(ml1=ml) for ml in (1, 2, 8)}
+    data, term = stacked("deel", parts).assign(ml2=2), {"amount": ["ml1", "ml2"]}
+    assert slopes(data, term=term) == pytest.approx([0.8], abs=0.02)
+    two_birds = pd.concat([data, data.assign(B1=3 * data.B1, deel=data.deel + 10)])
+    with pytest.raises(cm.MatchingError, match="--subject deel"):
+        cm.fit_table(two_birds, term=term)

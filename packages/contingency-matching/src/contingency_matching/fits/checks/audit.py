@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...arrays import Ints
 from ...errors import MatchingError
 from ...tables.column import changes
 from ...tables.names import GROUPS, TRIALS, named
 from ...tables.pairs import is_counted
-from ...tables.selection import combined, label_rows
+from ...tables.selection import combined, label_rows, n_distinct
 from ..design import Design
 from ..points import Points
 from . import counts, order, splits
@@ -31,6 +32,16 @@ def _check_trials(design: Design, everyone: Points, unused: Sequence[str]) -> No
     ):
         trial_checks.check_rewards(table, unused, trials, history)
         trial_checks.check_forced(table, unused, history)
+
+
+def _restates_terms(design: Design, name: str, rows: Ints) -> bool:
+    """Whether a column only labels the values of the concatenated law's terms, one for one."""
+    if not design.seen.terms or design.seen.trials:
+        return False
+    values = np.nan_to_num(np.hstack(list(design.seen.terms.values()))[rows])
+    settings = np.unique(values, axis=0, return_inverse=True)[1].ravel()
+    levels = label_rows(design.table, [name])[rows]
+    return n_distinct(levels) == n_distinct(settings) == n_distinct(combined(levels, settings))
 
 
 def _settled(design: Design, points: Points, names: Sequence[str]) -> Points:
@@ -59,6 +70,7 @@ def audit(
     unused = [name for name in table.cells if name not in accounted]
     spare = [pair for pair in seen.spare if set(pair) <= set(unused)]
     single = [name for name in unused if not any(name in pair for pair in spare)]
+    single = [name for name in single if not _restates_terms(design, name, everyone.rows)]
     order.check_headings(table, unused)
     if not len(everyone.rows):
         return
