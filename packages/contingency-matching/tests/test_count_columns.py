@@ -153,6 +153,15 @@ def test_a_conditions_sessions_are_one_piece_of_evidence():
     assert cm.fit_table(data, condition="fase", last=5).fits[0].fit.n == 12
 
 
+def test_a_session_pasted_twice_stops_the_fit_unless_a_column_tells_the_rows_apart():
+    sessions = BIRDS[0].assign(session=range(len(BIRDS[0])))
+    twice = pd.concat([sessions, sessions[-1:]])
+    with pytest.raises(cm.MatchingError, match="row 7 repeats an earlier row"):
+        cm.fit_table(twice)
+    assert cm.fit_table(twice, keep_summaries=True).fits[0].fit.n == 7
+    assert cm.fit_table(twice.assign(run=[1] * 6 + [2]), ignore="run").fits[0].fit.n == 7
+
+
 def test_rows_pasted_twice_and_sides_in_another_order():
     twice = pd.concat([BIRDS[0], BIRDS[0][:2]])
     assert "row 7 repeats an earlier row" in cm.fit_table(twice).warnings[0]

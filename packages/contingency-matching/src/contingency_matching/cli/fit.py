@@ -62,7 +62,7 @@ SCALES = ["ratio", "log10", "ln", "log2", "proportion", "percent"]
 @click.option(
     "--keep-summaries",
     is_flag=True,
-    help="Fit the numbers as they stand, even if they look like summary rows, running "
+    help="Fit the numbers as they stand, even if they look like summary rows, copies, running "
     "totals, gross outliers or codes such as 999.",
 )
 @repeatable("--condition", "COL", "Sum each consecutive run of one value into a point.")

@@ -142,8 +142,8 @@ def fit_table(
         where: Tests that a row must pass, such as "phase=A,B", "bird!=P4" or "session>=20",
             where s20 compares as 20. Runs of a condition are found before rows are dropped.
         ignore: Columns to leave unused, even if they would change the answer.
-        keep_summaries: Fit rows that look like summaries, running totals, gross outliers or
-            codes such as 999.
+        keep_summaries: Fit rows that look like summaries, copies, running totals, gross outliers
+            or codes such as 999.
         condition: Sum each consecutive run of one value of these columns into a point.
         session: The columns that number or date the sessions, if their names do not say so.
         last: Sum only this many sessions from the end of each run. Where a run has no sessions,
@@ -231,7 +231,7 @@ def fit_table(
         table = widen(table, table.find(side))
     kept = selection.filtered(table, where)
     filters = dict(selection.parse_filter(table, test)[:2] for test in as_list(where))
-    table = selection.without_columns(table, ignore)
+    whole, table = table, selection.without_columns(table, ignore)
     notes = [*table.notes, *selection.filter_notes(where)]
     if per_trial:
         seen = trial_observations(table, coding, kept, unreinforced, notes)
@@ -242,6 +242,7 @@ def fit_table(
             ratios,
             scale,
             kept,
+            whole=whole,
             unreinforced=unreinforced,
             keep_summaries=keep_summaries,
             decimal=decimal,

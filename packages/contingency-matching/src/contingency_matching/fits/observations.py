@@ -11,7 +11,7 @@ from ..errors import MatchingError
 from ..learners.rules import MISSED
 from ..tables.coding import Coding, Trials, read_trials
 from ..tables.pairs import other_pairs, readings_of
-from ..tables.summaries import warn_of_copies, without_summaries
+from ..tables.summaries import check_copies, without_summaries
 from ..tables.table import Table
 from .measures import (
     Measure,
@@ -97,12 +97,14 @@ def count_observations(
     scale: str | None,
     kept: Bools,
     *,
+    whole: Table,
     unreinforced: bool | None,
     keep_summaries: bool,
     decimal: str | None,
     notes: list[str],
     warnings: list[str],
 ) -> Observations:
+    """`whole` is the table with its ignored columns."""
     if ratios and (any(given.values()) or len(ratios) != 2):
         raise MatchingError("--ratios takes two columns, in place of the pairs of counts")
     ratios = ratios or (None if any(given.values()) else find_ratios(table))
@@ -124,7 +126,7 @@ def count_observations(
         unread = [name for pair in spare for name in pair]
         unread += [name for name, reading in readings_of(table).items() if reading.kind]
         kept = without_summaries(table, names + unread, numbers, kept, warnings)
-    warn_of_copies(table, numbers, kept, warnings)
+        check_copies(whole, names, numbers, kept, warnings)
     if unreinforced and not has_responses:
         raise MatchingError("an unreinforced fit needs counts of responses")
     if has_responses and unreinforced is None:

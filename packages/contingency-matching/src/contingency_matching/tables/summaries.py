@@ -185,18 +185,29 @@ def _refuse_spreads(table: Table, name: str, terms: Floats, kept: Bools) -> None
         )
 
 
-def warn_of_copies(table: Table, terms: Floats, kept: Bools, warnings: list[str]) -> None:
-    """Rows pasted twice narrow the intervals. Small counts may agree by chance."""
+def check_copies(
+    table: Table, measures: Sequence[str], terms: Floats, kept: Bools, warnings: list[str]
+) -> None:
+    """Rows pasted twice move the line and narrow its interval. Small counts may agree by chance.
+
+    `table` has the ignored columns too, since they may tell the rows apart.
+    """
     rows = np.flatnonzero(kept & (terms.sum(axis=1) > 500))
     # One number stands for each row, as that sorts far faster than four.
     if len(np.unique((terms[rows] * np.sqrt([2, 3, 5, 7])).sum(axis=1))) == len(rows):
         return
-    labels = label_rows(table.take(rows), [name for name in table.cells if name != FILE])
-    if len(copies := np.delete(rows, np.unique(labels, return_index=True)[1])):
-        warnings.append(
-            f"{table.place(copies[0])} repeats an earlier row in every column, and is fitted "
-            f"again ({len(copies)} such rows)"
+    part, names = table.take(rows), [name for name in table.cells if name != FILE]
+    firsts = np.unique(label_rows(part, names), return_index=True)[1]
+    if not len(copies := np.delete(rows, firsts)):
+        return
+    finding = f"{table.place(copies[0])} repeats an earlier row in every column"
+    keys = [name for name in names if name not in measures]
+    # Where columns such as subject and session name each row, a repeat is no second observation.
+    if keys and len(np.unique(label_rows(part, keys))) == len(firsts):
+        raise MatchingError(
+            f"{finding} ({len(copies)} such rows); delete the copies, or give --keep-summaries"
         )
+    warnings.append(f"{finding}, and is fitted again ({len(copies)} such rows)")
 
 
 def without_summaries(
