@@ -3,6 +3,7 @@
 import math
 import random
 import re
+import shutil
 
 import loopback
 import numpy as np
@@ -112,6 +113,20 @@ def test_trials_of_several_calls_stay_within_max_calls_over_several_starts(concu
         for max_calls in (9, 9, 36):
             cg.run_all(paradigm, [subject], max_calls=max_calls, concurrency=concurrency)
             assert len(server.bodies) == max_calls == cg.load_results("runs").usage.calls
+
+
+def test_a_crash_in_a_trials_second_call_is_charged_for_both():
+    class Copying(VllmHandler):
+        def complete(self, text, body):
+            if text.endswith(" ri") and not made:
+                shutil.copytree("runs", "crashed")
+                made.append(len(self.server.bodies))
+            return super().complete(text, body)
+
+    made = []
+    vllm_run(Copying, options={"concurrency": 1}, labels=["left", "right"])
+    crashed = cg.load_results("crashed")
+    assert [crashed.usage.calls + crashed.manifest.n_in_flight] == made
 
 
 class Shrinking:

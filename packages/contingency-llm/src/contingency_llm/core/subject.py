@@ -105,7 +105,7 @@ class Subject:
         concurrency: Calls in flight by default, or None if it makes no calls. Calls carry one
             query each, and are retried and counted against budgets.
         price: What its tokens cost, if known.
-        real: Whether its trials are worth keeping, so that they go to a run folder by default.
+        worth_storing: Whether its trials go to a run folder by default.
         runs_own_code: Whether it wraps an object of the user's, whose edits its settings miss.
         settings_before: For a key added to `settings()` in a later release, the value that runs
             stored without it had. For any other such key that value is None.
@@ -121,7 +121,7 @@ class Subject:
     lookahead = 1
     concurrency: ClassVar[int | None] = None
     price: Price | None = None
-    real: ClassVar[bool] = True
+    worth_storing: ClassVar[bool] = True
     runs_own_code = False
     settings_before: ClassVar[Mapping[str, Any]] = {}
     settings_found: ClassVar[frozenset[str]] = frozenset()

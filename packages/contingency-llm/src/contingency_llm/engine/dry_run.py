@@ -114,7 +114,9 @@ def plan_run(
             likely = likely.plus(subject.likely_usage(query))
             most = most.plus(subject.most_usage(query))
     most_cost_usd = None if length == "unbounded" else most.cost_usd
-    stored = Identity(design).what_is_stored(out) if subject.real and out is not False else None
+    stored = (
+        Identity(design).what_is_stored(out) if subject.worth_storing and out is not False else None
+    )
     system, prefill = paradigm.chat_framing.system, paradigm.chat_framing.prefill
     if "prefill" in subject.abilities and not subject.concurrency:  # A server is asked first.
         prefill = next(design.rehearse()).prefill

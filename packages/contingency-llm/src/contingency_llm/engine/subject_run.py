@@ -64,7 +64,7 @@ class SubjectRun:
 
     def open(self) -> None:
         """Find the folder, and check the trials in it against the design. This spends nothing."""
-        if self.out is False or (self.out is None and not self.subject.real):
+        if self.out is False or (self.out is None and not self.subject.worth_storing):
             self._runner = self._replay(self.design, [])
         elif self.out is None:
             for path in self.identity.default_folders():
@@ -161,7 +161,7 @@ class SubjectRun:
                 )
             tell(note)
             return
-        if self.subject.real and (near := self.identity.near_match(path)):
+        if self.subject.worth_storing and (near := self.identity.near_match(path)):
             tell(near)
         if name_new_folder:
             self.progress.say(f"Writing trials to {path}")
@@ -236,6 +236,8 @@ class SubjectRun:
         paid: list[Usage | None] = []
 
         def call(send: Callable[[], AnyAnswer]) -> AnyAnswer:
+            if paid:
+                self._allow_for_crash(len(paid) + 1)
             purpose = Purpose.SAME_TRIAL if paid else Purpose.NEW_TRIAL
             answer = self.gate.call(self.account, lambda: self._send(send), purpose, self.stopped)
             paid.append(answer.usage)
@@ -247,6 +249,15 @@ class SubjectRun:
             if paid:
                 self._count_without_trial(total(paid))
             raise
+
+    def _allow_for_crash(self, n_calls_a_trial: int) -> None:
+        """A crash would lose all the calls that each trial in flight has made."""
+        with self._saving:
+            n_at_risk = self.n_workers * n_calls_a_trial
+            if n_at_risk <= self.manifest.n_in_flight:
+                return
+            self.manifest.n_in_flight = n_at_risk
+        self._save()
 
     def _send(self, send: Callable[[], AnyAnswer]) -> AnyAnswer:
         if self.account.n_lost > self.manifest.n_lost:  # A crash must not forget it.
@@ -293,7 +304,8 @@ class SubjectRun:
                 manifest.stopped = type(self.error).__name__ + detail
             elif len(manifest.finished | self._runner.finished) == manifest.n_participants:
                 manifest.stopped = None
-            manifest.n_in_flight = self.account.n_in_flight
+            n_calls_a_trial = max(1, manifest.n_in_flight // self.n_workers)
+            manifest.n_in_flight = self.account.n_in_flight * n_calls_a_trial
             with suppress(LlmError):  # The trials are on disk, and a resume finds them complete.
                 self._save()
         if self.folder:

@@ -61,7 +61,7 @@ class BayesianLearner(Subject):
     learning_modes = ("posterior",)
     recordings = ("posterior",)
     lookahead = 256
-    real = False
+    worth_storing = False
 
     def __post_init__(self) -> None:
         if self.decision not in ("sample", "map", "average"):

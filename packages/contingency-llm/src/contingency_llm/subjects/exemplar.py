@@ -46,7 +46,7 @@ class ExemplarLearner(Subject):
     learning_modes = ("exemplar",)
     recordings = ("similarity",)
     lookahead = 256
-    real = False
+    worth_storing = False
 
     def __post_init__(self) -> None:
         weights = [1.0] if self.weights is None else list(self.weights)

@@ -56,7 +56,7 @@ class MockLLMClient(Subject):
 
     abilities = frozenset()
     batch_size = 256
-    real = False
+    worth_storing = False
 
     def __init__(
         self,

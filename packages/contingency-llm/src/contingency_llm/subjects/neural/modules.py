@@ -93,7 +93,7 @@ class TorchModule(Network):
             self.recordings += ("logit_lens",)
 
     @property
-    def real(self) -> bool:  # type: ignore[override]
+    def worth_storing(self) -> bool:  # type: ignore[override]
         return self.pretrained
 
     def settings(self) -> dict[str, Any]:
