@@ -203,7 +203,7 @@ def test_trials_behind_an_unreadable_manifest_are_not_bought_again(text):
 
 
 def test_a_wrapped_object_of_the_users_is_asked_again(monkeypatch):
-    monkeypatch.setattr(cg.MockLLMClient, "real", True)
+    monkeypatch.setattr(cg.MockLLMClient, "worth_storing", True)
     assert [run(cg.MockLLMClient()).n_resumed for _ in range(2)] == [0, 30]
     monkeypatch.setattr(cg.MockLLMClient, "runs_own_code", True)
     assert run(cg.MockLLMClient()).n_resumed == 0
