@@ -3,8 +3,9 @@
 The run's time is from the start of this script to the printed verdict, so it includes imports,
 loading, the check against a plain pass, and writing the run folder. After every fifth pass of the
 model, its linear layers are timed alone on as many tokens, with the same threads; that time is
-scaled to all the tokens. With one thread the clock is the processor's, which other work on the
-machine disturbs less.
+scaled to all the tokens, though the run skips the last feed-forward part for unscored ones (2% of
+the products). With one thread the clock is the processor's, which other work on the machine
+disturbs less.
 """
 
 import time

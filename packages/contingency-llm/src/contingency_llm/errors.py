@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 import re
 from collections.abc import Iterator
@@ -49,6 +50,9 @@ def printable(text: str) -> str:
 
 def import_extra(module: str, extra: str) -> ModuleType:
     """Import a module that an extra installs, or say how to install it."""
+    # Searching the new objects for garbage takes a sixth of the time that torch needs to import.
+    was_collecting = gc.isenabled()
+    gc.disable()
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
@@ -58,6 +62,9 @@ def import_extra(module: str, extra: str) -> ModuleType:
             f"repository run: pip install ./packages/contingency-matching{hil} "
             f'"./packages/contingency-llm[{extra}]"'
         ) from None
+    finally:
+        if was_collecting:
+            gc.enable()
 
 
 @contextmanager

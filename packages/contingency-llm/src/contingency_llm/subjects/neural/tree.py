@@ -2,13 +2,14 @@
 
 Jobs that share a cache become a prefix tree of tokens, in which each token attends to its
 ancestors. Several trees are packed into one row, with no padding, and each keeps the keys and
-values of its last prompt for the next trial. The model is unchanged but for its attention
-function, which transformers lets a caller supply.
+values of its last prompt for the next trial. The model's weights are unchanged. Its attention
+function is ours, which transformers lets a caller supply.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from itertools import zip_longest
@@ -124,6 +125,30 @@ def _chunks(jobs: list[Job]) -> Iterator[list[Job]]:
     yield chunk
 
 
+@contextmanager
+def _finishing_only(model: Any, needed: torch.Tensor) -> Iterator[None]:
+    """Run the last layer's feed-forward part, if it is a plain one, on these tokens alone.
+
+    No attention follows it, so nothing reads what it gives for the others.
+    """
+    layers = getattr(model.get_decoder(), "layers", None)
+    mlp = getattr(layers[-1], "mlp", None) if layers else None
+    if mlp is None or not hasattr(mlp, "down_proj"):
+        yield
+        return
+    whole: list[torch.Tensor] = []
+
+    def narrow(_: Any, inputs: tuple[torch.Tensor, ...]) -> torch.Tensor:
+        whole.append(inputs[0])
+        return inputs[0][:, needed]
+
+    def widen(_: Any, __: Any, output: torch.Tensor) -> torch.Tensor:
+        return output.new_zeros(whole.pop().shape).index_copy_(1, needed, output)
+
+    with mlp.register_forward_pre_hook(narrow), mlp.register_forward_hook(widen):
+        yield
+
+
 def _read_pack(model: Any, trees: Sequence[_Tree]) -> _Pack:
     """Read some trees in one pass of the model, and fill in their jobs."""
     rows: dict[int, int] = {}  # A node of the pack -> its row of logits.
@@ -141,15 +166,17 @@ def _read_pack(model: Any, trees: Sequence[_Tree]) -> _Pack:
 
     tokens = [token for tree in trees for token in tree.tokens]
     positions = [position for tree in trees for position in tree.positions]
+    needed = torch.tensor(list(rows), device=model.device)
     pack = _Pack(trees)
     reset = _pack.set(pack)
     try:
-        logits = model(
-            input_ids=torch.tensor([tokens], device=model.device),
-            position_ids=torch.tensor([positions], device=model.device),
-            logits_to_keep=torch.tensor(list(rows), device=model.device),
-            use_cache=False,
-        ).logits[0]
+        with _finishing_only(model, needed):
+            logits = model(
+                input_ids=torch.tensor([tokens], device=model.device),
+                position_ids=torch.tensor([positions], device=model.device),
+                logits_to_keep=needed,
+                use_cache=False,
+            ).logits[0]
     finally:
         _pack.reset(reset)
     values = iter(logits.float().log_softmax(-1)[scored_rows, scored_tokens].tolist())
