@@ -129,7 +129,7 @@ def local(session: nox.Session) -> None:
     )
     session.run("mypy", folder("llm") / "src")
     session.run("pytest", folder("llm") / "tests", "-m", "local", *session.posargs)
-    session.run("pytest", "packages/tests/test_docs.py", "-m", "local and not slow")
+    session.run("pytest", "packages/tests/test_docs.py", "-m", "local")
     session.run("pytest", "packages/tests/test_reference.py", "-k", "subjects")
 
 
