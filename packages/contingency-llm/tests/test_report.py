@@ -210,3 +210,11 @@ def test_a_pdf_has_the_letters_of_labels_that_appear_only_when_it_is_drawn(label
     files = drawing.rendered(drawing.drawn(cg.Figure("", draw)), with_pdf=True)
     assert b"LastResort" not in files["pdf"] and b"/FontFile2" in files["pdf"]
     assert f">{label}<".encode() in files["svg"] and b">$" not in files["svg"]
+
+
+def test_no_clear_difference_is_claimed_only_for_what_was_compared():
+    subjects = [cg.MockLLMClient(beta=0.2, name=name) for name in ("one", "twin")]
+    runs = cg.run_all(ConcurrentVI(), subjects, out=False)
+    page = cg.write_report(runs, "report.html", files=False).read_text("utf-8")
+    (claim,) = re.findall(r"No clear difference in these: ([^<]*)", page)
+    assert "share on the richer button" in claim and "order bias" not in claim

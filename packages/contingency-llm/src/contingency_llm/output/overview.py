@@ -101,8 +101,10 @@ def differences_in_words(effects: Sequence[FactorEffect]) -> list[tuple[str, str
     for own in clear_first:
         if clear := [_effect_in_words(each) for each in own if each.is_clear]:
             words = "; ".join(clear) + "."
-        elif any(each.difference.ci for each in own):
-            words = "No clear difference: every interval includes 0."
+        elif compared := [each for each in own if each.difference.ci]:
+            # Named, since some estimates, such as the order bias, are not compared.
+            names = (factors.measure_name(each.measure, each.difference) for each in compared)
+            words = f"No clear difference in these: {'; '.join(dict.fromkeys(names))}."
         else:
             words = "Cannot be told: no difference has an interval."
         by_factor[own[0].factor].append((own[0].contrast, words))
