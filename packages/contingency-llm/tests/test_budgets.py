@@ -188,3 +188,19 @@ def test_a_client_that_asks_for_lookahead_loses_no_call():
 )
 def test_a_json_answer_is_read_as_json(text, option):
     assert read_option(text, ["no", 'the "red" one', "赤"]) == option
+
+
+def test_a_resume_does_not_price_set_up_calls_from_only_some_of_their_tokens():
+    class SetsUp(Priced):
+        def prepare(self, task, stored, call):
+            if not self.log:
+                call(lambda: cg.Reply("1", usage=self.priced(Usage(1, 50, 10))))
+                call(lambda: cg.Reply("1"))  # Its server reports no usage.
+            return stored
+
+    subject = SetsUp("a")
+    paradigm = ConcurrentVI(steps=2, n_participants=2)
+    for _ in range(2):  # Each call costs a dollar, and the last must set two aside.
+        with pytest.raises(cg.RunStopped):
+            cg.run(paradigm, subject, out="runs", concurrency=1, max_cost=7.5)
+        assert len(subject.log) == 4

@@ -62,6 +62,17 @@ def total(usages: Iterable[Usage | None]) -> Usage:
     return result
 
 
+def total_to_store(usages: Iterable[Usage | None]) -> Usage:
+    """The sum, without its tokens if a call reported none.
+
+    A resumed run prices stored tokens, and would take a part of them for the whole.
+    """
+    made = [usage for usage in usages if usage and usage.calls]
+    result = total(made)
+    is_partial = any(usage.cost_usd is None and not usage.input_tokens for usage in made)
+    return Usage(calls=result.calls) if is_partial and result.input_tokens else result
+
+
 class Price(NamedTuple):
     """US dollars per million tokens."""
 

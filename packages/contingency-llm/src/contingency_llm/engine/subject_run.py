@@ -19,7 +19,7 @@ from ..core.added_settings import as_begun
 from ..core.query import Query
 from ..core.records import Record, as_stored
 from ..core.subject import Answer, AnyAnswer
-from ..core.usage import Usage, total
+from ..core.usage import Usage, total_to_store
 from ..errors import LlmError, ParadigmChanged, Stop
 from ..store.folder import INPUTS, MANIFEST, RunFolder
 from ..store.inputs import inputs_of
@@ -200,10 +200,10 @@ class SubjectRun:
         self._count_without_trial(answer.usage)
         return answer
 
-    def _count_without_trial(self, usage: Usage | None) -> None:
+    def _count_without_trial(self, *usages: Usage | None) -> None:
         """Keep the cost of calls that no stored trial accounts for."""
         with self._saving:
-            self.manifest.setup_usage = total([self.manifest.setup_usage, usage])
+            self.manifest.setup_usage = total_to_store([self.manifest.setup_usage, *usages])
         self._save()
 
     def _save(self) -> None:
@@ -247,7 +247,7 @@ class SubjectRun:
             return [self.subject.respond_by_calls(queries[0], call)]
         except BaseException:
             if paid:
-                self._count_without_trial(total(paid))
+                self._count_without_trial(*paid)
             raise
 
     def _allow_for_crash(self, n_calls_a_trial: int) -> None:

@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 from ...core.media import Medium
 from ...core.query import Query, Task
 from ...core.subject import ANSWER_TOKENS, Answer, AnyAnswer, Call, Reply
-from ...core.usage import Price, Usage, estimate_tokens, total
+from ...core.usage import Price, Usage, estimate_tokens, total_to_store
 from ...engine.gate import with_retries
 from ...errors import LlmError, check_count
 from ..client import BaseLLMClient
@@ -146,10 +146,7 @@ class ApiClient(BaseLLMClient):
             query.task.state(CutCheck).confirm(
                 query, answer, usages, self._connection.broken_at_s, count_tokens
             )
-        answer.usage = total(usages)
-        if answer.usage.input_tokens and not all(usage.input_tokens for usage in usages):
-            # A resumed run would price part of the tokens as if they were all.
-            answer.usage = Usage(calls=answer.usage.calls)
+        answer.usage = total_to_store(usages)
         return answer
 
     def _token_limit(self, task: Task) -> int:
