@@ -95,17 +95,21 @@ def check_one_clock_each(
             continue
         if is_named and (only_samples or not _is_like_a_time(label, timed_by)):
             continue
-        # A level or a slow trace repeats its values, and a channel's times do not.
-        if len(set(values)) == len(values) and may_be_time(values, must_rise=True):
+        if _rises_as_a_time(values):
             if not is_named:
                 advice += f'. If it is no time, give --time-column "{timed_by}"'
             raise VcdError(f"column {column + 1} ({label!r}) rises as a time does; {advice}")
 
 
+def _rises_as_a_time(values: list[str]) -> bool:
+    """A level or a slow trace repeats its values, and a channel's times do not."""
+    return len(set(values)) == len(values) and may_be_time(values, must_rise=True)
+
+
 def check_no_rival_clock(time: TimeColumn, unused: dict[int, list[str]], labels: list[str]) -> None:
     """Refuse a table with a second clock, such as a board's beside the host's, that disagrees."""
     for column, values in unused.items():
-        is_clock = len(set(values)) == len(values) > 2 and may_be_time(values, must_rise=True)
+        is_clock = len(values) > 2 and _rises_as_a_time(values)
         if is_clock and not _adds_nothing(values, time.first_cells):
             raise VcdError(
                 f"{time.label!r} and {labels[column]!r} both rise as times, but not in step; give"
