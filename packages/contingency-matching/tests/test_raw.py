@@ -198,7 +198,9 @@ def test_fed3_has_one_hopper_and_blocks(write):
         "reinforcer": ["left=Pellet", "right=Pellet"],
     }
     path = write("\n".join(rows))
-    (counted,) = cm.count_events(path, **codes).sessions
+    with pytest.raises(cm.MatchingError, match="--condition Prob_left"):
+        cm.fit_table(path, **codes)
+    (counted,) = cm.count_events(path, ignore="Prob_left", **codes).sessions
     assert_counts(counted, made, 0.01)
     assert counted.start.startswith("2024-03-04T20:")
     assert cm.fit_table(path, condition="Prob_left", **codes).fits[0].fit.n == 3

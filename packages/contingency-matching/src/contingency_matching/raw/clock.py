@@ -7,10 +7,10 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from ..errors import MatchingError
-from ..tables.cells import numbers_in
+from ..tables.cells import clock_number, numbers_in
 from ..tables.column import Column, changes
 from ..tables.dates import DAY_S, as_iso, date_readings, read_all, seconds_of_day
-from ..tables.names import words_in
+from ..tables.names import SESSIONS, named, words_in
 from ..tables.selection import is_counter
 from ..tables.table import Table, fold
 
@@ -32,13 +32,21 @@ class Clock:
 def _read_clock(name: str, column: Column, given_unit_s: float | None) -> Clock | None:
     numbers = numbers_in(column)
     if np.isfinite(numbers).mean() > 0.9:
-        return Clock(name, numbers, given_unit_s or UNITS_S.get((words_in(name) or [""])[-1]))
+        *others, unit = words_in(name) or [""]
+        # "10 ms" and "1/100 s" name no unit of the list.
+        is_plain = not any(word.startswith("10") for word in others)
+        return Clock(name, numbers, given_unit_s or (UNITS_S.get(unit) if is_plain else None))
     # A row of units or a total has no time.
     column = Column(column.mapped(lambda cell: cell if ":" in cell else "", object))
     if dates := date_readings(column):
         # The least scattered: a wrong order of day and month makes a month of every midnight.
         days = next(iter(dates.values()))
-        return Clock(name, (days * DAY_S).round(3), 1.0, is_date=True)
+        return Clock(name, ((days - np.floor(np.nanmin(days))) * DAY_S).round(3), 1.0, is_date=True)
+    if all(cell.count(":") == 1 for cell in column.levels if cell):
+        # 12:30.5 is minutes and seconds, but 12:30 may as well be hours and minutes.
+        unit_s = 1.0 if any("." in cell for cell in column.levels) else given_unit_s
+        if (times := read_all(column, clock_number)) is not None and np.isfinite(times).any():
+            return Clock(name, times, unit_s)
     seconds = read_all(column, seconds_of_day)
     if seconds is None or np.isnan(seconds).all():
         return None
@@ -57,7 +65,7 @@ def find_clock(table: Table, event: str, given: str | None, unit_s: float | None
     for name, column in table.cells.items():
         if name == event or 10 * column.n_runs < len(table) or is_counter(column):
             continue
-        if clock := _read_clock(name, column, unit_s):
+        if clock := _read_clock(name, column, None):
             steps = np.diff(clock.times)
             steps = steps[np.isfinite(steps) & (steps != 0)]
             is_count = not clock.is_date and len(steps) and np.mean(np.abs(steps) == 1) > 0.8
@@ -67,19 +75,23 @@ def find_clock(table: Table, event: str, given: str | None, unit_s: float | None
         clocks.sort(key=lambda clock: clock.is_date or bool((clock.times % 1 > 0).any()))
     else:
         clocks.sort(key=lambda clock: (clock.unit_s is None, clock.is_date))
-    return clocks[0] if clocks else None
+    return find_clock(table, event, clocks[0].name, unit_s) if clocks else None
 
 
 def _between_restarts(rows: Ints, clock: Clock | None, events: Ints) -> list[Ints]:
     """In the order of time. Where a clock starts over, so does the session."""
     if clock is None or not (back := np.diff(clock.times[rows]) < 0).any():
         return [rows]
-    times = clock.times[rows]
-    restarts = np.flatnonzero(back & (times[1:] < 0.5 * times[:-1])) + 1
-    parts = np.split(rows, restarts)
-    # A table may instead be sorted backwards, or by the kind of event.
-    if back.mean() > 0.3 or changes(events[rows]).sum() == len(np.unique(events[rows])):
-        parts = [rows[::-1] if back.mean() > 0.3 else rows]
+    # A table may be sorted backwards, or by the kind of event.
+    if back.sum() > np.count_nonzero(np.diff(clock.times[rows]) > 0):
+        rows = rows[::-1]
+    times, kinds = clock.times[rows], events[rows][events[rows] >= 0]
+    # A row may be logged late, but then the clock is soon back where it was.
+    stays_back = np.append(times[3:], [np.inf] * 2)[: len(back)] < times[:-1]
+    is_restart = (times[1:] < times[:-1]) & (stays_back | (times[1:] < 0.5 * times[:-1]))
+    if is_restart.mean() > 0.3 or changes(kinds).sum() == len(np.unique(kinds)) > 1:
+        is_restart[:] = False
+    parts = np.split(rows, np.flatnonzero(is_restart) + 1)
     return [part[np.argsort(clock.times[part], kind="stable")] for part in parts]
 
 
@@ -101,15 +113,20 @@ def written_starts(firsts: Table, constant: Sequence[str], clock: Clock | None) 
     `firsts` has each session's first row, and `constant` names the columns that stay as they are.
     """
     cells = firsts.columns
-    for name in [clock.name] if clock and clock.is_date else constant:
+    # A date of birth or of surgery changes less often than that of the session.
+    dated = named(firsts, ["start", *SESSIONS])
+    likely = sorted(constant, key=lambda name: (name not in dated, -len(set(cells[name]))))
+    for name in [clock.name] if clock and clock.is_date else likely:
         readings = {} if cells[name][0].isdecimal() else date_readings(firsts.cells[name])
         if not readings:
             continue
         # FED3's header spells out that the month comes first.
-        if fold(name).startswith("mmdd"):
+        if fold(name).startswith("mmdd") and not cells[name][0][:4].isdecimal():
             days = date_readings(firsts.cells[name], "mdy")["mdy"]
             return [as_iso(day) for day in days.tolist()]
-        hours = [cells[other] for other in constant if ":" in cells[other][0][:3]]
+        # A ratio or a duration can look like a time of day.
+        timed = [other for other in constant if {"start", "time"} & set(words_in(other))]
+        hours = [cells[other] for other in timed if ":" in cells[other][0][:3]]
         if ":" in cells[name][0] or not hours:
             return cells[name]
         earliest = min(hours, key=lambda own: seconds_of_day(own[0]) or 0)

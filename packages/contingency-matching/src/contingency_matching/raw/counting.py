@@ -12,7 +12,7 @@ from ..tables.files import as_table, paths_in, read_source
 from ..tables.formats.medpc import is_medpc, read_records
 from ..tables.formats.source import Source
 from ..tables.selection import Names, as_list
-from ..tables.table import Table, fold, from_columns
+from ..tables.table import Table, caseless, fold, from_columns
 from .events import EventLayout, count_table
 from .medpc import count_records
 from .session import EventCodes, SessionCounts, SideCodes
@@ -40,10 +40,10 @@ class EventCounts(Result):
             A row for each session. Each subject's sessions are numbered from 1.
         """
         rows = []
-        numbers: Counter[str | None] = Counter()
+        numbers: Counter[str] = Counter()
         for one in self.sessions:
-            numbers[one.subject] += 1
-            row: dict[str, Any] = {"subject": one.subject, "session": numbers[one.subject]}
+            numbers[subject := caseless(one.subject or "")] += 1
+            row: dict[str, Any] = {"subject": one.subject, "session": numbers[subject]}
             # The file's own session column knows of sessions that are missing here.
             row |= {"start": one.start, **one.labels}
             for stem in ("responses", "reinforcers", "time_s"):
@@ -84,9 +84,18 @@ def _without_copies(sessions: Sequence[SessionCounts], warnings: list[str]) -> l
     first: dict[object, SessionCounts] = {}
     copies = set()
     for one in fullest:
-        kept = first.setdefault((one.subject, one.start, *one.labels.items()), one)
-        is_timed = one.start and ":" in one.start and not one.start.endswith("T00:00:00")
-        if kept is not one and is_timed and (one.subject or one.responses == kept.responses):
+        # A subject starts only one session at a moment. Short of that, every count must agree.
+        is_timed = ":" in (one.start or "")
+        counts = repr((one.responses, one.reinforcers, one.time_s, one.changeovers))
+        key = (
+            one.subject,
+            one.start,
+            *one.labels.items(),
+            "" if is_timed and one.subject else counts,
+        )
+        kept = first.setdefault(key, one)
+        is_evident = is_timed or (one.file != kept.file and sum(one.responses.values()) >= 20)
+        if kept is not one and is_evident:
             copies.add(id(one))
             warnings.append(f"{one.file} repeats a session of {kept.file}; it is counted once")
     sessions = [one for one in sessions if id(one) not in copies]
@@ -136,7 +145,7 @@ def count_events(
             variable is an array of one event's times, in which zeros are padding, or a total,
             which gives no time. The first side is the numerator of later fits.
         reinforcer: The same for reinforcers. One code given for every side is credited to the
-            side of the last response.
+            side of the last response, which may be logged just after it, at the same time.
         array: The MED-PC array of time.code values. By default, the one that holds the codes.
         time_unit: The seconds in one unit of the file's times. By default it comes from the
             length of MED-PC's sessions, or from a column name such as `time_ms`.

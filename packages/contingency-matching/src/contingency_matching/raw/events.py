@@ -5,19 +5,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Ints
+from ..arrays import Bools, Ints
 from ..errors import MatchingError
 from ..result import short_list
 from ..tables.cells import code, labels_of, numbers_in
 from ..tables.column import Column, changes
 from ..tables.names import SESSIONS, named
-from ..tables.selection import combined, found_in, label_rows, split, subject_columns
-from ..tables.table import FILE, Table, flag
+from ..tables.selection import combined, found_in, label_rows, n_distinct, split, subject_columns
+from ..tables.table import FILE, Table, flag, fold
 from .clock import Clock, find_clock, split_sessions, written_starts
 from .session import BOTH_FLAGS, EventCodes, Occurrences, SessionCounts, Tally, tally
 
 PAUSE_S = 3600
-PYCONTROL = {"type", "time", "subtype", "content"}
+PYCONTROL = ("time", "type", "subtype", "content")
 PYCONTROL_INFO = {"subject_id": "subject", "start_time": "start", "task_name": "program"}
 
 
@@ -36,8 +36,8 @@ class EventLayout:
 
 def _from_pycontrol(table: Table) -> Table:
     """Its first rows describe the session, and its times are in seconds."""
-    kinds, subtypes, content = (table.columns[name] for name in ("type", "subtype", "content"))
-    info = {subtypes[row]: content[row] for row, kind in enumerate(kinds) if kind == "info"}
+    kinds, subtypes, content = (table.columns[table.find(name)] for name in PYCONTROL[1:])
+    kinds = [kind.lower() for kind in kinds]
     # A state or a printed line may echo the name of the event that caused it.
     owner: dict[str, str] = {}
     for wanted in ("event", "state", "print"):
@@ -46,10 +46,15 @@ def _from_pycontrol(table: Table) -> Table:
         } | owner
     rows = [row for row, kind in enumerate(kinds) if owner.get(content[row]) == kind]
     events = table.take(np.array(rows, dtype=int))
-    cells = {"time_s": events.cells["time"], "content": events.cells["content"]}
+    cells = {
+        "time_s": events.cells[table.find("time")],
+        "content": events.cells[table.find("content")],
+    }
     for key, name in PYCONTROL_INFO.items():
-        if key in info:
-            cells[name] = Column([info[key]] * len(rows))
+        # Files may have been joined end to end.
+        if told := [row for row, subtype in enumerate(subtypes) if subtype.lower() == key]:
+            latest = np.maximum(np.searchsorted(told, rows) - 1, 0)
+            cells[name] = Column(content[row] for row in told).take(latest)
     return Table(table.source, cells, events.row_numbers, notes=table.notes)
 
 
@@ -104,8 +109,36 @@ def _refuse_offsets(table: Table, names: Sequence[str], events: Ints) -> None:
             )
 
 
-def _refuse_interleaved(table: Table, names: Sequence[str], events: Ints, sessions: Ints) -> None:
-    """A column may tell apart boxes that ran at once: each value then has events of all kinds."""
+def _mixture_error(table: Table, names: Sequence[str]) -> MatchingError:
+    ignored = " ".join(flag("ignore", name) for name in names)
+    return MatchingError(
+        f"{table.source}: each value of {names[0]} has its own responses and reinforcers. If it "
+        f"marks animals, give {flag('subject', names[0])}; if blocks, {flag('by', names[0])} to "
+        f"`count` or {flag('condition', names[0])} to `fit`; to add them up, {ignored}"
+    )
+
+
+def _refuse_successive(table: Table, names: Sequence[str], parts: list[Ints], paid: Bools) -> None:
+    """A column may mark animals or blocks that follow each other on one clock.
+
+    Each stretch then has several reinforcers, as that of a trial or a running count has not.
+    """
+    rows, part = np.concatenate(parts), np.repeat(range(len(parts)), list(map(len, parts)))
+    marks = []
+    for name in (name for name in names if not table.cells[name].is_continuous):
+        starts = np.flatnonzero(changes(labels_of(table.cells[name])[rows]) | changes(part))
+        is_long = np.add.reduceat(paid[rows], starts, dtype=int) >= 3
+        shares_part = np.bincount(part[starts])[part[starts]] > 1
+        if shares_part.any() and is_long[shares_part].mean() > 0.7:
+            marks.append(name)
+    if marks:
+        raise _mixture_error(table, marks)
+
+
+def _refuse_interleaved(
+    table: Table, names: Sequence[str], events: Ints, sessions: Ints, paid: Bools
+) -> None:
+    """A column may tell apart boxes that ran at once: each value then has events of most kinds."""
     counted = events >= 0
     n_kinds = len(np.unique(events[counted]))
     for name in names:
@@ -115,14 +148,13 @@ def _refuse_interleaved(table: Table, names: Sequence[str], events: Ints, sessio
         if not 1 < n_levels <= min(32, len(own) / 20):
             continue
         is_mixed = np.mean(changes(own) & ~changes(sessions[counted])) > 0.2
-        has_all = len(np.unique(combined(own, events[counted]))) >= 0.9 * n_kinds * n_levels
+        # One of the animals may keep to one side.
+        has_all = len(np.unique(combined(own, events[counted]))) >= 0.7 * n_kinds * n_levels
+        has_all &= len(np.unique(own[paid[counted]])) >= 0.9 * n_levels
         steps = np.diff(numbers_in(column))
         is_count = n_levels > 2 and np.mean(steps == 1) > 0.6 * np.mean(steps != 0)
         if is_mixed and has_all and not is_count:
-            raise MatchingError(
-                f"{table.source}: each value of {name} has its own responses and reinforcers. Give "
-                f"{flag('subject', name)}, {flag('by', name)} or {flag('ignore', name)}"
-            )
+            raise _mixture_error(table, [name])
 
 
 def _side_column(table: Table, codes: EventCodes, given: str | None) -> str | None:
@@ -215,7 +247,7 @@ def count_table(
     table: Table, codes: EventCodes, layout: EventLayout, notes: list[str], warnings: list[str]
 ) -> tuple[list[SessionCounts], set[str], str]:
     """The table's sessions, the codes that it has, and a list of its events for a message."""
-    if set(table.cells) == PYCONTROL:
+    if set(map(fold, table.cells)) >= set(PYCONTROL):
         table = _from_pycontrol(table)
     if not codes.all:
         raise MatchingError(f"a table of events needs {BOTH_FLAGS}; {contents(table)}")
@@ -241,13 +273,18 @@ def count_table(
 
     subjects = subject_columns(table, layout.subject, used, per_trial=True)
     stamps = [n for n in named(table, SESSIONS) if 10 * len(table.cells[n].levels) <= len(table)]
-    groups = label_rows(table, [name for name in [*subjects, *stamps] if name not in used])
+    keys = [name for name in [*subjects, *stamps] if name not in used]
+    groups = label_rows(table, [*keys, *{FILE} & set(table.cells)], needed=events >= 0)
     by = found_in(table, layout.by)
     others = [name for name in table.cells if name not in used]
     unasked = [name for name in others if name not in by]
     _refuse_offsets(table, unasked, events)
-    _refuse_interleaved(table, unasked, events, groups)
+    paid = np.isin(events, [codes.all.index(c) for own in codes.reinforcers.values() for c in own])
+    _refuse_interleaved(table, unasked, events, groups, paid)
     parts = _parts(groups, label_rows(table, by), clock, events)
+    _refuse_successive(table, unasked, parts, paid)
+    if not by and len(parts) > n_distinct(groups):
+        notes.append("A session ends where the clock starts over or skips a night")
     constant = _constant_columns(table, others, parts)
     if summed := [name for name in others if name not in constant]:
         notes.append(f"Not used in counting: {short_list(summed)}")

@@ -51,6 +51,46 @@ def _duration_s(record: Record) -> float | None:
     return None if start is None or end is None else (end - start) % DAY_S
 
 
+def _values(record: Record, code: str) -> Floats | int:
+    """An array's values without its padding, or the total that the code names."""
+    letter, _, element = code.upper().rstrip(")").partition("(")
+    text = record.variables.get(letter)
+    if text is None:
+        raise MatchingError(f"there is no variable {letter}: {contents(record)}")
+    try:
+        values = Array(text).values()
+    except ValueError:
+        raise MatchingError(f"{record.file}: {letter} holds more than numbers") from None
+    if not element and _is_array(text):
+        # An array is saved at its full length, with zeros where nothing happened.
+        return np.asarray(values[values != 0])
+    total = values[int(element or 0) :][:1]
+    if not len(total) or total[0] % 1 or total[0] < 0:
+        raise MatchingError(f"{record.file}: {code} does not hold a count")
+    return int(total[0])
+
+
+def _variables(record: Record, codes: list[str]) -> dict[str, Occurrences]:
+    values = {code: _values(record, code) for code in codes}
+    arrays = {code: own for code, own in values.items() if not isinstance(own, int) and len(own)}
+    # A first element may count the others. In one array alone, that could be a time by chance.
+    counting = [code for code, own in arrays.items() if own[0] == len(own) - 1]
+    events = {}
+    for code, times in values.items():
+        if isinstance(times, int):
+            events[code] = Occurrences(times)
+            continue
+        if code in counting and (len(counting) == len(arrays) > 1 or times[0] > times[1]):
+            times = times[1:]
+        if (times[1:] < times[:-1]).any():
+            raise MatchingError(
+                f"{record.file}: array {code} does not hold rising times. If it holds totals, "
+                f"name one, as in {code}(1); if time.code values, give a code such as .12"
+            )
+        events[code] = Occurrences(len(times), times, times)
+    return events
+
+
 @dataclass
 class _Counter:
     """Counts sessions one at a time, in the file's own unit of time."""
@@ -92,47 +132,22 @@ class _Counter:
         if not (coded := self._coded_array(record)):
             return dict.fromkeys(self.decimals, Occurrences(0, np.empty(0), np.empty(0))), 0
         array, codes = coded
-        events = np.flatnonzero(codes)
-        times = array.wholes(events)
-        # Some programs store the time since the last event, not since the start.
-        if np.count_nonzero(times[1:] < times[:-1]) > len(times) / 10:
-            times = np.cumsum(times)
-        codes = codes[events]
+        times = array.wholes(slice(None))
         places = {code: np.flatnonzero(codes == n) for code, n in self.decimals.items()}
+        # Some programs store the time since the last event, which falls as often as it rises.
+        # Only the user's codes can tell, as others may carry a setting in place of a time.
+        steps = np.diff(times[np.sort(np.concatenate(list(places.values())))])
+        if 2 * np.count_nonzero(steps < 0) > np.count_nonzero(steps > 0):
+            times = np.cumsum(times)
         each = {code: Occurrences(len(at), at, times[at]) for code, at in places.items()}
-        return each, float(times.max())
-
-    def _variable(self, record: Record, code: str) -> Occurrences:
-        letter, _, element = code.upper().rstrip(")").partition("(")
-        text = record.variables.get(letter)
-        if text is None:
-            raise MatchingError(f"there is no variable {letter}: {contents(record)}")
-        try:
-            values: Floats = Array(text).values()
-        except ValueError:
-            raise MatchingError(f"{record.file}: {letter} holds more than numbers") from None
-        if element or not _is_array(text):
-            total = values[int(element or 0) :][:1]
-            if not len(total) or total[0] % 1 or total[0] < 0:
-                raise MatchingError(f"{record.file}: {code} does not hold a count")
-            return Occurrences(int(total[0]))
-        # An array is saved at its full length, with zeros where nothing happened.
-        times = values[values != 0]
-        if len(times) > 2 and values[0] == len(times) - 1 and times[0] > times[1]:
-            times = times[1:]  # The first element counts the others.
-        if (times[1:] < times[:-1]).any():
-            raise MatchingError(
-                f"{record.file}: array {letter} does not hold rising times. If it holds totals, "
-                f"name one, as in {letter}(1); if time.code values, give a code such as .12"
-            )
-        return Occurrences(len(times), times, times)
+        return each, float(times[codes > 0].max())
 
     def count(self, record: Record) -> tuple[SessionCounts, float]:
         """Also gives the time of the last event."""
         if self.decimals:
             events, last = self._time_codes(record)
         else:
-            events = {code: self._variable(record, code) for code in self.codes.all}
+            events = _variables(record, self.codes.all)
             last = max(
                 (e.times[-1] for e in events.values() if e.n and e.times is not None), default=0
             )
@@ -214,7 +229,18 @@ def _in_seconds(
     """`ratios` has, for each program, its sessions' last times over their lengths in seconds."""
     # Each program may keep time in its own way.
     usual = _time_unit_s([ratio for own in ratios.values() for ratio in own])
-    units = {program: time_unit_s or _time_unit_s(own) or usual for program, own in ratios.items()}
+    units = {
+        program: time_unit_s
+        or _time_unit_s(own)
+        or (usual if usual and np.median(own) * usual < 1.02 else None)
+        for program, own in ratios.items()
+    }
+    if len(set(filter(None, units.values()))) > 1:
+        odd = (f"{unit:g} s in {name}" for name, unit in units.items() if unit and unit != usual)
+        warnings.append(
+            f"the time unit seems to be {short_list(odd)}; if those sessions only ended long "
+            "after their last event, give --time-unit SECONDS"
+        )
     known = short_list(
         f"{unit:g}" for unit in dict.fromkeys([time_unit_s, *units.values()]) if unit
     )
@@ -230,5 +256,8 @@ def _in_seconds(
             time_s = {side: round(time * unit, 6) for side, time in session.time_s.items()}
         sessions[at] = replace(session, time_s=time_s)
     if any(one.time_s is None and one.changeovers is not None for one in sessions):
-        warnings.append("no time is given where its unit is unknown; give --time-unit SECONDS")
+        warnings.append(
+            "no time is given where the times go back, or where their unit is unknown; for the "
+            "unit, give --time-unit SECONDS"
+        )
     return sessions

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Floats, Ints
+from ..arrays import Bools, Floats, Ints
 from ..errors import MatchingError
 from ..result import Result, short_list
 
@@ -86,8 +86,8 @@ class SessionCounts(Result):
     Attributes:
         file: The file that it came from.
         subject: The subject, as the file names it.
-        start: When it began, as 2024-03-31T09:30:00. Where the dates leave the order of day,
-            month and year open, it is as the file writes it.
+        start: When it began, as 2024-03-31T09:30:00 or 2024-03-31. Where the dates leave the order
+            of day, month and year open, it is as the file writes it.
         responses: The count on each side.
         reinforcers: The count on each side.
         time_s: The time on each side. The gap between two responses belongs to the earlier one,
@@ -115,6 +115,19 @@ class Occurrences:
     times: Floats | None = None
 
 
+def _is_logged_first(deliveries: Floats | None, responses: Floats | None, last: Ints) -> Bools:
+    """Some programs log each reinforcer just before the response that earned it, at one time.
+
+    `last` is the position of the response above each delivery.
+    """
+    if deliveries is None or responses is None:
+        return np.zeros(len(last), dtype=bool)
+    padded = np.append(responses, np.nan)  # What lies before the first and after the last.
+    with_last, with_next = padded[last] == deliveries, padded[last + 1] == deliveries
+    # On a coarse clock, the next response falls on the same tick now and then.
+    return np.asarray(with_next & (with_next.sum() > max(with_last.sum(), 0.8 * len(last))))
+
+
 def tally(events: Mapping[str, Occurrences], codes: EventCodes, time_unit_s: float | None) -> Tally:
     """Responses, reinforcers, time and changeovers, from the events of each code."""
     sides, shared = list(codes.responses), codes.shared
@@ -133,14 +146,19 @@ def tally(events: Mapping[str, Occurrences], codes: EventCodes, time_unit_s: flo
     merged = np.concatenate(ranked)
     order = np.argsort(merged, kind="stable")
     chosen = np.repeat([at for at, _ in pecks], [one.n for _, one in pecks])[order]
-    for deliveries in hoppers:
-        last = np.searchsorted(merged[order], deliveries, side="right") - 1
+    timed = [one.times for _, one in pecks if one.times is not None]
+    times = np.concatenate(timed)[order] if len(timed) == len(pecks) else None
+    for code, ranks in zip(shared, hoppers, strict=True):
+        last = np.searchsorted(merged[order], ranks, side="right") - 1
+        last += _is_logged_first(events[code].times, times, last)
         for at, n in enumerate(np.bincount(chosen[last[last >= 0]]).tolist()):
             earned[sides[at]] += n
     changeovers = int(np.count_nonzero(chosen[1:] != chosen[:-1]))
-    timed = [one.times for _, one in pecks if one.times is not None]
-    if time_unit_s is None or len(timed) < len(pecks):
+    if time_unit_s is None or times is None:
         return responses, earned, None, changeovers
-    spent = np.bincount(chosen[:-1], np.diff(np.concatenate(timed)[order]), len(sides))
+    gaps = np.diff(times)
+    if -gaps[gaps < 0].sum() > 0.01 * gaps[gaps > 0].sum():  # The clock was reset.
+        return responses, earned, None, changeovers
+    spent = np.bincount(chosen[:-1], gaps, len(sides))
     time_s = dict(zip(sides, (spent * time_unit_s).round(6).tolist(), strict=True))
     return responses, earned, time_s, changeovers

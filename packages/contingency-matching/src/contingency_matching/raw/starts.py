@@ -42,5 +42,11 @@ def in_date_order(
     if others:
         notes.append(f"Starts are as written; to read them, give {date_choices(readings)}")
         return [sessions[at] for at in first]
-    (days,) = readings.values()
-    return [replace(sessions[at], start=as_iso(days[at])) for at in first]
+    ((order, days),) = readings.items()
+    if not as_iso(days[0]).startswith(str(sessions[0].start)[:10]):
+        notes.append(f"Dates read as {order}")
+    starts = [
+        as_iso(day) if ":" in str(one.start) else as_iso(day)[:10]
+        for day, one in zip(days, sessions, strict=True)
+    ]
+    return [replace(sessions[at], start=starts[at]) for at in first]

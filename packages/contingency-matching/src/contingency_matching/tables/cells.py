@@ -25,6 +25,13 @@ def _tidy(cell: str) -> str:
     return re.sub(r"(?<=\d)[ '\u2019](?=\d{3}(?!\d))", "", text)
 
 
+def clock_number(text: str) -> float | None:
+    """12:30 as 750, in the unit of its last part."""
+    if not CLOCK.fullmatch(text):
+        return None
+    return float(sum(float(part) * 60**i for i, part in enumerate(text.split(":")[::-1])))
+
+
 def _number(text: str, decimal: str) -> float | None:
     grouping = "," if decimal == "." else "."
     whole, mark, fraction = text.partition(decimal)
@@ -32,9 +39,7 @@ def _number(text: str, decimal: str) -> float | None:
         whole = whole.replace(grouping, "")
     if grouping not in whole and NUMBER.fullmatch(number := whole + "." * len(mark) + fraction):
         return float(number)
-    if CLOCK.fullmatch(text):
-        return float(sum(float(part) * 60**i for i, part in enumerate(text.split(":")[::-1])))
-    return math.nan if text in BLANKS else None
+    return math.nan if text in BLANKS else clock_number(text)
 
 
 def _mixes_sizes(cells: Sequence[str]) -> bool:

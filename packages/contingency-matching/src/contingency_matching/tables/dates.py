@@ -53,7 +53,9 @@ def _day(date: str, form: str) -> int | None:
 
 
 def _moment(cell: str, form: str) -> float | None:
-    day = _day(TIME_OF_DAY.sub("", cell), form)
+    date = TIME_OF_DAY.sub("", cell)
+    # A last year may have two digits on one computer, and four on the next.
+    day = _day(date, form) or (_day(date, form[:-1] + "y") if form.endswith(" %Y") else None)
     return None if day is None else day + (seconds_of_day(cell) or 0) / DAY_S
 
 

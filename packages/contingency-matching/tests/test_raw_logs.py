@@ -1,0 +1,183 @@
+"""Raw files from loggers that do not write what one would first assume."""
+
+import pandas as pd
+import pytest
+from test_raw import CODED, NAMED, assert_counts, coded, event_frame, events, session
+
+import contingency_matching as cm
+
+ONE_HOPPER = {"response": ["red=L", "green=R"], "reinforcer": ["red=food", "green=food"]}
+LETTERS = {"response": ["a=L", "b=R"], "reinforcer": ["a=X", "b=Y"]}
+
+
+def assert_sessions(counted, *made):
+    for one, own in zip(counted.sessions, made, strict=True):
+        assert_counts(one, own)
+
+
+def test_a_hopper_logged_before_the_response_that_earned_it():
+    made = events()
+    frame = event_frame(sorted(made, key=lambda event: (event[0], event[1].isupper())))
+    frame["was"] = frame.was.replace(["pay L", "pay R"], "food")
+    assert_sessions(cm.count_events(frame, **ONE_HOPPER), made)
+
+
+def test_the_pigeons_hopper_agrees_with_their_programs_own_totals(data):
+    codes = {"response": ["l=.12", "r=.13"], "reinforcer": ["l=.24", "r=.24"]}
+    totals = {"response": ["l=C(1)", "r=C(2)"], "reinforcer": ["l=C(3)", "r=C(4)"]}
+    for name in ("p054_s99_japede", "p510_s100_japede"):
+        ours, theirs = (cm.count_events(data / name, **own).sessions[0] for own in (codes, totals))
+        assert ours.reinforcers == theirs.reinforcers
+
+
+def test_a_pellet_taken_in_the_second_of_the_next_poke_stays_with_the_last():
+    frame = {"t_s": [0, 3, 7, 10, 14, 14, 20, 25], "was": ["L", "food", "R"] * 2 + ["L", "food"]}
+    assert cm.count_events(frame, **ONE_HOPPER).sessions[0].reinforcers == {"red": 3, "green": 0}
+
+
+def test_arrays_that_begin_with_their_own_count(write):
+    made = [(tick + 400, kind) for tick, kind in events() if tick < 59_000]
+    times = {
+        to: [t for t, kind in made if kind == of] for to, of in zip("LRXY", "LRlr", strict=True)
+    }
+    arrays = {letter: [len(own), *own, 0] for letter, own in times.items()}
+    assert_sessions(cm.count_events(write(session(arrays)), **LETTERS), made)
+
+
+def test_codes_that_carry_a_setting_do_not_make_times_into_intervals(write):
+    arrays = coded(made := events())
+    arrays["K"] = [value for own in arrays["K"] for value in (own, 30.99)]
+    assert_sessions(cm.count_events(write(session(arrays)), **CODED), made)
+
+
+def test_intervals_before_events_with_no_code_are_counted(write):
+    arrays = coded(made := events(), relative=True)
+    arrays["K"] = [part for own in arrays["K"] for part in (own // 2, own - own // 2)]
+    assert_sessions(cm.count_events(write(session(arrays)), **CODED), made)
+
+
+def test_a_clock_that_is_reset_within_a_session_gives_no_time(write):
+    made = [(tick % 20_000, kind) for tick, kind in events()]
+    counted = cm.count_events(write(session(coded(made))), **CODED, time_unit=0.01)
+    assert counted.sessions[0].time_s is None and "times go back" in counted.warnings[0]
+    assert counted.sessions[0].responses["red"] == [kind for _, kind in made].count("L")
+
+
+def test_programs_whose_unit_of_time_is_in_doubt(write):
+    def counted(made):
+        usual = (session(coded(events()), f"H{n}") for n in range(3))
+        text = "".join(usual) + session(coded(made), "H9", program="other")
+        return cm.count_events(write(text), **CODED)
+
+    gave_up = counted([(tick // 11, kind) for tick, kind in events()])
+    assert "0.1 s in other" in gave_up.warnings[0]
+    in_ms = counted([(tick * 5, kind) for tick, kind in events()])
+    assert in_ms.sessions[-1].time_s is None and "--time-unit" in in_ms.warnings[0]
+
+
+def test_a_subject_typed_in_two_ways_has_one_row_of_session_numbers(write):
+    names = {"03/13/24": "h7", "03/14/2024": "H7", "03/12/24": "H7"}
+    text = "".join(session(coded(events()), name, date) for date, name in names.items())
+    records = cm.count_events(write(text), **CODED).records()
+    assert [(row["session"], row["start"][8:10]) for row in records] == [
+        (1, "12"),
+        (2, "13"),
+        (3, "14"),
+    ]
+
+
+@pytest.mark.parametrize("names", [("Ida", "Bo"), (1, 2)])
+def test_animals_one_after_another_on_one_clock(names):
+    first, second = events(0.3, 1), [(60_000 + tick, kind) for tick, kind in events(0.7, 2)]
+    both = pd.concat(
+        event_frame(made).assign(Tier=name)
+        for made, name in zip((first, second), names, strict=True)
+    )
+    both["pellets"] = both.was.str.startswith("pay").cumsum()
+    with pytest.raises(cm.MatchingError, match="--subject Tier"):
+        cm.count_events(both, **NAMED)
+    assert_sessions(cm.count_events(both, subject="Tier", **NAMED), first, second)
+    assert len(cm.count_events(both, ignore="Tier", **NAMED).sessions) == 1
+
+
+@pytest.mark.parametrize("form", ["%H:%M:%S.%f", "%Y-%m-%d %H:%M:%S.%f", "backwards", "uptime"])
+def test_sessions_whose_clocks_overlap_are_not_shuffled_together(form):
+    made = events(0.3, 1), [event for event in events(0.7, 2) if event[0] > 1000]
+    frame = pd.concat(map(event_frame, made))
+    if form == "backwards":
+        frame = frame[::-1]
+    elif form == "uptime":
+        frame["t_ms"] += 5_000_000
+    else:
+        moments = pd.Timestamp("2024-03-14 09:00") + pd.to_timedelta(frame.pop("t_ms"), "ms")
+        frame["when"] = moments.dt.strftime(form)
+    counted = cm.count_events(frame, **NAMED)
+    assert_sessions(counted, *made)
+    assert any("starts over" in note for note in counted.notes)
+
+
+def test_a_row_logged_late_starts_no_session():
+    frame = event_frame(made := events())
+    late = [*range(200), *range(201, 210), 200, *range(210, len(frame))]
+    assert_sessions(cm.count_events(frame.iloc[late], **NAMED), made)
+
+
+def test_a_table_sorted_by_event_has_other_events_between():
+    frame = event_frame(made := events())
+    frame = pd.concat([frame, frame.assign(was="House"), frame.assign(was="Magazine")])
+    assert_sessions(cm.count_events(frame.sort_values(["was", "t_ms"]), **NAMED), made)
+
+
+def test_clocks_whose_unit_is_not_what_it_seems():
+    frame = event_frame(made := events())
+    ms = frame.pop("t_ms")
+    stopwatch = frame.assign(when=[f"{t // 60_000}:{t % 60_000 / 1000:05.2f}" for t in ms])
+    assert_sessions(cm.count_events(stopwatch, **NAMED), made)
+    for clock in {"time (10 ms)": ms // 10}, {"t": [text[:-3] for text in stopwatch.when]}:
+        counted = cm.count_events(frame.assign(**clock), **NAMED)
+        assert counted.sessions[0].time_s is None and "--time-unit" in counted.warnings[0]
+
+
+def test_a_given_unit_goes_with_the_clock_that_has_it():
+    frame = event_frame(made := events())
+    frame = frame.assign(ticks=frame.t_ms // 10, t_s=frame.pop("t_ms") / 1000)
+    for unit in 1, 0.01:
+        assert_sessions(cm.count_events(frame, time_unit=unit, **NAMED), made)
+
+
+def test_a_subject_written_only_once_is_not_split_from_its_events():
+    frame = event_frame(events())
+    with pytest.raises(cm.MatchingError, match="row 2: rat is blank"):
+        cm.count_events(frame.assign(rat=["R1", *[""] * (len(frame) - 1)]), **NAMED)
+
+
+def test_the_start_is_neither_a_birthday_nor_a_ratio():
+    days = {"2024-03-15": events(seed=1), "2024-03-14": events(seed=2)}
+    frame = pd.concat(
+        event_frame(made).assign(born="2023-11-02", odds="1:10", Datum=day)
+        for day, made in days.items()
+    )
+    assert [one.start for one in cm.count_events(frame, **NAMED).sessions] == sorted(days)
+
+
+def test_a_tables_own_column_of_files_divides_its_sessions():
+    frame = pd.concat(event_frame(events(seed=n)).assign(file=n) for n in (1, 2))
+    assert len(cm.count_events(frame.drop(columns="t_ms"), **NAMED).sessions) == 2
+
+
+def test_a_copy_of_an_event_table_with_no_start_is_counted_once(tmp_path):
+    for name, seed in ("a", 1), ("a copy", 1), ("b", 2):
+        event_frame(events(seed=seed)).to_csv(tmp_path / f"{name}.csv", index=False)
+    counted = cm.count_events(tmp_path, **NAMED)
+    assert len(counted.sessions) == 2 and "counted once" in counted.warnings[0]
+
+
+def test_pycontrol_files_joined_end_to_end(write):
+    made, rows = {"m1": events(seed=1), "m2": events(seed=2)}, []
+    for name, own in made.items():
+        rows += ["Time\tType\tSubtype\tContent", f"0.000\tinfo\tsubject_id\t{name}"]
+        for time_ms, what in event_frame(own).to_numpy():
+            rows += [f"{time_ms / 1000}\t{kind}\t\t{what}" for kind in ("event", "print")]
+    counted = cm.count_events(write("\n".join(rows)), **NAMED)
+    assert_sessions(counted, *made.values())
+    assert [one.subject for one in counted.sessions] == list(made)
