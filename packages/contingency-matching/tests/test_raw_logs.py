@@ -181,3 +181,30 @@ def test_pycontrol_files_joined_end_to_end(write):
     counted = cm.count_events(write("\n".join(rows)), **NAMED)
     assert_sessions(counted, *made.values())
     assert [one.subject for one in counted.sessions] == list(made)
+
+
+@pytest.mark.parametrize("first_ms", [0, 2000])
+def test_times_with_marks_between_their_thousands(first_ms):
+    frame = event_frame(made := [(1, "L"), *events()])
+    frame["t_ms"] = [f"{first_ms + time:,}" for time in frame.t_ms]
+    assert_sessions(cm.count_events(frame, **NAMED), made)
+
+
+@pytest.mark.parametrize("days", [(45366, 45365), (20240315, 20240314)])
+def test_dates_that_lost_their_format_and_a_row_of_totals(days):
+    rows = [event_frame(events()).assign(date=day) for day in days]
+    frame = pd.concat([*rows, pd.DataFrame({"t_ms": [9e9], "date": ["Total"]})])
+    assert [s.start for s in cm.count_events(frame, **NAMED).sessions] == [
+        "2024-03-14",
+        "2024-03-15",
+    ]
+
+
+def test_a_medpc_file_that_went_through_a_spreadsheet(write):
+    made = [(tick // 50 * 50 + 50, kind) for tick, kind in events()[::7] + events()[1::7]]
+    made = sorted(dict(made).items())
+    arrays = {
+        to: [t / 100 for t, k in made if k == of] for to, of in zip("LRXY", "LRlr", strict=True)
+    }
+    text = session(arrays).replace(".000", "").replace(": ", ":\t")
+    assert_sessions(cm.count_events(write(text), **LETTERS), made)

@@ -76,6 +76,19 @@ def test_dates_with_no_year_must_be_in_order(form):
         cm.fit_table(data.sort_values("date"), **options)
 
 
+def test_dates_that_a_spreadsheet_half_converted_are_not_left_in_the_files_order():
+    data = dated("%d/%m/%Y", days := pd.date_range("2024-03-05", periods=16))
+    data.loc[days.day <= 12, "date"] = days[days.day <= 12].strftime("%Y-%d-%m")
+    with pytest.raises(cm.MatchingError, match=r"several forms.*--ignore date"):
+        cm.fit_table(data.sort_values("date"), condition="fase", last=2)
+
+
+@pytest.mark.parametrize("form", ["{}", "{:.2E}"])
+def test_days_counted_from_before_an_operation(form):
+    data = steady().assign(day=[form.format(n) for n in range(-8, 8)])
+    assert slopes(data[::-1], condition="fase", last=2) == pytest.approx([last_of(data, 2)])
+
+
 def test_dates_that_could_be_in_two_orders_are_asked_about():
     days = pd.to_datetime([f"20{10 + n // 6}-{1 + n % 6 * 2}-{12 - n % 5}" for n in range(16)])
     data, options = dated("%y/%m/%d", days).sort_values("date"), {"condition": "fase", "last": 2}

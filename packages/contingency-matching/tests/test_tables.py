@@ -1,7 +1,10 @@
 import csv
 import io
+import tracemalloc
 from dataclasses import replace
+from datetime import timedelta
 
+import h5py
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -230,3 +233,38 @@ def test_a_stray_cell_far_down_a_workbook(tmp_path):
     book.save(tmp_path / "book.xlsx")
     with pytest.raises(cm.MatchingError, match="as far as column XFD"):
         cm.read_table(tmp_path / "book.xlsx")
+
+
+def test_durations_of_a_day_and_more_become_seconds(tmp_path):
+    times = [timedelta(seconds=seconds) for seconds in (75.5, 90_061)]
+    (tmp_path / "book.xlsx").write_bytes(workbook([["n", "t"], *enumerate(times)]))
+    for table in cm.read_table(tmp_path / "book.xlsx"), from_columns(pd.DataFrame({"t": times})):
+        assert read_numbers(table, ["t"]).ravel().tolist() == [75.5, 90_061]
+
+
+def test_npz_vectors_of_any_shape_and_a_damaged_archive(tmp_path):
+    path = tmp_path / "arrays.npz"
+    np.savez_compressed(path, a=[[1, 2, 3]], b=[[4], [5], [6]], image=np.eye(3), weight=20)
+    assert cm.read_table(path).columns == {"a": ["1", "2", "3"], "b": ["4", "5", "6"]}
+    whole = path.read_bytes()
+    path.write_bytes(whole[:55] + b"\xff" * 8 + whole[63:])
+    with pytest.raises(cm.MatchingError, match=r"not an \.npz file"):
+        cm.read_table(path)
+
+
+def test_an_nwb_column_is_an_index_only_of_another(tmp_path):
+    with h5py.File(tmp_path / "one.nwb", "w") as file:
+        for name in "id", "block_index", "licks", "licks_index":
+            file[f"intervals/trials/{name}"] = [1, 2]
+    assert set(cm.read_table(tmp_path / "one.nwb").cells) == {"id", "block_index"}
+
+
+def test_a_file_over_the_limit_is_refused_unread(tmp_path):
+    with (tmp_path / "huge.csv").open("wb") as file:
+        file.truncate(501_000_000)
+    tracemalloc.start()
+    with pytest.raises(cm.MatchingError, match="over 500 MB"):
+        cm.read_table(tmp_path / "huge.csv")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 10_000_000

@@ -1,5 +1,6 @@
 """The times of an event table's rows, and where they show one session to end."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -17,6 +18,7 @@ from ..tables.table import Table, fold
 UNITS_S = {"s": 1.0, "sec": 1.0, "secs": 1.0, "seconds": 1.0, "ms": 0.001, "min": 60.0}
 # A home-cage animal may rest for hours, but a night without any event ends a session.
 NIGHT_S = 10 * 3600
+GROUPED = re.compile(r"0?|[1-9]\d{0,2}([.,]\d{3})*")
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,13 +31,23 @@ class Clock:
     is_date: bool = False
 
 
+def _has_thousands(column: Column, unit_s: float | None) -> bool:
+    """Whether 1,234 is a whole number: it stands beside 987 or 1,234,567, or counts small ticks."""
+    if not GROUPED.fullmatch(column[-1]) or not all(map(GROUPED.fullmatch, column.levels)):
+        return False
+    n_marks = {len(re.findall("[.,]", cell)) for cell in column.levels if cell != "0"}
+    return n_marks != {1} or (unit_s or 1) < 1
+
+
 def _read_clock(name: str, column: Column, given_unit_s: float | None) -> Clock | None:
-    numbers = numbers_in(column)
-    if np.isfinite(numbers).mean() > 0.9:
-        *others, unit = words_in(name) or [""]
-        # "10 ms" and "1/100 s" name no unit of the list.
-        is_plain = not any(word.startswith("10") for word in others)
-        return Clock(name, numbers, given_unit_s or (UNITS_S.get(unit) if is_plain else None))
+    *others, unit = words_in(name) or [""]
+    # "10 ms" and "1/100 s" name no unit of the list.
+    is_plain = not any(word.startswith("10") for word in others)
+    unit_s = given_unit_s or (UNITS_S.get(unit) if is_plain else None)
+    if _has_thousands(column, unit_s):
+        column = Column(column.mapped(lambda cell: re.sub("[.,]", "", cell), object))
+    if np.isfinite(numbers := numbers_in(column)).mean() > 0.9:
+        return Clock(name, numbers, unit_s)
     # A row of units or a total has no time.
     column = Column(column.mapped(lambda cell: cell if ":" in cell else "", object))
     if dates := date_readings(column):
@@ -117,9 +129,13 @@ def written_starts(firsts: Table, constant: Sequence[str], clock: Clock | None) 
     dated = named(firsts, ["start", *SESSIONS])
     likely = sorted(constant, key=lambda name: (name not in dated, -len(set(cells[name]))))
     for name in [clock.name] if clock and clock.is_date else likely:
-        readings = {} if cells[name][0].isdecimal() else date_readings(firsts.cells[name])
-        if not readings:
+        is_named, is_digits = name in named(firsts, ["date"]), cells[name][0].isdecimal()
+        readings = date_readings(firsts.cells[name], is_named_date=is_named)
+        if not is_named and (is_digits or not readings):
             continue
+        if is_digits and len(readings) == 1:
+            (days,) = readings.values()
+            return [as_iso(day)[:10] if day > 0 else "" for day in days.tolist()]
         # FED3's header spells out that the month comes first.
         if fold(name).startswith("mmdd") and not cells[name][0][:4].isdecimal():
             days = date_readings(firsts.cells[name], "mdy")["mdy"]

@@ -134,7 +134,8 @@ def count_events(
 
     A MED-PC session with no subject is named after its box, and one that is in two files is
     counted once. An event table starts a session at each new subject, session or date, where its
-    clock starts over, and after ten hours with no event.
+    clock starts over, and after ten hours with no event. Another column that divides a session into
+    parts with several reinforcers each must be named in `subject`, `by` or `ignore`.
 
     Args:
         data: MED-PC files or tables with a row for each event: a path, a folder, a list of

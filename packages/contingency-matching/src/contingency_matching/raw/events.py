@@ -11,8 +11,16 @@ from ..result import short_list
 from ..tables.cells import code, labels_of, numbers_in
 from ..tables.column import Column, changes
 from ..tables.names import SESSIONS, named
-from ..tables.selection import combined, found_in, label_rows, n_distinct, split, subject_columns
-from ..tables.table import FILE, Table, flag, fold
+from ..tables.selection import (
+    combined,
+    found_in,
+    label_rows,
+    n_distinct,
+    split,
+    subject_columns,
+    without_columns,
+)
+from ..tables.table import FILE, Table, caseless, flag, fold
 from .clock import Clock, find_clock, split_sessions, written_starts
 from .session import BOTH_FLAGS, EventCodes, Occurrences, SessionCounts, Tally, tally
 
@@ -37,19 +45,14 @@ class EventLayout:
 def _from_pycontrol(table: Table) -> Table:
     """Its first rows describe the session, and its times are in seconds."""
     kinds, subtypes, content = (table.columns[table.find(name)] for name in PYCONTROL[1:])
-    kinds = [kind.lower() for kind in kinds]
+    kinds, texts = list(map(caseless, kinds)), list(map(caseless, content))
     # A state or a printed line may echo the name of the event that caused it.
     owner: dict[str, str] = {}
-    for wanted in ("event", "state", "print"):
-        owner = {
-            text: wanted for text, k in zip(content, kinds, strict=True) if k == wanted
-        } | owner
-    rows = [row for row, kind in enumerate(kinds) if owner.get(content[row]) == kind]
-    events = table.take(np.array(rows, dtype=int))
-    cells = {
-        "time_s": events.cells[table.find("time")],
-        "content": events.cells[table.find("content")],
-    }
+    for wanted in ("print", "state", "event"):
+        owner |= {text: wanted for text, kind in zip(texts, kinds, strict=True) if kind == wanted}
+    rows = [row for row, kind in enumerate(kinds) if owner.get(texts[row]) == kind]
+    events = without_columns(table.take(np.array(rows, dtype=int)), ["type", "subtype"])
+    cells = {"time_s" if fold(name) == "time" else name: c for name, c in events.cells.items()}
     for key, name in PYCONTROL_INFO.items():
         # Files may have been joined end to end.
         if told := [row for row, subtype in enumerate(subtypes) if subtype.lower() == key]:
@@ -211,7 +214,8 @@ def _parts(groups: Ints, blocks: Ints, clock: Clock | None, events: Ints) -> lis
             is_interleaved = 20 * is_first.sum() > len(session)
             labels = blocks[session] if is_interleaved else np.cumsum(is_first, dtype=int)
             parts += [session[places] for places in split(labels)]
-    return parts
+    # A row of totals is no session.
+    return [rows for rows in parts if len(rows) > 1 or events[rows[0]] >= 0] or parts
 
 
 def _report_clock(

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterable, Sequence
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,9 @@ def as_text(cell: object) -> str:
         return cell.decode(errors="replace").strip()
     if isinstance(cell, float):
         return "" if cell != cell else repr(float(cell)).removesuffix(".0")
+    if isinstance(cell, timedelta) and cell.days >= 0:  # Its own text would count in days.
+        minutes, seconds = divmod(cell.total_seconds(), 60)
+        return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:09.6f}".removesuffix(".000000")
     return "" if cell is None else str(cell).strip()
 
 

@@ -61,7 +61,8 @@ def _moment(cell: str, form: str) -> float | None:
 
 def _spreadsheet_day(cell: str) -> float | None:
     """A date that lost its format is a count of days since 1900."""
-    return as_number(cell) if SPREADSHEET_DAY.fullmatch(cell) else None
+    days = as_number(cell) if SPREADSHEET_DAY.fullmatch(cell) else None
+    return days and days + datetime(1899, 12, 30).toordinal()
 
 
 def read_all(column: Column, read: Callable[[str], float | None]) -> Floats | None:

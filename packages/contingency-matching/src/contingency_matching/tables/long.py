@@ -65,7 +65,10 @@ def widen(table: Table, name: str) -> Table:
     """One row for each set of rows that differ in the column `name`."""
     labels = labels_of(table.cells[name])
     if not labels.all():
-        raise MatchingError(f"{table.place(labels.argmin())}: {name} is blank")
+        raise MatchingError(
+            f"{table.place(labels.argmin())}: {name} is blank; fill it in, or delete the row if it "
+            "holds totals or units"
+        )
     _, examples, sides = np.unique(labels, return_index=True, return_inverse=True)
     levels = [table.cells[name][row] for row in examples]
     if not 2 <= len(levels) <= 9:

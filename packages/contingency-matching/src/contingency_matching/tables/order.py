@@ -1,5 +1,6 @@
 """The order in which rows were run, from their session numbers, dates and trial numbers."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -20,7 +21,7 @@ def serial_numbers(column: Column) -> Floats | None:
     """Numbers such as 12 or s12, with NaN for a blank; None if the column holds anything else."""
     if column.is_continuous and np.isfinite(numbers := numbers_in(column)).all():
         return numbers
-    prefixes = {caseless(cell).rstrip("0123456789.,") for cell in column.levels if code(cell)}
+    prefixes = {re.sub(r"[-−+\d].*", "", caseless(cell)) for cell in column.levels if code(cell)}
     return read_all(column, serial_number) if len(prefixes) == 1 else None
 
 
@@ -147,7 +148,16 @@ class RunningOrder:
     def _check_file_order(self, rows: Ints, conditions: Ints) -> None:
         """Numbers may restart with each condition, but not go back within one."""
         for name in [] if self.is_known else named(self.table, SESSIONS):
-            if runs_backward_without_year(self.table.cells[name].take(rows)):
+            column = self.table.cells[name].take(rows)
+            if any(
+                date_readings(Column([cell])) for cell in column.levels[:5] if not cell.isdecimal()
+            ):
+                raise MatchingError(
+                    f"{self.table.source}: {name} has dates in several forms, or a cell that is no "
+                    "date, so the sessions cannot be sorted. Write them all as 2024-03-31, or keep "
+                    f"the file's order with {flag('ignore', name)}"
+                )
+            if runs_backward_without_year(column):
                 raise MatchingError(
                     f"{self.table.source}: the rows are not in the order of {name}, and dates with "
                     "no year cannot be sorted. Write them as 2024-03-31, or keep the file's order "

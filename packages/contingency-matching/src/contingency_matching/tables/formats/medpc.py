@@ -10,7 +10,7 @@ from ...arrays import Floats, Ints
 from ...errors import MatchingError
 from .source import Source
 
-START = re.compile(rb"Start Date: *[\d/.-]+\s+End Date:", re.IGNORECASE)
+START = re.compile(rb"Start Date:[ \t]*[\d/.-]+\s+End Date:", re.IGNORECASE)
 VARIABLE = re.compile(rb"\n([A-Za-z]):")
 # MED-PC saves an array only as far as this value.
 SEAL = b"-987.987"
@@ -59,7 +59,9 @@ class Array:
 
     def values(self) -> Floats:
         """Every value. Raises ValueError if there is other text among them."""
-        if len(self._points) > 20 and b"-" not in self._text:
+        n_words = np.count_nonzero(np.diff(self._bytes > ord(" "))) // 2
+        all_have_points = n_words - self._text.count(b":") == len(self._points)
+        if len(self._points) > 20 and all_have_points and b"-" not in self._text:
             return np.asarray(self.wholes(slice(None)) + self.codes() / 10**CODE_DIGITS)
         return np.array(re.sub(rb"\d+:|\\.*|File:.*", b" ", self._text).split(), dtype=float)
 

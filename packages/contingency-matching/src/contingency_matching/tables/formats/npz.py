@@ -1,6 +1,7 @@
 """numpy's .npz, with an array for each column."""
 
 import io
+import zlib
 from zipfile import BadZipFile
 
 import numpy as np
@@ -17,7 +18,10 @@ def read(source: Source) -> Table:
     data = source.data
     try:
         with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
-            columns = {name: array for name, array in arrays.items() if array.ndim == 1}
-    except (BadZipFile, EOFError, OSError, TypeError, ValueError):
+            # MATLAB keeps every vector as a matrix of one row or one column.
+            columns = {
+                name: a.ravel() for name, a in arrays.items() if a.size > 1 and a.size in a.shape
+            }
+    except (BadZipFile, EOFError, OSError, TypeError, ValueError, zlib.error):
         raise MatchingError(f"{source.name} is not an .npz file of plain arrays") from None
     return from_columns(columns, source.name)

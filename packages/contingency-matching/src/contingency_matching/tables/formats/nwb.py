@@ -30,7 +30,7 @@ def read(source: Source) -> Table:
                 name: column[:]
                 for name, column in trials.items()
                 if getattr(column, "shape", None) == (n_trials,)
-                and not name.endswith("_index")
+                and not (name.endswith("_index") and name.removesuffix("_index") in trials)
                 and f"{name}_index" not in trials
             }
             labels = {name: as_text(file[at][()]) for name, at in LABELS.items() if at in file}
