@@ -8,6 +8,7 @@ import sys
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
+from matplotlib.font_manager import findSystemFonts
 
 import contingency_matching as cm
 
@@ -40,13 +41,68 @@ def test_names_stay_text_in_csv_html_and_the_terminal(run, write):
     assert (rows[0]["subject"], rows[-1]["subject"]) == ("'=1+1", "(mean)")
     assert float(rows[0]["log10_bias_ci_low"]) == cm.fit_table(path).fits[0].fit.log10_bias_ci[0]
     assert "<b>" not in cm.fit_table(path)._repr_html_()
-    assert "\x1b" not in str(cm.fit_table(path))
+    assert "\x1b" not in str(cm.fit_table(path)) + cm.fit_table(path).to_csv()
     assert [cm.spreadsheet_safe(c) for c in ("-1.5", -2, " @x", "-1+2")] == [
         "-1.5",
         -2,
         "' @x",
         "'-1+2",
     ]
+
+
+def test_every_format_has_the_same_numbers_and_says_how_the_file_was_read(run, write, tmp_path):
+    result = cm.fit_table(path := write(counts()))
+    slope, note = result.fits[0].fit.sensitivity, "Behavior: B1 / B2"
+    text = run("fit", path, "--plot", tmp_path / "a.svg").stdout
+    assert note in text and f"{slope:.3f}" in text and note in (tmp_path / "a.svg").read_text()
+    assert json.loads(run("fit", path, "--json").stdout) == result.to_dict()
+    row = next(csv.DictReader(io.StringIO(run("fit", path, "--csv").stdout)))
+    assert float(row["sensitivity"]) == slope and note in row["read_as"]
+
+
+def trials(options="ab"):
+    session = cm.simulate_sessions(0.2, [(0.3, 0.4)], 120)
+    rows = enumerate(zip(session.choices.flat, session.rewards.flat, strict=True))
+    lines = (f"{options[(c + 2 * (n % 2)) % len(options)]},{r}\n" for n, (c, r) in rows)
+    return "choice,reward\n" + "".join(lines)
+
+
+def test_only_an_earlier_output_is_replaced(run, write, tmp_path):
+    learn = "learn", write(trials()), "--model", "lags"
+    paper, figure, values = (tmp_path / name for name in ("paper.pdf", "a.png", "values.csv"))
+    paper.write_text("%PDF: the manuscript")
+    assert "other data" in run(*learn, "--plot", paper, status=2).stderr
+    assert "of their own" in run(*learn, "--plot", figure, "--plot-lags", figure, status=2).stderr
+    assert paper.read_text().endswith("manuscript")
+    figure.write_bytes(b"")
+    for _ in range(2):
+        run(*learn, "--by-trial", values, "--plot-lags", figure)
+    assert "an input" in run("learn", values, "--by-trial", values, status=2).stderr
+
+
+def test_a_parameter_is_fixed_or_bounded_and_four_options_are_not_missed_trials(run):
+    command = "learn", "-", "--model", "forgetting", "--json", "--fix", "learning_rate", 0.25
+    (fit,) = json.loads(run(*command, "--bounds", "beta", 0.5, 1, stdin=trials()).stdout)["fits"]
+    (own,) = (model["parameters"] for model in fit["models"] if model["name"] == "forgetting")
+    assert own.get("learning_rate", 0.25) == 0.25 and own["beta"] == pytest.approx(0.5)
+    assert "named twice" in run(*command, *command[-3:], stdin=trials(), status=2).stderr
+    advice = run("learn", "-", stdin=trials("abcd"), status=2).stderr
+    assert "--where choice=a,b" in advice and "--missed" not in advice
+
+
+def test_long_names_stay_apart_in_a_figure(write):
+    names = [f"{'a long folder/' * 6}{n}" for n in "12"]
+    assert [
+        ax.get_title()[-1] for ax in cm.plot_matching(cm.fit_table(write(counts(names)))).axes
+    ] == ["1", "2"]
+
+
+@pytest.mark.filterwarnings("error:Glyph")
+def test_a_japanese_name_is_drawn_with_a_font_that_has_it(run, write, tmp_path):
+    if not any("CJK" in path for path in findSystemFonts()):
+        pytest.skip("no CJK font is installed")
+    run("fit", write(counts(["ハト"])), "--plot", tmp_path / "a.pdf")
+    assert b"/Type3" in (tmp_path / "a.pdf").read_bytes()
 
 
 def test_an_ascii_console_does_not_crash(write):

@@ -56,7 +56,8 @@ def to_csv(records: Sequence[Mapping[str, object]], notes: Sequence[str] = ()) -
         last = ["read_as", ". ".join(notes), *[""] * (len(records) - 1)]
         rows = [[*row, cell] for row, cell in zip(rows, last, strict=True)]
     csv.writer(text, lineterminator="\n").writerows(map(spreadsheet_safe, row) for row in rows)
-    return text.getvalue()
+    # CSV is also printed to terminals, which a file's escape codes must not steer.
+    return re.sub(r"[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]", " ", text.getvalue())
 
 
 def show(value: float | None, interval: Sequence[float] | None = None, digits: int = 3) -> str:

@@ -86,11 +86,17 @@ def learn(
     from ..output import files as written
     from ..output import learning
     from ..result import to_csv
+    from ..tables.files import paths_in
 
     shared.check_output(as_json, as_csv, monochrome, plot, plot_lags)
     if by_trial:
-        written.check_table_path(by_trial, "learning_model")
-    if plot_lags and options["model"] and "lags" not in options["model"]:
+        written.check_path(by_trial, ",scored,learning_model,")
+        if by_trial.resolve() in [Path(name).resolve() for name in paths_in(files, []) or ()]:
+            raise click.UsageError(f"cannot write {by_trial}: it is an input; give a new name")
+    outputs = [path.resolve() for path in (by_trial, plot, plot_lags) if path]
+    if len(set(outputs)) < len(outputs):
+        raise click.UsageError("--by-trial, --plot and --plot-lags each need a file of their own")
+    if plot_lags and options["model"] and "lags" not in map(str.lower, options["model"]):
         raise click.UsageError("--plot-lags needs --model lags among the models")
     result = learn_table(files, **given(options))
     if by_trial:

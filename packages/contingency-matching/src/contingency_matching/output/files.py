@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import math
 import os
+import textwrap
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,6 +17,7 @@ from ..result import printable
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+    from matplotlib.text import Text
 
 # Where each format keeps a description.
 DESCRIPTION_KEYS = {".png": "Description", ".svg": "Description", ".pdf": "Subject"}
@@ -37,30 +40,51 @@ def grid_of(n_panels: int) -> tuple[int, int]:
     return math.ceil(n_panels / n_columns), n_columns
 
 
+@functools.cache
+def _font_with(character: str) -> str | None:
+    """The first installed font that has a character which the default font lacks."""
+    from matplotlib import font_manager
+
+    default = font_manager.findfont(font_manager.FontProperties())
+    if font_manager.get_font(default).get_char_index(ord(character)):
+        return None
+    # Not matplotlib's own list, which lacks the fonts that were installed after its first use.
+    for path in sorted(
+        font_manager.findSystemFonts(), key=lambda p: ("Sans" not in p, "Bold" in p, p)
+    ):
+        with contextlib.suppress(OSError, RuntimeError):  # A bitmap font, or a damaged one.
+            if (font := font_manager.get_font(path)).get_char_index(ord(character)):
+                font_manager.fontManager.addfont(path)
+                return font.family_name
+    return None
+
+
+def keep_as_text(label: Text) -> None:
+    """A user's words hold no mathematics, and may need a font for their script."""
+    fonts = set(filter(None, map(_font_with, label.get_text().replace("\n", ""))))
+    label.set(parse_math=False, fontfamily=[*label.get_fontfamily(), *sorted(fonts)])
+
+
 def finish_panel(ax: Axes, title: str) -> None:
-    """A subject's name stays text, whatever signs it holds."""
-    ax.set_title(printable(title)[:60], fontsize="medium", parse_math=False)
+    # The end of a long title, such as a path, is what tells it from the others.
+    keep_as_text(ax.set_title(textwrap.fill(printable(title)[-100:], 36), fontsize="medium"))
     ax.spines[["top", "right"]].set_visible(False)
 
 
-def check_path(path: Path) -> None:
+def check_path(path: Path, own_mark: str) -> None:
+    """A file is replaced only if `own_mark` shows that it is an earlier output."""
     if not path.parent.is_dir():
         raise MatchingError(f"cannot write {path}: there is no folder {path.parent}")
-
-
-def check_table_path(path: Path, own_column: str) -> None:
-    """A file is replaced only if it has `own_column`, which shows that it holds no raw data."""
-    check_path(path)
-    with contextlib.suppress(OSError), path.open("rb") as file:
-        header = file.readline(100_000)
-        if header and own_column.encode() not in header:
+    with contextlib.suppress(OSError):
+        held = path.read_bytes() if path.is_file() else b""
+        if held and own_mark.encode() not in held:
             raise MatchingError(f"cannot write {path}: it holds other data; give a new name")
 
 
 def check_figure_path(path: Path) -> None:
     if path.suffix.lower() not in DESCRIPTION_KEYS:
         raise MatchingError(f"cannot write {path}: end its name in .png, .svg or .pdf")
-    check_path(path)
+    check_path(path, "Matplotlib")
     new_figure()
 
 
@@ -84,6 +108,8 @@ def save_figure(figure: Figure, path: Path, notes: Sequence[str] = ()) -> None:
 
     metadata = {DESCRIPTION_KEYS[path.suffix.lower()]: printable(". ".join(notes))}
     dpi = min(300, 4500 / figure.get_figwidth(), 15_000 / figure.get_figheight())
-    # Journals refuse Type 3 fonts, which are matplotlib's default.
-    with replacing(path) as draft, rc_context({"pdf.fonttype": 42}):
+    # Journals prefer TrueType (42) to Type 3, but it cannot hold the outlines of every font.
+    labels = [label for ax in figure.axes for label in (ax.title, ax.yaxis.label)]
+    has_others = any(len(label.get_fontfamily()) > 1 for label in labels)
+    with replacing(path) as draft, rc_context({"pdf.fonttype": 3 if has_others else 42}):
         figure.savefig(draft, dpi=dpi, metadata=metadata)

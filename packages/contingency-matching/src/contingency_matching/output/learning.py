@@ -12,7 +12,7 @@ from ..fits.learned import GroupLearners, TableLearners
 from ..learners.rules import MISSED
 from ..result import printable
 from ..tables.selection import title
-from .files import finish_panel, grid_of, new_figure
+from .files import finish_panel, grid_of, keep_as_text, new_figure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -70,7 +70,7 @@ def _draw_choices(ax: Axes, one: GroupLearners, model: str | None, monochrome: b
         f" (the first {len(order)} of {len(own.choices)})" if len(order) < len(own.choices) else ""
     )
     ax.set(xlim=(0, len(order) + 1), ylim=(-0.18, 1.18), yticks=[0, 0.5, 1], xlabel=f"trial{cut}")
-    ax.set_ylabel(f"P({printable(own.options[0])[:20]})", parse_math=False)
+    keep_as_text(ax.set_ylabel(f"P({printable(own.options[0])[:20]})"))
     finish_panel(ax, title(one.group))
 
 
