@@ -136,6 +136,14 @@ def test_a_flat_line_is_not_undermatching(first, verdict):
     assert cm.fit_matching(behavior, [(2, 8), (4, 6), (6, 4), (8, 2)]).verdict == verdict
 
 
+def test_a_coins_counts_are_not_called_undermatching():
+    run = cm.simulate_sessions(1000, seed=3)
+    sides = {side: run.choices[0] == side - 1 for side in (1, 2)}
+    counts = {f"responses_{side}": made.sum(axis=1) for side, made in sides.items()}
+    counts |= {f"reinforcers_{s}": (made * run.rewards[0]).sum(axis=1) for s, made in sides.items()}
+    assert [one.verdict for one in cm.fit_table(counts).fits] == ["includes 0", "below 0"]
+
+
 def blocks(seed, baited, learns, n_blocks=30):
     rng, rows, choice, values = np.random.default_rng(seed), [], 0, np.zeros(2)
     for block in range(n_blocks):

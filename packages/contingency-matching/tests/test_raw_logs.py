@@ -98,9 +98,17 @@ def test_animals_one_after_another_on_one_clock(names):
         cm.count_events(both, **NAMED)
     assert_sessions(cm.count_events(both, subject="Tier", **NAMED), first, second)
     assert len(cm.count_events(both, ignore="Tier", **NAMED).sessions) == 1
+    with pytest.raises(cm.MatchingError, match="--subject Tier"):
+        cm.count_events(both.assign(Tier=both.Tier.astype(str).where(both.index == 0, "")), **NAMED)
 
 
-@pytest.mark.parametrize("form", ["%H:%M:%S.%f", "%Y-%m-%d %H:%M:%S.%f", "backwards", "uptime"])
+def test_boxes_at_once_of_which_one_keeps_to_a_side():
+    boxes = (event_frame(events(share, n)).assign(Kiste=n) for n, share in enumerate([0.5, 1]))
+    with pytest.raises(cm.MatchingError, match="--subject Kiste"):
+        cm.count_events(pd.concat(boxes).sort_values("t_ms"), **NAMED)
+
+
+@pytest.mark.parametrize("form", ["%H:%M:%S,%f", "%Y-%m-%d %H:%M:%S.%f", "backwards", "uptime"])
 def test_sessions_whose_clocks_overlap_are_not_shuffled_together(form):
     made = events(0.3, 1), [event for event in events(0.7, 2) if event[0] > 1000]
     frame = pd.concat(map(event_frame, made))
@@ -126,6 +134,24 @@ def test_a_table_sorted_by_event_has_other_events_between():
     frame = event_frame(made := events())
     frame = pd.concat([frame, frame.assign(was="House"), frame.assign(was="Magazine")])
     assert_sessions(cm.count_events(frame.sort_values(["was", "t_ms"]), **NAMED), made)
+
+
+@pytest.mark.parametrize("key", [lambda was: was.str[-1], lambda was: was.str.len()])
+def test_two_sessions_sorted_by_side_or_with_their_reinforcers_last(key):
+    frame = event_frame(made := events())
+    both = pd.concat([frame.assign(session=1), frame.assign(session=2)]).sort_values(
+        "t_ms", kind="stable"
+    )
+    assert_sessions(
+        cm.count_events(both.sort_values("was", key=key, kind="stable"), **NAMED), made, made
+    )
+
+
+def test_a_stopwatch_that_passes_the_hour():
+    frame = event_frame(made := [(tick * 100, kind) for tick, kind in events()])
+    seconds = frame.pop("t_ms") // 1000
+    frame["t"] = [f"{s // 3600}:{s // 60 % 60:02}:{s % 60:02}".removeprefix("0:") for s in seconds]
+    assert_sessions(cm.count_events(frame, **NAMED), made)
 
 
 def test_clocks_whose_unit_is_not_what_it_seems():

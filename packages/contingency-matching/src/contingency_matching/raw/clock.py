@@ -9,7 +9,7 @@ import numpy as np
 from ..arrays import Floats, Ints
 from ..errors import MatchingError
 from ..tables.cells import clock_number, numbers_in
-from ..tables.column import Column, changes
+from ..tables.column import Column
 from ..tables.dates import DAY_S, as_iso, date_readings, read_all, seconds_of_day
 from ..tables.names import SESSIONS, named, words_in
 from ..tables.selection import is_counter
@@ -54,11 +54,11 @@ def _read_clock(name: str, column: Column, given_unit_s: float | None) -> Clock 
         # The least scattered: a wrong order of day and month makes a month of every midnight.
         days = next(iter(dates.values()))
         return Clock(name, ((days - np.floor(np.nanmin(days))) * DAY_S).round(3), 1.0, is_date=True)
-    if all(cell.count(":") == 1 for cell in column.levels if cell):
+    if all(cell.count(":") < 2 for cell in column.levels[:3]):
         # 12:30.5 is minutes and seconds, but 12:30 may as well be hours and minutes.
-        unit_s = 1.0 if any("." in cell for cell in column.levels) else given_unit_s
+        has_seconds = any("." in cell or cell.count(":") == 2 for cell in column.levels)
         if (times := read_all(column, clock_number)) is not None and np.isfinite(times).any():
-            return Clock(name, times, unit_s)
+            return Clock(name, times, 1.0 if has_seconds else given_unit_s)
     seconds = read_all(column, seconds_of_day)
     if seconds is None or np.isnan(seconds).all():
         return None
@@ -87,23 +87,26 @@ def find_clock(table: Table, event: str, given: str | None, unit_s: float | None
         clocks.sort(key=lambda clock: clock.is_date or bool((clock.times % 1 > 0).any()))
     else:
         clocks.sort(key=lambda clock: (clock.unit_s is None, clock.is_date))
-    return find_clock(table, event, clocks[0].name, unit_s) if clocks else None
+    if clocks and unit_s:
+        return find_clock(table, event, clocks[0].name, unit_s)
+    return clocks[0] if clocks else None
 
 
 def _between_restarts(rows: Ints, clock: Clock | None, events: Ints) -> list[Ints]:
     """In the order of time. Where a clock starts over, so does the session."""
     if clock is None or not (back := np.diff(clock.times[rows]) < 0).any():
         return [rows]
-    # A table may be sorted backwards, or by the kind of event.
-    if back.sum() > np.count_nonzero(np.diff(clock.times[rows]) > 0):
+    if back.sum() > np.count_nonzero(np.diff(clock.times[rows]) > 0):  # Latest first.
         rows = rows[::-1]
-    times, kinds = clock.times[rows], events[rows][events[rows] >= 0]
+    times = clock.times[rows]
     # A row may be logged late, but then the clock is soon back where it was.
     stays_back = np.append(times[3:], [np.inf] * 2)[: len(back)] < times[:-1]
     is_restart = (times[1:] < times[:-1]) & (stays_back | (times[1:] < 0.5 * times[:-1]))
-    if is_restart.mean() > 0.3 or changes(kinds).sum() == len(np.unique(kinds)) > 1:
-        is_restart[:] = False
     parts = np.split(rows, np.flatnonzero(is_restart) + 1)
+    # In a table that is sorted by side or by event, no kind of event is in two parts.
+    kinds = [kind for part in parts for kind in np.unique(events[part]) if kind >= 0]
+    if is_restart.mean() > 0.3 or len(kinds) == len(set(kinds)):
+        parts = [rows]
     return [part[np.argsort(clock.times[part], kind="stable")] for part in parts]
 
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Bools, Ints
+from ..arrays import Ints
 from ..errors import MatchingError
 from ..result import short_list
-from ..tables.cells import code, labels_of, numbers_in
+from ..tables.cells import code, numbers_in
 from ..tables.column import Column, changes
 from ..tables.names import SESSIONS, named
 from ..tables.selection import (
@@ -22,6 +22,7 @@ from ..tables.selection import (
 )
 from ..tables.table import FILE, Table, caseless, flag, fold
 from .clock import Clock, find_clock, split_sessions, written_starts
+from .mixtures import refuse_interleaved, refuse_offsets, refuse_successive
 from .session import BOTH_FLAGS, EventCodes, Occurrences, SessionCounts, Tally, tally
 
 PAUSE_S = 3600
@@ -89,75 +90,12 @@ def _event_column(table: Table, codes: EventCodes, given: str | None) -> str | N
     n_held = {name: len(wanted & _codes_in(c)) for name, c in table.cells.items()}
     leaders = [name for name, n in n_held.items() if n == max(n_held.values()) > 0]
     # A running count passes through every small number.
-    leaders = [n for n in leaders if (np.diff(numbers_in(table.cells[n])) >= 0).mean() < 0.95]
+    rises = {name: np.sum(np.diff(numbers_in(table.cells[name])) >= 0) for name in leaders}
+    leaders = [name for name in leaders if rises[name] <= 0.95 * (len(table) - 1)]
     if len(leaders) > 1:
         choices = " or ".join(flag("event", name) for name in leaders)
         raise MatchingError(f"{table.source}: several columns hold these codes; give {choices}")
     return leaders[0] if leaders else None
-
-
-def _refuse_offsets(table: Table, names: Sequence[str], events: Ints) -> None:
-    """Some loggers write a row when a lever closes and another when it opens."""
-    kinds, sizes = np.unique(events[events >= 0], return_counts=True)
-    if not len(kinds) or sizes.max() < 20:
-        return
-    rows = np.flatnonzero(events == kinds[sizes.argmax()])
-    for name in names:
-        column = table.cells[name].take(rows)
-        if len(column.levels) == 2 and column.n_runs > 0.97 * len(rows):
-            raise MatchingError(
-                f"{table.source}: {name} takes turns between {' and '.join(column.levels)}, as if "
-                "each event had one row for its onset and one for its offset. Keep only the rows "
-                f"of onsets, or count both with {flag('ignore', name)}"
-            )
-
-
-def _mixture_error(table: Table, names: Sequence[str]) -> MatchingError:
-    ignored = " ".join(flag("ignore", name) for name in names)
-    return MatchingError(
-        f"{table.source}: each value of {names[0]} has its own responses and reinforcers. If it "
-        f"marks animals, give {flag('subject', names[0])}; if blocks, {flag('by', names[0])} to "
-        f"`count` or {flag('condition', names[0])} to `fit`; to add them up, {ignored}"
-    )
-
-
-def _refuse_successive(table: Table, names: Sequence[str], parts: list[Ints], paid: Bools) -> None:
-    """A column may mark animals or blocks that follow each other on one clock.
-
-    Each stretch then has several reinforcers, as that of a trial or a running count has not.
-    """
-    rows, part = np.concatenate(parts), np.repeat(range(len(parts)), list(map(len, parts)))
-    marks = []
-    for name in (name for name in names if not table.cells[name].is_continuous):
-        starts = np.flatnonzero(changes(labels_of(table.cells[name])[rows]) | changes(part))
-        is_long = np.add.reduceat(paid[rows], starts, dtype=int) >= 3
-        shares_part = np.bincount(part[starts])[part[starts]] > 1
-        if shares_part.any() and is_long[shares_part].mean() > 0.7:
-            marks.append(name)
-    if marks:
-        raise _mixture_error(table, marks)
-
-
-def _refuse_interleaved(
-    table: Table, names: Sequence[str], events: Ints, sessions: Ints, paid: Bools
-) -> None:
-    """A column may tell apart boxes that ran at once: each value then has events of most kinds."""
-    counted = events >= 0
-    n_kinds = len(np.unique(events[counted]))
-    for name in names:
-        column = table.cells[name]
-        own = labels_of(column)[counted]
-        n_levels = len(np.unique(own))
-        if not 1 < n_levels <= min(32, len(own) / 20):
-            continue
-        is_mixed = np.mean(changes(own) & ~changes(sessions[counted])) > 0.2
-        # One of the animals may keep to one side.
-        has_all = len(np.unique(combined(own, events[counted]))) >= 0.7 * n_kinds * n_levels
-        has_all &= len(np.unique(own[paid[counted]])) >= 0.9 * n_levels
-        steps = np.diff(numbers_in(column))
-        is_count = n_levels > 2 and np.mean(steps == 1) > 0.6 * np.mean(steps != 0)
-        if is_mixed and has_all and not is_count:
-            raise _mixture_error(table, [name])
 
 
 def _side_column(table: Table, codes: EventCodes, given: str | None) -> str | None:
@@ -281,16 +219,16 @@ def count_table(
     groups = label_rows(table, [*keys, *{FILE} & set(table.cells)], needed=events >= 0)
     by = found_in(table, layout.by)
     others = [name for name in table.cells if name not in used]
-    unasked = [name for name in others if name not in by]
-    _refuse_offsets(table, unasked, events)
+    unasked = [name for name in others if name not in [*by, *keys]]
+    refuse_offsets(table, unasked, events)
     paid = np.isin(events, [codes.all.index(c) for own in codes.reinforcers.values() for c in own])
-    _refuse_interleaved(table, unasked, events, groups, paid)
+    refuse_interleaved(table, unasked, events, groups, paid)
     parts = _parts(groups, label_rows(table, by), clock, events)
-    _refuse_successive(table, unasked, parts, paid)
     if not by and len(parts) > n_distinct(groups):
         notes.append("A session ends where the clock starts over or skips a night")
     constant = _constant_columns(table, others, parts)
     if summed := [name for name in others if name not in constant]:
+        refuse_successive(table, summed, parts, paid)
         notes.append(f"Not used in counting: {short_list(summed)}")
     _report_clock(table, clock, parts, notes, warnings)
 

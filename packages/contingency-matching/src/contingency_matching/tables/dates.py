@@ -26,14 +26,14 @@ DATE_FORMATS = {
 DIGIT_FORMATS = {"mdy": ["%m%d%y", "%m%d%Y"], "dmy": ["%d%m%y", "%d%m%Y"], "ymd": ["%y%m%d"]}
 NO_PART_OF_A_DATE = re.compile(r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*\b|[年月日]", re.I)
 SPREADSHEET_DAY = re.compile(r"[3-5]\d{4}([.,]\d+)?")
-TIME_OF_DAY = re.compile(r"(?:^|[ T])(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([ap]m)?.*", re.I)
+TIME_OF_DAY = re.compile(r"(?:^|[ T])(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?([ap]m)?.*", re.I)
 
 
 def seconds_of_day(cell: str) -> float | None:
     if not (time := TIME_OF_DAY.search(cell)):
         return None
     hour = int(time[1]) % 12 + 12 * (time[4].lower() == "pm") if time[4] else int(time[1])
-    return 3600 * hour + 60 * int(time[2]) + float(time[3] or 0)
+    return 3600 * hour + 60 * int(time[2]) + float((time[3] or "0").replace(",", "."))
 
 
 @functools.lru_cache(maxsize=4096)

@@ -1,0 +1,79 @@
+"""Unused columns of an event table that show its rows should not be counted together."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..arrays import Bools, Ints
+from ..errors import MatchingError
+from ..tables.cells import labels_of, numbers_in
+from ..tables.column import changes
+from ..tables.selection import combined
+from ..tables.table import Table, flag
+
+
+def refuse_offsets(table: Table, names: Sequence[str], events: Ints) -> None:
+    """Some loggers write a row when a lever closes and another when it opens."""
+    kinds, sizes = np.unique(events[events >= 0], return_counts=True)
+    if not len(kinds) or sizes.max() < 20:
+        return
+    rows = np.flatnonzero(events == kinds[sizes.argmax()])
+    for name in names:
+        column = table.cells[name].take(rows)
+        if len(column.levels) == 2 and column.n_runs > 0.97 * len(rows):
+            raise MatchingError(
+                f"{table.source}: {name} takes turns between {' and '.join(column.levels)}, as if "
+                "each event had one row for its onset and one for its offset. Keep only the rows "
+                f"of onsets, or count both with {flag('ignore', name)}"
+            )
+
+
+def _mixture_error(table: Table, names: Sequence[str]) -> MatchingError:
+    ignored = " ".join(flag("ignore", name) for name in names)
+    return MatchingError(
+        f"{table.source}: each value of {names[0]} has its own responses and reinforcers. If it "
+        f"marks animals, give {flag('subject', names[0])}; if blocks, {flag('by', names[0])} to "
+        f"`count` or {flag('condition', names[0])} to `fit`; to add them up, {ignored}"
+    )
+
+
+def refuse_successive(table: Table, names: Sequence[str], parts: list[Ints], paid: Bools) -> None:
+    """A column may mark animals or blocks that follow each other on one clock.
+
+    Each stretch then has several reinforcers, as that of a trial or a running count has not.
+    """
+    rows, part = np.concatenate(parts), np.repeat(range(len(parts)), list(map(len, parts)))
+    marks = []
+    for name in (name for name in names if not table.cells[name].is_continuous):
+        labels = labels_of(table.cells[name])[rows]
+        if labels[0]:  # A name may stand only on the first of its rows.
+            labels = labels[np.maximum.accumulate(np.arange(len(rows)) * (labels > 0))]
+        starts = np.flatnonzero(changes(labels) | changes(part))
+        is_long = np.add.reduceat(paid[rows], starts, dtype=int) >= 3
+        shares_part = np.bincount(part[starts])[part[starts]] > 1
+        if shares_part.any() and is_long[shares_part].mean() > 0.7:
+            marks.append(name)
+    if marks:
+        raise _mixture_error(table, marks)
+
+
+def refuse_interleaved(
+    table: Table, names: Sequence[str], events: Ints, sessions: Ints, paid: Bools
+) -> None:
+    """A column may tell apart boxes that ran at once: each value then has events of most kinds."""
+    counted = events >= 0
+    n_kinds = len(np.unique(events[counted]))
+    for name in names:
+        column = table.cells[name]
+        own = labels_of(column)[counted]
+        n_levels = len(np.unique(own))
+        if not 1 < n_levels <= min(32, len(own) / 20):
+            continue
+        is_mixed = np.mean(changes(own) & ~changes(sessions[counted])) > 0.2
+        # One of the animals may keep to one side.
+        has_all = len(np.unique(combined(own, events[counted]))) >= 0.7 * n_kinds * n_levels
+        has_all &= len(np.unique(own[paid[counted]])) >= 0.9 * n_levels
+        steps = np.diff(numbers_in(column))
+        is_count = n_levels > 2 and np.mean(steps == 1) > 0.6 * np.mean(steps != 0)
+        if is_mixed and has_all and not is_count:
+            raise _mixture_error(table, [name])
