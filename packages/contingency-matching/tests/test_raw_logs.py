@@ -75,6 +75,13 @@ def test_programs_whose_unit_of_time_is_in_doubt(write):
     assert in_ms.sessions[-1].time_s is None and "--time-unit" in in_ms.warnings[0]
 
 
+def test_a_medpc_file_edited_by_hand(write):
+    text = session(coded(made := events()))
+    assert_sessions(cm.count_events(write(text + "Z: 3\n"), **CODED), made)
+    with pytest.raises(cm.MatchingError, match="variable twice"):
+        cm.count_events(write(text + text.replace("Start Date", "Date")), **CODED)
+
+
 def test_a_subject_typed_in_two_ways_has_one_row_of_session_numbers(write):
     names = {"03/13/24": "h7", "03/14/2024": "H7", "03/12/24": "H7"}
     text = "".join(session(coded(events()), name, date) for date, name in names.items())

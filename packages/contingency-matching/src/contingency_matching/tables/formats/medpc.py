@@ -63,7 +63,7 @@ class Array:
         all_have_points = n_words - self._text.count(b":") == len(self._points)
         if len(self._points) > 20 and all_have_points and b"-" not in self._text:
             return np.asarray(self.wholes(slice(None)) + self.codes() / 10**CODE_DIGITS)
-        return np.array(re.sub(rb"\d+:|\\.*|File:.*", b" ", self._text).split(), dtype=float)
+        return np.array(re.sub(rb"\d+:", b" ", self._text).split(), dtype=float)
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,11 +84,15 @@ def read_records(source: Source) -> Iterator[Record]:
     if not opening:
         raise MatchingError(f"{source.name} is not a MED-PC file")
     for session in data.split(opening[0][: len("Start Date:")])[1:]:
-        # A comment follows the last variable, and may hold numbers of its own.
         head, *named = VARIABLE.split(session)
-        if named:
-            named[-1] = re.split(rb"\n(?:\\|File:)", named[-1])[0]
         lines = (line.partition(":") for line in f"start date:{head.decode()}".splitlines())
         header = {name.strip().lower(): value.strip() for name, _, value in lines}
-        letters = (letter.decode().upper() for letter in named[::2])
-        yield Record(source.name, header, dict(zip(letters, named[1::2], strict=True)))
+        letters = [letter.decode().upper() for letter in named[::2]]
+        if len(set(letters)) < len(letters):
+            raise MatchingError(
+                f"{source.name}: a session has a variable twice, as if the next one had lost its "
+                "line Start Date; restore that line"
+            )
+        # A comment or the next line File: may follow a variable, and hold numbers of its own.
+        texts = (text.partition(b"\\")[0].partition(b"F")[0] for text in named[1::2])
+        yield Record(source.name, header, dict(zip(letters, texts, strict=True)))
