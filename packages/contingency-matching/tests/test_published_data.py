@@ -140,10 +140,10 @@ def test_free_water_is_asked_about_and_not_scored(run, data):
     command = "learn", data / "aind_697929.csv", "--model", "forgetting", "--json"
     free = "--free-reward auto_waterL --free-reward auto_waterR"
     assert free in run(*command, status=2).stderr
-    outputs = (
-        run(*command, *free.split(), status=1),
-        run(*command, *free.replace("free-reward", "ignore").split(), status=1),
-    )
+    # With the water hidden, the baits and pay-offs that it follows seem to rule the choices.
+    hidden = free.replace("free-reward", "ignore").split()
+    hidden += run(*command, *hidden, status=2).stderr.rpartition(" or ")[2].split()
+    outputs = run(*command, *free.split(), status=1), run(*command, *hidden, status=1)
     with_free, without = (json.loads(output.stdout)["fits"][0]["n_trials"] for output in outputs)
     assert without - with_free == 172
 

@@ -12,8 +12,8 @@ from ..tables.dates import DAY_S, date_readings
 from ..tables.names import SESSIONS, named
 from ..tables.selection import combined, is_counter, label_rows, n_distinct
 from ..tables.table import FILE, Table, flag
+from .checks.divisions import levels_at, restarts_of
 from .checks.history import History
-from .checks.trials import levels_at, restarts_of
 
 # Stamps that usually come closer together than this are a clock's, not a session's.
 CLOCK_STEP_S = 600

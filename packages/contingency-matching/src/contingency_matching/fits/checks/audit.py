@@ -15,6 +15,7 @@ from ..design import Design
 from ..points import Points
 from . import counts, order, splits
 from . import trials as trial_checks
+from .evidence import ask_about_best
 from .history import History
 
 # Conditions that change more often than this, in trials, are interleaved and not in blocks.
@@ -31,7 +32,7 @@ def _check_trials(design: Design, everyone: Points, unused: Sequence[str]) -> No
         and (history := History.of(trials, everyone.rows, subjects, design.conditions))
     ):
         trial_checks.check_rewards(table, unused, trials, history)
-        trial_checks.check_forced(table, unused, history)
+        ask_about_best(table, list(trial_checks.forced_trials(table, unused, history)))
 
 
 def _restates_terms(design: Design, name: str, rows: Ints) -> bool:

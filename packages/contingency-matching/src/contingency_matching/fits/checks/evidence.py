@@ -1,6 +1,7 @@
 """What the checks share: lines through parts of the points, their test, and the question."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import fdtrc
@@ -8,7 +9,7 @@ from scipy.special import fdtrc
 from ...arrays import Floats, Ints
 from ...errors import MatchingError
 from ...tables.selection import n_distinct
-from ...tables.table import Table
+from ...tables.table import Table, flag
 from ..measures import log_ratio
 
 # In log10 units of the behavior ratio: 0.015 is a difference of 3.5%.
@@ -19,10 +20,27 @@ ALPHA = 0.002
 Residuals = tuple[Floats, int]
 
 
+class Rival(NamedTuple):
+    """Another reading of the column `name`, with its lead in log likelihood."""
+
+    gain: float
+    name: str
+    finding: str
+    options: list[str]
+
+
 def ask(table: Table, finding: str, options: Iterable[str]) -> MatchingError:
     """The error that says what was found, and gives the option for each reading."""
     *others, last = options
     return MatchingError(f"{table.source}: {finding}. Give {', '.join(others)} or {last}")
+
+
+def ask_about_best(table: Table, rivals: Sequence[Rival]) -> None:
+    """One true reading makes its neighbors look good too, as a task does its pay-offs."""
+    if rivals:
+        best = max(rivals, key=lambda rival: rival.gain)
+        names = dict.fromkeys(rival.name for rival in (best, *rivals))
+        raise ask(table, best.finding, [*best.options, " ".join(flag("ignore", n) for n in names)])
 
 
 def centered(values: Floats, labels: Ints) -> Floats:

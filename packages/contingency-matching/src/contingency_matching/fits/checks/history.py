@@ -4,28 +4,39 @@ A reading that has the trials in their true order and sessions predicts best. Th
 regression on fading traces of earlier choices and rewards, so it favors no learning model.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
+from scipy.special import chdtrc
 
 from ...arrays import Bools, Floats, Ints
-from ...learners.rules import MISSED
+from ...learners.fit import ModelFit, fit_model
+from ...learners.rules import MISSED, choice_probability
 from ...tables.coding import Trials
 from ...tables.column import changes, renumber
-from ...tables.selection import combined
+from ...tables.selection import combined, n_distinct
 from .evidence import centered
 
 SAMPLE_TRIALS = 20_000
 MIN_TRIALS = 30
+CHUNK_TRIALS = 25
 N_LAGS = 12
 FADES = np.array([0.3, 0.8])
+# Leads in log likelihood.
+CLEAR_GAIN = 7.0
+SOME_GAIN = 2.0
+SLIGHT_GAIN = 1.0
+# Two betas are different answers if one is this many times the other.
+BETA_RATIO = 1.1
 
 
-def _accuracy(levels: Ints, outcome: Bools) -> float:
-    """The share of the errors in guessing `outcome` that knowing the level removes."""
-    hits, sizes = np.bincount(levels, outcome), np.bincount(levels)
-    blind = min(outcome.sum(), (~outcome).sum())
-    return float(1 - np.minimum(hits, sizes - hits).sum() / blind) if blind else 0.0
+def _accuracy(levels: Ints, outcomes: Ints | Bools) -> float:
+    """The share of the errors in guessing `outcomes` that knowing the level removes."""
+    counts = np.zeros((levels.max(initial=0) + 1, int(outcomes.max(initial=0)) + 1))
+    np.add.at(counts, (levels, outcomes.astype(int)), 1)
+    blind = len(levels) - counts.sum(axis=0).max()
+    return float(1 - (len(levels) - counts.max(axis=1).sum()) / blind) if blind else 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +45,7 @@ class History:
 
     rows: Ints
     sides: Floats
-    paid: Bools
+    rewards: Floats
     scored: Bools
     subjects: Ints
     sessions: Ints
@@ -46,21 +57,28 @@ class History:
         rows = rows[trials.choices[rows] != MISSED]
         if np.count_nonzero(~trials.forced[rows]) < MIN_TRIALS:
             return None
-        sides, paid = 1.0 - 2 * trials.choices[rows], trials.rewards[rows] > 0
+        sides, rewards = 1.0 - 2 * trials.choices[rows], np.maximum(trials.rewards[rows], 0.0)
         own = renumber(subjects[rows])[1]
-        return cls(rows, sides, paid, ~trials.forced[rows], own, combined(own, sessions[rows]))
+        return cls(rows, sides, rewards, ~trials.forced[rows], own, combined(own, sessions[rows]))
 
-    def traces(self, sessions: Ints, ranks: Floats | None = None) -> Floats:
-        """(trials, 4): two traces of rewarded choices, then two of all choices."""
-        order = (
-            np.argsort(sessions, kind="stable") if ranks is None else np.lexsort((ranks, sessions))
-        )
-        events = np.array([self.sides * self.paid, self.sides])[:, order]
-        labels, traces = sessions[order], np.zeros((2, len(FADES), len(order)))
+    @property
+    def paid(self) -> Bools:
+        return self.rewards > 0
+
+    def _traces(self, order: Ints) -> Floats:
+        """(trials, 4): two traces of the choices times their rewards, then two of the choices."""
+        events = np.array([self.sides * self.rewards / (self.rewards.max() or 1), self.sides])
+        events, labels = events[:, order], self.sessions[order]
+        traces = np.zeros((2, len(FADES), len(order)))
         for lag in range(1, N_LAGS + 1):
             earlier = events[:, :-lag] * (labels[lag:] == labels[:-lag])
             traces[..., lag:] += earlier[:, None] * FADES[:, None] ** lag
         return traces.reshape(4, -1).T[np.argsort(order)]
+
+    @cached_property
+    def traces(self) -> Floats:
+        """With each session's trials in the order of the rows."""
+        return self._traces(np.argsort(self.sessions, kind="stable"))
 
     def _regress(self, predictors: Floats, labels: Ints) -> tuple[Floats, Floats]:
         """The prediction and the choice on scored trials, each less its label's mean."""
@@ -75,26 +93,86 @@ class History:
         predicted, sides = self._regress(predictors, labels)
         return -len(sides) / 2 * float(np.log(np.mean((sides - predicted) ** 2) + 0.02))
 
-    def prediction(self) -> tuple[Floats, Floats]:
-        """What history predicts on each scored trial, and what was chosen."""
-        return self._regress(self.traces(self.sessions), self.subjects)
+    def split(self, levels: Ints) -> "History":
+        """The reading in which each level remembers only its own trials."""
+        return replace(self, sessions=combined(self.sessions, levels))
 
     def gain_from_splitting(self, levels: Ints) -> float:
-        """In log likelihood, when each level remembers only its own trials."""
-        shared, apart = self.traces(self.sessions), self.traces(combined(self.sessions, levels))
-        if 10 * changes(levels).sum() <= len(levels):
-            return self._height(apart, self.subjects) - self._height(shared, self.subjects)
-        # A level may favor a side, or restate the last trial, and neither is a memory of its own.
-        labels = combined(self.subjects, levels)
-        last = np.roll([self.sides, self.sides * self.paid], 1, axis=1).T
-        habits = np.c_[last, shared[:, 2:], apart[:, 2:]]
-        own, common = (self._height(np.c_[one[:, :2], habits], labels) for one in (apart, shared))
-        return own - common
+        """In log likelihood, over the reading in which the levels share one memory."""
+        rival = self.split(levels)
+        if changes(rival.sessions).sum() == n_distinct(rival.sessions):
+            own, shared = (self._height(one.traces, self.subjects) for one in (rival, self))
+            return own - shared
+        # An interleaved level may favor a side, and a habit may pass from one to the next.
+        labels, last = combined(self.subjects, levels), np.roll(self.sides, 1)
+        own, shared = (self._height(np.c_[one.traces, last], labels) for one in (rival, self))
+        return own - shared
+
+    def gain_from_forcing(self, marked: Bools) -> float:
+        """The same, if the marked choices owe nothing to history."""
+        labels = combined(self.subjects, marked.astype(int))
+        predicted, sides = (own[marked[self.scored]] for own in self._regress(self.traces, labels))
+        # Choices that follow history less closely than the others are free all the same.
+        spread = predicted @ predicted
+        if predicted @ sides > 0.15 * spread + 2.5 * spread**0.5:
+            return -np.inf
+        unmoved = self.traces * ~marked[:, None]
+        return self._height(unmoved, labels) - self._height(self.traces, labels)
+
+    def gain_from_paying(self, marked: Bools) -> float:
+        """The same, if the marked trials were rewarded."""
+        rival = replace(self, rewards=np.where(marked, self.rewards.max(), self.rewards))
+        return self._height(rival.traces, self.subjects) - self._height(self.traces, self.subjects)
 
     def reward_gain(self, ranks: Floats | None = None) -> float:
         """What earlier rewards add to earlier choices, with the trials in the order of `ranks`."""
-        traces = self.traces(self.sessions, ranks)
+        traces = self.traces if ranks is None else self._traces(np.lexsort((ranks, self.sessions)))
         return self._height(traces, self.subjects) - self._height(traces[:, 2:], self.subjects)
+
+    @cached_property
+    def _fits(self) -> list[ModelFit]:
+        """Of the reference learner, and of one that forgets."""
+        data = self.sides < 0, self.rewards
+        return [
+            fit_model(name, *data, sessions=self.sessions.tolist(), forced=~self.scored, n_starts=2)
+            for name in ("policy compression", "forgetting")
+        ]
+
+    def has_other_beta(self, rival: "History") -> bool:
+        """Whether the two readings give different answers. A blind subject's beta is none."""
+        if max(self.reward_gain(), rival.reward_gain()) < 2 * SOME_GAIN:
+            return False
+        # The beta of a model that fits badly moves with any change, and is not the one to report.
+        pairs = zip(self._fits, rival._fits, strict=True)
+        best = min(pairs, key=lambda fits: sum(fit.bic for fit in fits))
+        low, high = sorted(fit.parameters["beta"] for fit in best)
+        return high > BETA_RATIO * low
+
+    def learners_differ(self, levels: Ints, alpha: float) -> bool:
+        """Whether a subject has another beta, or favors another side, at some levels.
+
+        It is a score test on the common fit, widened by as much as like sessions differ.
+        """
+        fit = self._fits[-1]
+        order = fit.likelihood.trials.index[fit.likelihood.trials.scored]
+        parts, units = combined(self.subjects, levels), combined(self.sessions, levels)
+        if n_distinct(units) < 3 * n_distinct(parts):
+            units = combined(units, np.arange(len(units)) // CHUNK_TRIALS)
+        nested = [own[order] for own in (self.subjects, parts, units)]
+        n_added, df = np.diff(list(map(n_distinct, nested)))
+        misses = 1 - choice_probability(fit.logits, 1.0)
+        # A side bias leaves beta much as it is, so it needs more evidence.
+        for x, least, level in ((fit.logits, 0.1, alpha), (self.sides[order], 0.2, 5e-4)):
+            scores, weights = x * misses, x * x * misses * (1 - misses) + 1e-12
+            explained = [
+                np.sum(np.bincount(own, scores) ** 2 / (np.bincount(own, weights) + 1e-12))
+                for own in nested
+            ]
+            between, within = np.diff(explained)
+            spread = max(1, (within + 4) / (df + 4))
+            if between > least**2 * weights.sum() and chdtrc(n_added, between / spread) < level:
+                return True
+        return False
 
     def restates_behavior(self, levels: Ints) -> bool:
         """Whether a column is worked out from the choices, as a run length or "correct" is."""
@@ -103,6 +181,8 @@ class History:
         if _accuracy(levels, switched) > 0.85:
             return True
         if max(_accuracy(levels, first), _accuracy(levels, self.paid)) > 0.99:
+            return True
+        if _accuracy(np.roll(2 * first + self.paid, 1), levels) > 0.9:
             return True
         # What one arm would have paid is the reward whenever that arm is chosen.
         if sum(_accuracy(levels[own], self.paid[own]) > 0.99 for own in (first, ~first)) == 1:

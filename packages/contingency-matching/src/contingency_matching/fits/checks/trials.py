@@ -4,29 +4,31 @@ A column stops the command if the choices show that it orders the trials, divide
 sessions, tasks or subjects, marks forced trials, or holds more rewards.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
-from scipy.special import fdtrc
 
-from ...arrays import Floats, Ints
-from ...tables.cells import code, labels_of, numbers_in
+from ...arrays import Bools
+from ...tables.cells import code, numbers_in
 from ...tables.coding import Trials, flag_pairs, is_set
-from ...tables.column import Column, changes, renumber
+from ...tables.column import changes
 from ...tables.dates import date_readings
-from ...tables.selection import combined, is_counter, n_distinct
+from ...tables.selection import combined, n_distinct
 from ...tables.table import Table, flag
-from .evidence import ask, centered
-from .history import MIN_TRIALS, SAMPLE_TRIALS, History
+from .divisions import divisions
+from .evidence import Rival, ask, ask_about_best
+from .history import CLEAR_GAIN, MIN_TRIALS, SLIGHT_GAIN, SOME_GAIN, History
 
-# Leads in log likelihood.
-CLEAR_GAIN = 7.0
-SOME_GAIN = 2.0
-CHUNK_TRIALS = 40
+# Forced trials seldom come in longer runs than this.
+MAX_FORCED_RUN = 8
 
 
-def levels_at(column: Column, rows: Ints) -> Ints:
-    return renumber(labels_of(column.take(rows)))[1]
+def _is_never_paid(history: History, marked: Bools) -> bool:
+    """Whether far too many marked trials go unrewarded for it to be luck."""
+    marked = marked & history.scored
+    expected = marked.sum() * history.paid[~marked].sum() / max(np.sum(~marked), 1)
+    return bool(expected > 8 and not history.paid[marked].any())
 
 
 def check_rewards(table: Table, unused: Sequence[str], trials: Trials, history: History) -> None:
@@ -42,51 +44,57 @@ def check_rewards(table: Table, unused: Sequence[str], trials: Trials, history: 
                 both = " ".join(flag("reward", name) for name in pair)
                 raise ask(table, finding, [both, flag("ignore", pair[reward == pair[0]])])
             continue
-        offered = (left | right) & history.scored
         follows_choice = not (left & ~first).any() and not (right & first).any()
-        # Far too many such trials go unrewarded for it to be luck.
-        expected = offered.sum() * paid[~offered].mean() if (~offered).any() else 0
-        if expected > 8 and not paid[offered].any() and not follows_choice:
+        if _is_never_paid(history, left | right) and not follows_choice:
             finding = (
                 f"no trial marked in {pair[0]} or {pair[1]} has a reward, as if these were free "
                 "rewards that the reward column leaves out"
             )
             options = (" ".join(flag(how, n) for n in pair) for how in ("free-reward", "ignore"))
             raise ask(table, finding, options)
+    for name in unused:
+        column = sample.cells[name]
+        if len(column.levels) != 2 or not _is_never_paid(history, marked := is_set(column)):
+            continue
+        if (~paid & ~marked).any() and history.gain_from_paying(marked) > SOME_GAIN:
+            finding = f"the trials marked in {name} have no reward, yet sway choices as rewards do"
+            raise ask(table, finding, [flag("free-reward", name), flag("ignore", name)])
 
 
-def _slope(predicted: Floats, sides: Floats) -> tuple[float, float]:
-    """How far the choices follow the prediction, and the variance of that."""
-    deviations = predicted - predicted.mean()
-    spread = float(deviations @ deviations) + 1e-12
-    slope = float(deviations @ sides) / spread
-    return slope, float(np.var(sides - slope * deviations) + 0.02) / spread
-
-
-def check_forced(table: Table, unused: Sequence[str], history: History) -> None:
+def _seem_forced(history: History, marked: Bools) -> bool:
     """A forced choice owes nothing to the trials before it."""
-    predicted, sides = history.prediction()
+    # Whole sessions in which history counts for less are a condition, and long blocks may be.
+    is_within = np.isin(history.sessions[marked], history.sessions[~marked]).mean() > 0.5
+    is_brief = marked.sum() <= MAX_FORCED_RUN * np.sum(marked & changes(marked))
+    free = history.scored & ~marked
+    if not is_within or free.sum() < MIN_TRIALS:
+        return False
+    gain = history.gain_from_forcing(marked)
+    if gain > CLEAR_GAIN:
+        return True
+    return is_brief and gain > SLIGHT_GAIN and history.has_other_beta(replace(history, scored=free))
+
+
+def forced_trials(table: Table, unused: Sequence[str], history: History) -> Iterator[Rival]:
+    """For each value of a column that marks forced trials."""
     for name in unused:
         column = table.cells[name].take(history.rows)
         if column.is_continuous or not 1 < len(column.levels) <= 4:
             continue
         is_derived = history.restates_behavior(column.codes)
         for place, level in enumerate(column.levels):
-            marked = (column.codes == place)[history.scored]
-            # Whole blocks in which history counts for less are a condition, and no forced trials.
-            at_level = table.cells[name].take(slice(SAMPLE_TRIALS)).mapped(level.__eq__, bool)
-            is_scattered = 5 * (changes(at_level) & at_level).sum() > at_level.sum()
-            is_forced = "forced" in code(level).replace("_", " ").split() and marked.any()
-            if is_scattered and not is_derived and MIN_TRIALS <= marked.sum() <= 0.6 * len(marked):
-                own, own_variance = _slope(predicted[marked], sides[marked])
-                rest, rest_variance = _slope(predicted[~marked], sides[~marked])
-                is_unmoved = abs(own) < 0.1 * rest + 2.5 * own_variance**0.5
-                is_forced |= is_unmoved and rest - own > 3.7 * (own_variance + rest_variance) ** 0.5
-            if is_forced:
+            marked = column.codes == place
+            if not marked[history.scored].any():
+                continue
+            is_named = "forced" in code(level).replace("_", " ").split()
+            if is_named or (not is_derived and _seem_forced(history, marked)):
                 finding = f"the trials where {name} is {level!r} seem not to be free choices"
                 # Where a blank is a free trial, the other values may name the side that was forced.
                 test = name if code(level) and "" in column.levels else f"{name}={level}"
-                raise ask(table, finding, [flag("forced", test), flag("ignore", name)])
+                gain = history.gain_from_forcing(marked)
+                # Forced trials also seem to have a memory of their own, so clear ones come first.
+                is_clear = is_named or gain > CLEAR_GAIN
+                yield Rival(np.inf if is_clear else gain, name, finding, [flag("forced", test)])
 
 
 def _check_order(table: Table, unused: Sequence[str], history: History) -> None:
@@ -110,112 +118,6 @@ def _check_order(table: Table, unused: Sequence[str], history: History) -> None:
             raise ask(table, finding, [flag("trial", name), flag("ignore", name)])
 
 
-def restarts_of(column: Column) -> Ints:
-    """A label for each stretch over which a trial number runs on."""
-    steps = np.diff(numbers_in(column), prepend=np.inf)
-    return np.cumsum(steps <= 0)
-
-
-def _learners_differ(history: History, levels: Ints) -> bool:
-    """Whether history counts for more, or a side is favored more, at some levels than at others.
-
-    Sessions differ anyway, so they are the units of the test where each level has several.
-    """
-    parts = combined(history.subjects, levels)
-    units = combined(history.sessions, levels)
-    if n_distinct(units) < 3 * n_distinct(parts):
-        units = combined(units, np.arange(len(units)) // CHUNK_TRIALS)
-    predicted, sides = history.prediction()
-    units, firsts = renumber(units[history.scored])[1], np.flatnonzero(history.scored)
-    firsts = firsts[np.unique(units, return_index=True)[1]]
-    parts, subjects = parts[firsts], history.subjects[firsts]
-    n_added, df = n_distinct(parts) - n_distinct(subjects), len(firsts) - n_distinct(parts)
-    if n_added < 1 or df < 2:
-        return False
-    misses = sides - predicted
-    slopes = np.bincount(units, predicted * misses) / (np.bincount(units, predicted**2) + 1e-9)
-    biases = np.bincount(units, misses) / np.bincount(units)
-    for values, least in ((slopes, 0.15), (biases, 0.08)):
-        total, left = (float(np.sum(centered(values, by) ** 2)) for by in (subjects, parts))
-        is_large = total - left > len(values) * least**2
-        if is_large and fdtrc(n_added, df, (total - left) / n_added / (left / df + 1e-12)) < 5e-4:
-            return True
-    return False
-
-
-def _restarting_counters(table: Table, unused: Sequence[str], history: History) -> dict[str, Ints]:
-    """The columns that count trials and start over within the known sessions, and their runs."""
-    counters = {}
-    for name in unused:
-        if is_counter(table.cells[name]):
-            runs = combined(history.sessions, restarts_of(table.cells[name].take(history.rows)))
-            if n_distinct(history.sessions) < n_distinct(runs) <= len(runs) / 10:
-                counters[name] = runs
-    return counters
-
-
-def _why_it_divides(
-    table: Table, name: str, history: History, counters: dict[str, Ints], continuous: bool
-) -> str | None:
-    """The evidence, if any, that a column which changes within sessions marks the real ones."""
-    levels = levels_at(table.cells[name], history.rows)
-    parts = combined(history.sessions, levels)
-    n_sessions, n_parts, starts = n_distinct(history.sessions), n_distinct(parts), changes(parts)
-    has_sessions = n_sessions > n_distinct(history.subjects)
-    is_block = 10 * starts.sum() <= len(parts)
-    never_returns = starts.sum() == n_parts
-    if 8 * n_parts > len(parts) or (not is_block and history.restates_behavior(levels)):
-        return None
-    gain = 0.0 if continuous and is_block else history.gain_from_splitting(levels)
-    needed = CLEAR_GAIN
-    if is_block and never_returns:
-        if changes(history.sessions).sum() > n_sessions:
-            return f"the sessions start over with each {name}"
-        for counter, runs in counters.items():
-            if (changes(runs) <= starts).all() and gain > -CLEAR_GAIN:
-                return f"{counter} starts over with each {name}"
-        # In a table with no other sessions, such stretches are likely to be those.
-        if not (has_sessions or continuous):
-            needed = SOME_GAIN
-            if date_readings(table.cells[name].take(history.rows)):
-                return f"{name} holds dates"
-    if gain > needed and not history.restates_behavior(levels):
-        return f"choices follow the history of their own {name}"
-    if never_returns and not has_sessions and _learners_differ(history, levels):
-        return f"the subject behaves differently for each {name}"
-    return None
-
-
-def _check_sessions(
-    table: Table, unused: Sequence[str], history: History, continuous: bool
-) -> None:
-    """For a column that divides the trials into sessions, interleaved tasks or subjects."""
-    n_sessions = n_distinct(history.sessions)
-    counters = {} if continuous else _restarting_counters(table, unused, history)
-    for name in unused:
-        column = table.cells[name].take(history.rows)
-        if column.is_continuous or len(column.levels) < 2 or name in counters:
-            continue
-        levels = levels_at(table.cells[name], history.rows)
-        if n_distinct(combined(history.sessions, levels)) == n_sessions:
-            is_alias = n_distinct(combined(history.subjects, levels)) == n_sessions
-            if not is_alias and _learners_differ(history, levels):
-                finding = f"the subject behaves differently for each {name}"
-                raise ask(table, finding, [flag("subject", name), flag("ignore", name)])
-        elif evidence := _why_it_divides(table, name, history, counters, continuous):
-            options = [
-                f"{flag('session', name)} (values start afresh for each)",
-                f"{flag('subject', name)} (a fit for each)",
-                flag("ignore", name),
-            ]
-            raise ask(table, evidence, options)
-    for name, runs in counters.items():
-        is_derived = history.restates_behavior(changes(runs).astype(int))
-        if not is_derived and history.gain_from_splitting(runs) > -SOME_GAIN:
-            finding = f"{name} counts up and starts over, as if with each session"
-            raise ask(table, finding, [flag("session", name), flag("ignore", name)])
-
-
 def check_columns(
     table: Table,
     unused: Sequence[str],
@@ -228,5 +130,5 @@ def check_columns(
     check_rewards(table, unused, trials, history)
     if not is_numbered:
         _check_order(table, unused, history)
-    check_forced(table, unused, history)
-    _check_sessions(table, unused, history, continuous)
+    forced = forced_trials(table, unused, history)
+    ask_about_best(table, [*forced, *divisions(table, unused, history, continuous)])
