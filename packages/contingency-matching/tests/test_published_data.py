@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import contingency_matching as cm
@@ -199,6 +200,22 @@ def test_the_optimum_is_found_in_every_mouse_session(data):
         assert (
             -1e-4 < cm.fit_learner(choices[kept], rewards[kept]).log_likelihood - grid.max() < 0.1
         )
+
+
+def test_real_sessions_and_tasks_under_unknown_names(data):
+    mouse = pd.DataFrame(dict(np.load(data / MOUSE))).rename(columns={"session": "Tag"})
+    with pytest.raises(cm.MatchingError, match="--session Tag"):
+        cm.learn_table(mouse, **MOUSE_CODES, **PLAIN)
+    casinos = pd.read_csv(data / GPT).rename(columns={"task": "casino"})
+    with pytest.raises(cm.MatchingError, match="Give --session casino"):
+        cm.learn_table(casinos, **PLAIN)
+
+
+def test_programs_with_their_own_lines_are_offered_as_conditions(data):
+    path, early = data / "jape_whole_sessions.csv", "session<=30"
+    with pytest.raises(cm.MatchingError, match="Give --condition program"):
+        cm.fit_table(path, where=early)
+    assert cm.fit_table(path, where=early, condition="program").fits[0].fit.n == 5
 
 
 def test_mouse_blocks(data, expected):

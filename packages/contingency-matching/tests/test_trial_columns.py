@@ -10,14 +10,14 @@ import contingency_matching as cm
 PLAIN = {"model": "policy compression"}
 
 
-def learner(n_sessions=8, n_trials=100, forced=0.0, beta=0.15, seed=0):
+def learner(n_sessions=8, n_trials=100, forced=0.0, beta=0.15, seed=0, first_forced=0):
     """A Q-learner on reversals, written out so that it shares nothing with the package."""
     rng, rows = np.random.default_rng(seed), []
     for session in range(n_sessions):
         values, better = [0.0, 0.0], rng.integers(2)
         for trial in range(n_trials):
             better ^= trial % 25 == 24
-            is_forced = rng.random() < forced
+            is_forced = rng.random() < forced or trial % 25 < first_forced
             second = 0.5 if is_forced else 1 / (1 + np.exp((values[0] - values[1]) / beta))
             choice = int(rng.random() < second)
             reward = int(rng.random() < (0.8 if choice == better else 0.2))
@@ -104,6 +104,75 @@ def test_learners_under_an_unknown_name_are_not_pooled():
     assert height(data, subject="Tier") == right(TRIALS)
 
 
+def two_tasks_in_turns(seed):
+    data = learner(4, beta=0.3, seed=seed)
+    data = data.assign(x=data.session % 2, session=data.session // 2)
+    return data.sort_values(["session", "trial"])
+
+
+def short_games(seed):
+    return learner(80, 5, seed=seed).rename(columns={"session": "x"})
+
+
+def runs_of_forced_trials(seed):
+    return learner(4, seed=seed, first_forced=7).rename(columns={"f": "x"})
+
+
+def free_rewards(seed):
+    data = learner(seed=seed)
+    is_free = data.reward * (np.random.default_rng(seed).random(len(data)) < 0.2)
+    return data.assign(x=is_free, reward=data.reward - is_free)
+
+
+def a_session_for_each_learner(seed):
+    parts = (learner(1, 300, beta=beta, seed=seed + n) for n, beta in enumerate([0.12, 0.2, 0.5]))
+    return pd.concat(part.assign(session=n, x="pqr"[n]) for n, part in enumerate(parts))
+
+
+def question(data):
+    try:
+        cm.learn_table(data.filter(["session", "x", "choice", "reward"]), model="forgetting")
+    except cm.MatchingError as error:
+        return str(error)
+    return ""
+
+
+@pytest.mark.parametrize(
+    ("make", "suggested"),
+    [
+        (two_tasks_in_turns, "Give --session x"),
+        (short_games, "Give --session x"),
+        (runs_of_forced_trials, "Give --forced x=1"),
+        (free_rewards, "Give --free-reward x"),
+        (a_session_for_each_learner, "Give --subject x"),
+    ],
+)
+def test_a_column_that_changes_beta_is_seldom_missed(make, suggested):
+    assert sum(suggested in question(make(seed)) for seed in range(10)) >= 9
+
+
+def test_a_label_that_fell_on_the_trials_by_chance_is_let_through():
+    labels = np.random.default_rng(1).integers(2, size=(10, 400))
+    tables = (learner(4, beta=0.3, seed=seed).assign(x=x) for seed, x in enumerate(labels))
+    assert list(map(question, tables)) == [""] * 10
+
+
+def test_tasks_are_known_by_amounts_where_every_choice_pays():
+    data = two_tasks_in_turns(0)
+    assert "Give --session x" in question(
+        data.assign(reward=20 + 30 * data.reward + data.trial % 7)
+    )
+
+
+def test_the_best_reading_is_asked_about_and_one_answer_ignores_all():
+    data = learner(8).assign(x=lambda d: d.session % 4, session=lambda d: d.session // 4)
+    data = data.sort_values(["session", "trial"])[["session", "x", "choice", "reward"]]
+    data.insert(0, "hue", data.x // 2)
+    with pytest.raises(cm.MatchingError, match=r"Give --session x.* --ignore x --ignore hue$"):
+        height(data)
+    assert height(data, ignore=["x", "hue"]) == right(data)
+
+
 def test_subjects_with_the_same_session_numbers(tmp_path):
     parts = {"a": learner(2), "b": learner(2, seed=1)}
     data = stacked("souris", parts)[["souris", "session", "choice", "reward"]]
@@ -124,7 +193,7 @@ def test_a_running_total_or_a_missing_code_is_no_amount():
 def test_a_column_that_names_the_forced_side():
     trials = learner(forced=0.4)
     data = trials[CORE].assign(lado=np.where(trials.f, trials.choice.map({0: "i", 1: "d"}), ""))
-    with pytest.raises(cm.MatchingError, match="--forced lado or"):
+    with pytest.raises(cm.MatchingError, match="Give --forced lado,"):
         height(data)
     assert height(data, forced="lado") == right(trials, forced=trials.f)
 

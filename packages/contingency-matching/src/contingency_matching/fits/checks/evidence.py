@@ -37,10 +37,12 @@ def ask(table: Table, finding: str, options: Iterable[str]) -> MatchingError:
 
 def ask_about_best(table: Table, rivals: Sequence[Rival]) -> None:
     """One true reading makes its neighbors look good too, as a task does its pay-offs."""
-    if rivals:
-        best = max(rivals, key=lambda rival: rival.gain)
-        names = dict.fromkeys(rival.name for rival in (best, *rivals))
-        raise ask(table, best.finding, [*best.options, " ".join(flag("ignore", n) for n in names)])
+    if not rivals:
+        return
+    ranked = sorted(rivals, key=lambda rival: -rival.gain)
+    options = [one for rival in ranked if rival.name == ranked[0].name for one in rival.options]
+    ignore_all = " ".join(dict.fromkeys(flag("ignore", rival.name) for rival in ranked))
+    raise ask(table, ranked[0].finding, dict.fromkeys([*options, ignore_all]))
 
 
 def centered(values: Floats, labels: Ints) -> Floats:

@@ -119,11 +119,6 @@ class History:
         unmoved = self.traces * ~marked[:, None]
         return self._height(unmoved, labels) - self._height(self.traces, labels)
 
-    def gain_from_paying(self, marked: Bools) -> float:
-        """The same, if the marked trials were rewarded."""
-        rival = replace(self, rewards=np.where(marked, self.rewards.max(), self.rewards))
-        return self._height(rival.traces, self.subjects) - self._height(self.traces, self.subjects)
-
     def reward_gain(self, ranks: Floats | None = None) -> float:
         """What earlier rewards add to earlier choices, with the trials in the order of `ranks`."""
         traces = self.traces if ranks is None else self._traces(np.lexsort((ranks, self.sessions)))

@@ -204,6 +204,14 @@ class Lines:
             return False
         return parts.may_be_subjects() if self.lacks_subject else parts.share_an_effect()
 
+    def may_name_conditions(self, levels: Ints) -> bool:
+        """Whether the levels go with different reinforcer ratios."""
+        parts = self._parts(levels)
+        if parts is None:
+            return False
+        within, total = (centered(parts.x, by).var() for by in (parts.labels, parts.groups))
+        return bool(within < (1 - CONDITION_SHARE / 2) * total)
+
     def split_by_sessions(self, levels: Ints) -> bool:
         """The same for levels that are called sessions, which need not be just alike."""
         parts = self._parts(levels)
@@ -213,9 +221,13 @@ class Lines:
         return parts.differ(MANY_SESSIONS_SHARE if are_many else MIN_SHARE_EXPLAINED)
 
 
-def _ask_about_split(table: Table, name: str, *others: str) -> MatchingError:
-    values = short_list(filter(None, table.cells[name].levels), 4)
-    options = [
+def _ask_about_split(table: Table, name: str, lines: Lines, *others: str) -> MatchingError:
+    column = table.cells[name]
+    values = short_list(filter(None, column.take(lines.points.rows).levels), 4)
+    options = []
+    if lines.may_name_conditions(labels_of(column)):
+        options.append(f"{flag('condition', name)} (a point for each)")
+    options += [
         f"{flag('subject', name)} (a fit for each, and their mean)",
         f"{flag('compare', name)} (and their differences)",
         *(
@@ -266,7 +278,7 @@ def check_splits(table: Table, names: Sequence[str], lines: Lines) -> None:
         column = table.cells[name]
         levels = labels_of(column)
         if lines.split_by(levels) or (not levels.all() and lines.split_by(_filled_down(levels))):
-            raise _ask_about_split(table, name)
+            raise _ask_about_split(table, name, lines)
         if not (lines.lacks_subject and (name == FILE or column.is_continuous)):
             continue
         for part in _label_parts(column):
@@ -284,7 +296,9 @@ def check_sessions(table: Table, names: Sequence[str], lines: Lines) -> None:
         if lines.per_trial and column.is_continuous:
             continue
         if lines.split_by_sessions(labels_of(column)):
-            raise _ask_about_split(table, name, f"{flag('session', name)} (they are sessions)")
+            raise _ask_about_split(
+                table, name, lines, f"{flag('session', name)} (they are sessions)"
+            )
 
 
 def warn_of_splits(table: Table, names: Sequence[str], lines: Lines, warnings: list[str]) -> None:

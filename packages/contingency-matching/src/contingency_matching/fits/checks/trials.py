@@ -56,8 +56,11 @@ def check_rewards(table: Table, unused: Sequence[str], trials: Trials, history: 
         column = sample.cells[name]
         if len(column.levels) != 2 or not _is_never_paid(history, marked := is_set(column)):
             continue
-        if (~paid & ~marked).any() and history.gain_from_paying(marked) > SOME_GAIN:
-            finding = f"the trials marked in {name} have no reward, yet sway choices as rewards do"
+        rival = replace(history, rewards=np.where(marked, history.rewards.max(), history.rewards))
+        gain = rival.reward_gain() - history.reward_gain()
+        is_likely = gain > SOME_GAIN or (gain > 0 and history.has_other_beta(rival))
+        if is_likely and not rival.paid.all():
+            finding = f"no trial marked in {name} has a reward, yet it may have been a free one"
             raise ask(table, finding, [flag("free-reward", name), flag("ignore", name)])
 
 
@@ -91,10 +94,9 @@ def forced_trials(table: Table, unused: Sequence[str], history: History) -> Iter
                 finding = f"the trials where {name} is {level!r} seem not to be free choices"
                 # Where a blank is a free trial, the other values may name the side that was forced.
                 test = name if code(level) and "" in column.levels else f"{name}={level}"
-                gain = history.gain_from_forcing(marked)
-                # Forced trials also seem to have a memory of their own, so clear ones come first.
-                is_clear = is_named or gain > CLEAR_GAIN
-                yield Rival(np.inf if is_clear else gain, name, finding, [flag("forced", test)])
+                # No task or session is marked on only some of the trials.
+                gain = np.inf if is_named or test == name else history.gain_from_forcing(marked)
+                yield Rival(gain, name, finding, [flag("forced", test)])
 
 
 def _check_order(table: Table, unused: Sequence[str], history: History) -> None:
