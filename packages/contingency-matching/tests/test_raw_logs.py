@@ -241,3 +241,38 @@ def test_a_medpc_file_that_went_through_a_spreadsheet(write):
     }
     text = session(arrays).replace(".000", "").replace(": ", ":\t")
     assert_sessions(cm.count_events(write(text), **LETTERS), made)
+
+
+def test_a_file_that_was_cut_short(write):
+    made = events()
+    text = session({"K": coded(made)["K"][:-3]}).partition("\n\\")[0]
+    assert_sessions(cm.count_events(write(text), **CODED), made)
+    for n_lost in range(1, 13):
+        with pytest.raises(cm.MatchingError, match="cut short"):
+            cm.count_events(write(text[: text.rindex("\n", 0, -100) - n_lost]), **CODED)
+
+
+def test_starts_that_no_one_form_of_date_fits(write):
+    text = "".join(session(coded(events()), date=date) for date in ("12/30/23", "31/12/23"))
+    with pytest.raises(cm.MatchingError, match=r"no one form of date.*31/12/23"):
+        cm.count_events(write(text), **CODED)
+
+
+def test_a_clock_that_starts_over_with_each_trial_or_is_sorted_as_text():
+    kinds = (["L"] * 5 + ["R"] * 4 + ["pay R"] + ["R"] * 3 + ["L"] * 7 + ["pay L"]) * 20
+    frame = pd.DataFrame({"t_s": [0.4 + 1.7 * n for n in (*range(10), *range(11))] * 20})
+    frame["was"] = kinds
+    with pytest.raises(cm.MatchingError, match=r"starts over 39 times.*--ignore t_s"):
+        cm.count_events(frame, **NAMED)
+    (counted,) = cm.count_events(frame, ignore="t_s", **NAMED).sessions
+    assert (counted.responses, counted.changeovers) == ({"red": 240, "green": 140}, 40)
+    frame["t_s"] = [round(0.4 + 2.3 * n, 1) for n in range(len(frame))]
+    with pytest.raises(cm.MatchingError, match="sorted as text"):
+        cm.count_events(frame.sort_values("t_s", key=lambda own: own.astype(str)), **NAMED)
+
+
+def test_fit_takes_an_event_tables_sessions_under_any_name():
+    days = [events(share, seed) for seed, share in enumerate((0.2, 0.5, 0.8))]
+    one_clock = [(tick + 60_000 * n, kind) for n, day in enumerate(days) for tick, kind in day]
+    frame = event_frame(one_clock).assign(Tag=[n for n, day in enumerate(days) for _ in day])
+    assert cm.fit_table(frame, session="Tag", **NAMED).fits[0].fit.n == 3

@@ -202,7 +202,7 @@ def fit_table(
     grouped_by = [*as_list(by), *as_list(compare or ())]
     is_medpc = holds_medpc(data)
     if response or reinforcer or array or time_unit or event or event_time or is_medpc:
-        blocks = [*as_list(condition), *as_list(sum_by), *grouped_by]
+        blocks = [*as_list(condition), *as_list(sum_by), *as_list(session), *grouped_by]
         counted = count_events(
             data,
             response=response,

@@ -22,7 +22,7 @@ from ..tables.selection import (
 )
 from ..tables.table import FILE, Table, caseless, flag, fold
 from .clock import Clock, find_clock, split_sessions, written_starts
-from .mixtures import refuse_interleaved, refuse_offsets, refuse_successive
+from .mixtures import refuse_fragments, refuse_interleaved, refuse_offsets, refuse_successive
 from .session import BOTH_FLAGS, EventCodes, Occurrences, SessionCounts, Tally, tally
 
 PAUSE_S = 3600
@@ -208,7 +208,8 @@ def count_table(
     codes.check_distinct({text: code(text) for text in codes.all})
     places = {code(text): at for at, text in enumerate(codes.all)}
     events = column.mapped(lambda cell: places.get(code(cell), -1), int)
-    if clock := find_clock(table, event, layout.event_time, layout.time_unit_s):
+    timed = without_columns(table, layout.ignore)
+    if clock := find_clock(timed, event, layout.event_time, layout.time_unit_s):
         used.append(clock.name)
         if (untimed := np.isnan(clock.times) & (events >= 0)).any():
             raise MatchingError(f"{table.place(untimed.argmax())}: the event has no time")
@@ -224,7 +225,8 @@ def count_table(
     paid = np.isin(events, [codes.all.index(c) for own in codes.reinforcers.values() for c in own])
     refuse_interleaved(table, unasked, events, groups, paid)
     parts = _parts(groups, label_rows(table, by), clock, events)
-    if not by and len(parts) > n_distinct(groups):
+    if clock and not by and len(parts) > n_distinct(groups):
+        refuse_fragments(table, clock.name, parts, groups, paid)
         notes.append("A session ends where the clock starts over or skips a night")
     constant = _constant_columns(table, others, parts)
     if summed := [name for name in others if name not in constant]:

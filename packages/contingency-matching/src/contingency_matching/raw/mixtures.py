@@ -8,7 +8,7 @@ from ..arrays import Bools, Ints
 from ..errors import MatchingError
 from ..tables.cells import labels_of, numbers_in
 from ..tables.column import changes
-from ..tables.selection import combined
+from ..tables.selection import combined, n_distinct
 from ..tables.table import Table, flag
 
 
@@ -26,6 +26,19 @@ def refuse_offsets(table: Table, names: Sequence[str], events: Ints) -> None:
                 "each event had one row for its onset and one for its offset. Keep only the rows "
                 f"of onsets, or count both with {flag('ignore', name)}"
             )
+
+
+def refuse_fragments(
+    table: Table, clock: str, parts: list[Ints], groups: Ints, paid: Bools
+) -> None:
+    """A clock that starts over after a reinforcer or two times no sessions."""
+    is_many = len(parts) >= 5 * n_distinct(groups)
+    if is_many and np.median([paid[rows].sum() for rows in parts]) <= 2:
+        raise MatchingError(
+            f"{table.source}: {clock} starts over {len(parts) - 1} times, as if it timed each "
+            "trial or were sorted as text. Sort the rows by time, name the session's clock with "
+            f"{flag('event-time', 'COL')}, or keep their order with {flag('ignore', clock)}"
+        )
 
 
 def _mixture_error(table: Table, names: Sequence[str]) -> MatchingError:

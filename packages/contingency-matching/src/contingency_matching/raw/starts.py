@@ -9,6 +9,7 @@ import numpy as np
 
 from ..arrays import Floats
 from ..errors import MatchingError
+from ..result import short_list
 from ..tables.column import Column
 from ..tables.dates import as_iso, date_choices, date_readings
 from .session import SessionCounts
@@ -28,9 +29,15 @@ def in_date_order(
     if not any(one.start for one in sessions):
         return sessions
     readings = date_readings(Column(one.start for one in sessions), date_order)
-    if not readings or not all(one.start for one in sessions):
-        warnings.append("not every start can be read, so sessions are in the order of the files")
+    if not all(one.start for one in sessions):
+        warnings.append("not every session has a start, so they are in the order of the files")
         return sessions
+    if not readings:
+        starts = short_list(dict.fromkeys(str(one.start) for one in sessions), 5)
+        raise MatchingError(
+            f"no one form of date fits every start ({starts}), so the order of the sessions is "
+            "unknown; write the dates alike, or count each set of files apart"
+        )
     confirmed = {order: days for order, days in readings.items() if _is_in_a_name(days, sessions)}
     readings = confirmed or readings
     first, *others = (np.argsort(days, kind="stable").tolist() for days in readings.values())

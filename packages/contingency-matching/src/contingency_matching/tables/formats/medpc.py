@@ -12,6 +12,7 @@ from .source import Source
 
 START = re.compile(rb"Start Date:[ \t]*[\d/.-]+\s+End Date:", re.IGNORECASE)
 VARIABLE = re.compile(rb"\n([A-Za-z]):")
+ARRAY_LINE = re.compile(rb" *\d[ \d.,:-]*")
 # MED-PC saves an array only as far as this value.
 SEAL = b"-987.987"
 CODE_DIGITS = 6
@@ -75,6 +76,15 @@ class Record:
     variables: dict[str, bytes]
 
 
+def _is_cut_short(data: bytes) -> bool:
+    """MED-PC ends every line, and gives every value the same number of decimals."""
+    tail = data[-200:]
+    decimals = max(map(len, re.findall(rb"[.,](\d+)", tail)), default=0)
+    if not decimals or not ARRAY_LINE.fullmatch(tail.rpartition(b"\n")[2]):
+        return False
+    return not re.search(rb"[.,]\d{%d}\Z" % decimals, tail)
+
+
 def read_records(source: Source) -> Iterator[Record]:
     """The file's sessions, in the file's order."""
     data = source.utf8[0]
@@ -83,6 +93,8 @@ def read_records(source: Source) -> Iterator[Record]:
     opening = START.search(data)
     if not opening:
         raise MatchingError(f"{source.name} is not a MED-PC file")
+    if _is_cut_short(data):
+        raise MatchingError(f"{source.name} ends in the middle of a line, as if it were cut short")
     for session in data.split(opening[0][: len("Start Date:")])[1:]:
         head, *named = VARIABLE.split(session)
         lines = (line.partition(":") for line in f"start date:{head.decode()}".splitlines())
