@@ -56,6 +56,7 @@ from .learners.rules import update_value as update_value
 from .learners.simulate import Sessions as Sessions
 from .learners.simulate import simulate_model as simulate_model
 from .learners.simulate import simulate_sessions as simulate_sessions
+from .output.files import fonts_for as fonts_for
 from .output.learning import plot_choices as plot_choices
 from .output.learning import plot_lags as plot_lags
 from .output.plot import plot_matching as plot_matching

@@ -9,7 +9,6 @@ import shutil
 import string
 import tempfile
 import warnings
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -18,7 +17,8 @@ import matplotlib
 import matplotlib.figure
 import matplotlib.text
 from matplotlib import font_manager
-from matplotlib.ft2font import FT2Font
+
+from contingency_matching import fonts_for
 
 from ..analysis.summary import Figure
 from ..errors import LlmWarning, printable
@@ -46,8 +46,8 @@ def rendered(canvas: matplotlib.figure.Figure, with_pdf: bool) -> dict[str, byte
         if "$" in text.get_text():
             text.set_parse_math(False)
     characters = {character for text in texts for character in text.get_text()}
-    fonts = {character: _font_with(character) for character in characters - set(_USUAL_CHARACTERS)}
-    added = sorted({font for font in fonts.values() if font} - {_default_font().family_name})
+    fonts = {character: fonts_for(character) for character in characters - set(_USUAL_CHARACTERS)}
+    added = sorted({font for own in fonts.values() for font in own or ()})
     if added:
         for text in texts:
             text.set_fontfamily([*text.get_fontfamily(), *added])
@@ -86,10 +86,6 @@ def _saved(canvas: matplotlib.figure.Figure, kind: str, metadata: dict[str, None
     return file.getvalue()
 
 
-def _default_font() -> FT2Font:
-    return font_manager.get_font(font_manager.findfont(font_manager.FontProperties()))
-
-
 def _use_small_font(canvas: matplotlib.figure.Figure) -> None:
     """Each PDF takes its letters out of the whole font, which takes longer than drawing it."""
     texts = [text for text in canvas.findobj(matplotlib.text.Text) if text.get_text()]
@@ -117,25 +113,3 @@ def _small_font(whole: str) -> str:
         subsetter.subset(font)
         font.save(path)
     return path
-
-
-@cache
-def _font_with(character: str) -> str | None:
-    """The default font if it has the character, or else the plainest installed one that does."""
-    default = _default_font()
-    if default.get_char_index(ord(character)):
-        return default.family_name
-    for path in _installed_fonts():
-        with suppress(OSError, RuntimeError):  # A bitmap font, or a damaged one.
-            font = font_manager.get_font(path)
-            if font.get_char_index(ord(character)):
-                font_manager.fontManager.addfont(path)
-                return font.family_name
-    return None
-
-
-@cache
-def _installed_fonts() -> list[str]:
-    # Not matplotlib's own list, which lacks the fonts that were installed after its first use.
-    paths = sorted(font_manager.findSystemFonts())
-    return sorted(paths, key=lambda path: ("sans" not in path.lower(), "bold" in path.lower()))

@@ -41,27 +41,42 @@ def grid_of(n_panels: int) -> tuple[int, int]:
 
 
 @functools.cache
-def _font_with(character: str) -> str | None:
-    """The first installed font that has a character which the default font lacks."""
+def _installed_fonts() -> list[str]:
+    from matplotlib import font_manager
+
+    # Not matplotlib's own list, which lacks the fonts that were installed after its first use.
+    paths = sorted(font_manager.findSystemFonts())
+    return sorted(paths, key=lambda path: ("sans" not in path.lower(), "bold" in path.lower()))
+
+
+@functools.cache
+def fonts_for(character: str) -> tuple[str, ...] | None:
+    """Find a font for a character in a figure's label.
+
+    Args:
+        character: One character.
+
+    Returns:
+        The families to add to the label's own: none if Matplotlib's default font has the
+        character, or else the plainest installed one that does. None if no font has it.
+    """
     from matplotlib import font_manager
 
     default = font_manager.findfont(font_manager.FontProperties())
     if font_manager.get_font(default).get_char_index(ord(character)):
-        return None
-    # Not matplotlib's own list, which lacks the fonts that were installed after its first use.
-    for path in sorted(
-        font_manager.findSystemFonts(), key=lambda p: ("Sans" not in p, "Bold" in p, p)
-    ):
+        return ()
+    for path in _installed_fonts():
         with contextlib.suppress(OSError, RuntimeError):  # A bitmap font, or a damaged one.
             if (font := font_manager.get_font(path)).get_char_index(ord(character)):
                 font_manager.fontManager.addfont(path)
-                return font.family_name
+                return (font.family_name,)
     return None
 
 
 def keep_as_text(label: Text) -> None:
     """A user's words hold no mathematics, and may need a font for their script."""
-    fonts = set(filter(None, map(_font_with, label.get_text().replace("\n", ""))))
+    characters = set(label.get_text()) - {"\n"}
+    fonts = {font for character in characters for font in fonts_for(character) or ()}
     label.set(parse_math=False, fontfamily=[*label.get_fontfamily(), *sorted(fonts)])
 
 
