@@ -33,9 +33,9 @@ def in_date_order(
         warnings.append("not every session has a start, so they are in the order of the files")
         return sessions
     if not readings:
-        starts = short_list(dict.fromkeys(str(one.start) for one in sessions), 5)
+        written = short_list(dict.fromkeys(str(one.start) for one in sessions), 5)
         raise MatchingError(
-            f"no one form of date fits every start ({starts}), so the order of the sessions is "
+            f"no one form of date fits every start ({written}), so the order of the sessions is "
             "unknown; write the dates alike, or count each set of files apart"
         )
     confirmed = {order: days for order, days in readings.items() if _is_in_a_name(days, sessions)}
