@@ -50,6 +50,7 @@ def table(rng, column, role=None, session_trials=SESSION_TRIALS):
         "forced": {"sharpness": 1 - x},
         "free_reward": {"is_free": x},
         "subject": {"sharpness": np.geomspace(1.2, 0.5, x.max() + 1)[x]},
+        "condition": {"sharpness": np.where(x, 0.4, 1)},
         "position": {"lean": 1.2 * (2 * x - 1)},
     }
     memories = session * len(trial) + x if role == "session" else session
@@ -67,6 +68,17 @@ def with_worked_out_columns(rng):
         score=data.groupby("session").reward.cumsum(),
         rt=rng.gamma(3, size=len(data)),
     )
+
+
+def with_visits(rng, effect):
+    """Twelve named subjects, each with two visits that differ by chance, and `effect` times."""
+    visits = []
+    for name in range(12):
+        x = rng.permutation(2).repeat(100)
+        sharpness = (rng.lognormal(0, 0.25, 2) * [1, effect])[x]
+        session = np.arange(200) // 100
+        visits.append(play(rng, session, sharpness).assign(subject=name, session=session, x=x))
+    return pd.concat(visits).drop(columns="better")
 
 
 def with_time_outs(rng):

@@ -1,6 +1,6 @@
 """How often a table is questioned needlessly, and how wrong the answer is when it should have been.
 
-It takes about ten minutes. Arguments are words that pick the kinds of table.
+It takes about twenty minutes. Arguments are words that pick the kinds of table.
 """
 
 import sys
@@ -43,10 +43,11 @@ def fit(data, **options):
 
 
 def learn(data, **options):
-    """The beta of `forgetting` and its interval. Of several fits, the median beta."""
-    fits = cm.learn_table(data, model="forgetting", **options).fits
-    fits = [one.fit_of("forgetting") for one in fits]
-    return np.median([one.parameters["beta"] for one in fits]), fits[0].intervals["beta"]
+    """The beta of `forgetting` and its interval. Several fits give a median, and no interval."""
+    result = cm.learn_table(data, model="forgetting", **options)
+    fits = [one.fit_of("forgetting") for one in result.fits]
+    betas = [one.parameters["beta"] for one in fits]
+    return np.median(betas), fits[0].intervals["beta"] if len(fits) == 1 else None
 
 
 def answer(function, data):
@@ -70,7 +71,7 @@ def misses(function, make, rng):
         is_off = (
             not wanted / 1.15 <= value <= 1.15 * wanted if is_beta else abs(value - wanted) > 0.05
         )
-        is_outside = is_off and bool(interval) and not interval[0] <= wanted <= interval[1]
+        is_outside = is_off and not (interval and interval[0] <= wanted <= interval[1])
     return {"stops": not given, "off": is_off, "off, and outside its interval": is_outside}
 
 
@@ -136,6 +137,7 @@ HARMLESS = [
     ("four like sessions of trials", counted, lambda rng: block_trials(rng, [1] * 4, [0] * 4)),
     ("columns worked out from the choices", learn, trials.with_worked_out_columns),
     ("a mark on some trials with no reward", learn, trials.with_time_outs),
+    ("two visits of twelve subjects", learn, partial(trials.with_visits, effect=1)),
     ("a label in turns", learn, labeled(in_turn(1, 2))),
     ("one of two labels", learn, labeled(one_of(2))),
     ("one of four labels", learn, labeled(one_of(4))),
@@ -205,6 +207,21 @@ HARMFUL = [
     ("games of 5 trials", learn, with_role("session", in_turn(5))),
     ("games of 20 trials", learn, with_role("session", in_turn(20))),
     ("unnamed sessions of 100", learn, with_role("session", in_turn(100), session_trials=None)),
+    (
+        "a laser on 30% of the trials",
+        learn,
+        needing(labeled(at_random(0.3), "condition"), where="x=0"),
+    ),
+    (
+        "a drug in half of each session",
+        learn,
+        needing(labeled(in_turn(100, 2), "condition"), where="x=0"),
+    ),
+    (
+        "a drug in one of two visits",
+        learn,
+        needing(partial(trials.with_visits, effect=0.5), where="x=0"),
+    ),
     ("two unnamed learners", learn, with_role("subject", in_parts(2), session_trials=50)),
     ("four unnamed learners", learn, with_role("subject", in_parts(4), session_trials=50)),
 ]

@@ -234,3 +234,13 @@ def test_a_column_that_only_labels_a_term():
     two_birds = pd.concat([data, data.assign(B1=3 * data.B1, deel=data.deel + 10)])
     with pytest.raises(cm.MatchingError, match="--subject deel"):
         cm.fit_table(two_birds, term=term)
+
+
+def test_a_column_that_says_which_side_was_preferred_is_harmless():
+    rng = np.random.default_rng(3)
+    x = np.repeat([-0.6, -0.2, 0, 0.2, 0.6], 12)
+    y = 0.8 * x + rng.normal(0, 0.2, len(x))
+    data = {"B1": (900 * 10**y).round(), "B2": [900] * 60, "R1": (60 * 10**x).round()}
+    data |= {"R2": [60] * 60, "bird": ["P1"] * 60, "favorito": np.where(y > 0, "izq", "der")}
+    wanted = np.polyfit(np.log10(data["R1"] / 60), np.log10(data["B1"] / 900), 1)[0]
+    assert cm.fit_table(data).fits[0].fit.sensitivity == pytest.approx(wanted)

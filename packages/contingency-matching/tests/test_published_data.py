@@ -206,6 +206,9 @@ def test_real_sessions_and_tasks_under_unknown_names(data):
     mouse = pd.DataFrame(dict(np.load(data / MOUSE))).rename(columns={"session": "Tag"})
     with pytest.raises(cm.MatchingError, match="--session Tag"):
         cm.learn_table(mouse, **MOUSE_CODES, **PLAIN)
+    # Its sessions do differ, but that makes no subjects of their files.
+    filed = mouse.assign(session=mouse.Tag, mouse="m", Tag=mouse.Tag.map("{}.mat".format))
+    assert len(cm.learn_table(filed, **MOUSE_CODES, **PLAIN).fits) == 1
     casinos = pd.read_csv(data / GPT).rename(columns={"task": "casino"})
     with pytest.raises(cm.MatchingError, match="Give --session casino"):
         cm.learn_table(casinos, **PLAIN)

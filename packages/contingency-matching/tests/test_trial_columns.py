@@ -80,6 +80,13 @@ def test_columns_worked_out_from_the_choices_are_harmless():
             "--trial nr",
             {"trial": "nr"},
         ),
+        (
+            TRIALS[CORE]
+            .rename(columns={"trial": "nr", "session": "Tag"})
+            .sample(frac=1, random_state=0),
+            "--trial nr --session Tag",
+            {"trial": "nr", "session": "Tag"},
+        ),
         (TRIALS[CORE].rename(columns={"trial": "nr"})[::-1], "--trial nr", {"trial": "nr"}),
         (
             TRIALS.assign(session=TRIALS.session // 2, imagen=TRIALS.session % 2).sort_values(
@@ -129,9 +136,45 @@ def a_session_for_each_learner(seed):
     return pd.concat(part.assign(session=n, x="pqr"[n]) for n, part in enumerate(parts))
 
 
+def crossover(seed):
+    """Each of eight subjects has one session on the drug, and one without."""
+    parts = []
+    for subject, session in np.ndindex(8, 2):
+        drug = (subject + session) % 2
+        own = learner(1, beta=0.15 + 0.25 * drug, seed=[seed, subject, session])
+        parts.append(own.assign(subject=subject, session=session, x=drug))
+    return pd.concat(parts)
+
+
+def laser(seed):
+    """On the marked trials, most choices are a coin's."""
+    data = learner(forced=0.25, seed=seed)
+    return data.assign(x=data.f | (np.random.default_rng(seed + 99).random(len(data)) < 0.25))
+
+
+def infusion_half_way(seed):
+    before, after = (learner(4, beta=beta, seed=seed) for beta in (0.12, 0.5))
+    return pd.concat([before.assign(x=0), after.assign(x=1)]).sort_values("session", kind="stable")
+
+
+def stimuli_that_change_sides(seed):
+    data = learner(4, seed=seed)
+    swapped = np.random.default_rng(seed + 99).integers(2, size=len(data))
+    return data.assign(x=data.choice, choice=data.choice ^ swapped)
+
+
+def amounts_beside_a_flag(seed):
+    """A drop that the subject hardly notices is flagged as a reward too."""
+    data = learner(4, seed=seed)
+    drops = np.random.default_rng(seed + 99).random(len(data)) < 0.5
+    return data.assign(x=np.where(data.reward, 8, drops), reward=data.reward | drops)
+
+
 def question(data):
     try:
-        cm.learn_table(data.filter(["session", "x", "choice", "reward"]), model="forgetting")
+        cm.learn_table(
+            data.filter(["subject", "session", "x", "choice", "reward"]), model="forgetting"
+        )
     except cm.MatchingError as error:
         return str(error)
     return ""
@@ -145,6 +188,11 @@ def question(data):
         (runs_of_forced_trials, "Give --forced x=1"),
         (free_rewards, "Give --free-reward x"),
         (a_session_for_each_learner, "Give --subject x"),
+        (crossover, "Give --by x"),
+        (laser, "--where x="),
+        (infusion_half_way, "--subject x"),
+        (stimuli_that_change_sides, "Give --choice x"),
+        (amounts_beside_a_flag, "Give --reward x --amounts"),
     ],
 )
 def test_a_column_that_changes_beta_is_seldom_missed(make, suggested):
@@ -155,6 +203,27 @@ def test_a_label_that_fell_on_the_trials_by_chance_is_let_through():
     labels = np.random.default_rng(1).integers(2, size=(10, 400))
     tables = (learner(4, beta=0.3, seed=seed).assign(x=x) for seed, x in enumerate(labels))
     assert list(map(question, tables)) == [""] * 10
+
+
+def test_the_end_of_a_long_table_is_checked_too():
+    first, second = learner(30, 700), learner(10, 700, beta=0.4, seed=1)
+    data = pd.concat([first.assign(x="Ka"), second.assign(x="Lu", session=second.session + 30)])
+    assert "Give --subject x" in question(data)
+    marks = np.where(np.arange(len(data)) == 27_500, "Forced", "not forced")
+    assert "Give --forced x=Forced or" in question(data.assign(x=marks))
+
+
+def test_what_comes_of_a_choice_is_no_condition():
+    rng, right = np.random.default_rng(0), TRIALS.choice.eq(TRIALS.better)
+    state = TRIALS.choice ^ (rng.random(len(TRIALS)) < 0.2)
+    streak = right.groupby((~right).cumsum()).cumsum()
+    assert question(TRIALS.assign(x=state)) == question(TRIALS.assign(x=streak)) == ""
+
+
+def test_no_session_is_offered_where_memory_is_continuous():
+    data = two_tasks_in_turns(0)[["session", "x", "choice", "reward"]]
+    with pytest.raises(cm.MatchingError, match=r"Give --subject x(?!.*--session)"):
+        height(data, continuous=True)
 
 
 def test_tasks_are_known_by_amounts_where_every_choice_pays():

@@ -25,6 +25,7 @@ from ..tables.order import RunningOrder
 from ..tables.remarks import without_footer, without_notes
 from ..tables.selection import Names, as_list, combined, found_in, prefix, split
 from ..tables.table import FILE, Table, flag
+from .checks.divisions import Known
 from .checks.history import History
 from .checks.order import check_headings
 from .checks.trials import check_columns
@@ -245,7 +246,9 @@ def learn_table(
         ordered.append(rows)
     history = History.of(trials, np.concatenate(ordered), grouping.labels, sessions)
     if unused and history:
-        check_columns(table, unused, trials, history, order.trial is not None, continuous)
+        has_subject = bool(subjects or history.subjects.any())
+        known = Known(has_subject, order.trial is not None, continuous)
+        check_columns(table, unused, trials, history, known)
     n_files = len(table.cells[FILE].levels) if FILE in restarts and FILE not in asked else 0
     if n_files > 1 and not (grouping.columns or pool):
         warnings.append(

@@ -15,8 +15,9 @@ from ..design import Design
 from ..points import Points
 from . import counts, order, splits
 from . import trials as trial_checks
-from .evidence import ask_about_best
+from .evidence import ask_about_best, log_ratios
 from .history import History
+from .rewards import check_rewards
 
 # Conditions that change more often than this, in trials, are interleaved and not in blocks.
 MIN_BLOCK_TRIALS = 4
@@ -31,7 +32,8 @@ def _check_trials(design: Design, everyone: Points, unused: Sequence[str]) -> No
         and trials
         and (history := History.of(trials, everyone.rows, subjects, design.conditions))
     ):
-        trial_checks.check_rewards(table, unused, trials, history)
+        trial_checks.check_named_forced(table, unused, trials, everyone.rows)
+        check_rewards(table, unused, trials, history)
         ask_about_best(table, list(trial_checks.forced_trials(table, unused, history)))
 
 
@@ -43,6 +45,18 @@ def _restates_terms(design: Design, name: str, rows: Ints) -> bool:
     settings = np.unique(values, axis=0, return_inverse=True)[1].ravel()
     levels = label_rows(design.table, [name])[rows]
     return n_distinct(levels) == n_distinct(settings) == n_distinct(combined(levels, settings))
+
+
+def _restates_preference(design: Design, name: str, rows: Ints) -> bool:
+    """Whether a column only says which side a named subject preferred."""
+    column = design.table.cells[name]
+    if design.seen.trials or not design.grouping.subjects or len(column.levels) > 3:
+        return False
+    x, y = np.nan_to_num(log_ratios(design.seen.measures[0].terms[rows]))
+    levels, sides = column.codes[rows][y != 0], (y[y != 0] > 0).astype(int)
+    is_alike = n_distinct(levels) == n_distinct(sides) == n_distinct(combined(sides, levels)) == 2
+    # A treatment that reverses the bias would do so at every reinforcer ratio.
+    return bool(is_alike and np.sum(x * y > 0) > 3 * np.sum(x * y < 0))
 
 
 def _settled(design: Design, points: Points, names: Sequence[str]) -> Points:
@@ -72,6 +86,7 @@ def audit(
     spare = [pair for pair in seen.spare if set(pair) <= set(unused)]
     single = [name for name in unused if not any(name in pair for pair in spare)]
     single = [name for name in single if not _restates_terms(design, name, everyone.rows)]
+    single = [name for name in single if not _restates_preference(design, name, everyone.rows)]
     order.check_headings(table, unused)
     if not len(everyone.rows):
         return

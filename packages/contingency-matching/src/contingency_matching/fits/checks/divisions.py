@@ -1,6 +1,7 @@
-"""Whether an unused column divides the trials into sessions, interleaved tasks or subjects."""
+"""Whether an unused column divides the trials into sessions, tasks, subjects or conditions."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,12 +11,28 @@ from ...tables.column import Column, changes, renumber
 from ...tables.dates import date_readings
 from ...tables.selection import combined, is_counter, n_distinct
 from ...tables.table import Table, flag
+from .differences import Differences
 from .evidence import ALPHA, Rival
 from .history import CLEAR_GAIN, SLIGHT_GAIN, SOME_GAIN, History
 
 # Shorter stretches leave nothing to learn from.
 MIN_SESSION_TRIALS = 3
-SUBJECTS_ALPHA = 0.05
+# A treatment has few levels. More of them, one for each session, only name the sessions.
+MAX_CONDITIONS = 6
+# A subject has more trials than this, as a rule.
+SUBJECT_TRIALS = 80
+SUBJECTS_ALPHA, STRICT_ALPHA = 0.05, 5e-4
+# The least effects on beta and on the bias that count. Within a session some are always to be
+# found, since no model is exact, and many subjects must differ by more than one's sessions do.
+BETWEEN_SESSIONS, WITHIN_SESSIONS, BETWEEN_SUBJECTS = (0.1, 0.2), (0.2, 0.6), (0.3, 0.6)
+
+
+class Known(NamedTuple):
+    """Whether a column names the subject, one orders the trials, and memory spans sessions."""
+
+    has_subject: bool
+    is_numbered: bool
+    continuous: bool
 
 
 def levels_at(column: Column, rows: Ints) -> Ints:
@@ -28,10 +45,15 @@ def restarts_of(column: Column) -> Ints:
     return np.cumsum(steps <= 0)
 
 
-def _behaves_differently(history: History, levels: Ints) -> bool:
-    """Where no column names the subject, levels that are listed one after another may do so."""
-    may_be_subjects = not history.subjects.any() and changes(levels).sum() == n_distinct(levels)
-    return history.learners_differ(levels, SUBJECTS_ALPHA if may_be_subjects else ALPHA)
+def _is_tally(column: Column) -> bool:
+    """Whether it counts up and drops back at uneven moments, as a streak does."""
+    numbers = numbers_in(column)
+    if not np.isfinite(numbers).all():
+        return False
+    steps = np.diff(numbers)
+    is_orderly = (steps == 0) | (steps == 1) | (numbers[1:] <= numbers.min() + 1)
+    is_brisk = 10 * column.n_runs > len(column)
+    return is_brisk and is_orderly.mean() > 0.97 and len(set(numbers[:-1][steps < 0])) > 3
 
 
 def _restarting_counters(table: Table, unused: Sequence[str], history: History) -> dict[str, Ints]:
@@ -45,71 +67,116 @@ def _restarting_counters(table: Table, unused: Sequence[str], history: History) 
     return counters
 
 
-def _why_it_divides(
-    table: Table, name: str, history: History, counters: dict[str, Ints], continuous: bool
-) -> str | None:
+def _afresh(name: str) -> str:
+    return f"{flag('session', name)} (values start afresh for each)"
+
+
+def _apart(name: str, known: Known) -> str:
+    return f"{flag('by' if known.has_subject else 'subject', name)} (a fit for each)"
+
+
+def _own_memory(
+    column: Column, name: str, history: History, counters: dict[str, Ints], known: Known
+) -> Rival | None:
     """The evidence, if any, that a column which changes within sessions marks the real ones."""
-    column = table.cells[name].take(history.rows)
-    levels = levels_at(table.cells[name], history.rows)
-    parts = combined(history.sessions, levels)
-    n_sessions, starts = n_distinct(history.sessions), changes(parts)
-    has_sessions = n_sessions > n_distinct(history.subjects)
-    never_returns = starts.sum() == n_distinct(parts)
-    is_block = 10 * starts.sum() <= len(parts)
+    levels = renumber(labels_of(column))[1]
+    rival = history.split(levels)
+    n_sessions, n_parts = n_distinct(history.sessions), n_distinct(rival.sessions)
+    starts = changes(rival.sessions)
+    never_returns, is_block = starts.sum() == n_parts, 10 * starts.sum() <= len(starts)
     is_derived = history.restates_behavior(levels)
-    if MIN_SESSION_TRIALS * n_distinct(parts) > len(parts) or (is_derived and not is_block):
+    if not n_sessions < n_parts <= len(starts) / MIN_SESSION_TRIALS or (
+        is_derived and not is_block
+    ):
         return None
-    is_overruled = continuous and (is_block or never_returns)
+    options = [_afresh(name), _apart(name, known)]
+    if never_returns and not known.has_subject and len(starts) > SUBJECT_TRIALS * n_parts:
+        options.reverse()  # Sessions that are fitted apart show, but pooled subjects do not.
+    is_overruled = known.continuous and (is_block or never_returns)
     gain = -np.inf if is_overruled else history.gain_from_splitting(levels)
-    needed = CLEAR_GAIN
+    follows = Rival(gain, name, f"choices follow the history of their own {name}", options)
     if is_block and never_returns:
+        evident = follows._replace(is_evident=True)
         if changes(history.sessions).sum() > n_sessions:
-            return f"the sessions start over with each {name}"
+            return evident._replace(finding=f"the sessions start over with each {name}")
         for counter, runs in counters.items():
             if (changes(runs) <= starts).all() and gain > -CLEAR_GAIN:
-                return f"{counter} starts over with each {name}"
+                return evident._replace(finding=f"{counter} starts over with each {name}")
         # In a table with no other sessions, such stretches are likely to be those.
-        if not (has_sessions or continuous):
-            needed = SOME_GAIN
+        if n_sessions == n_distinct(history.subjects) and not known.continuous:
             if date_readings(column):
-                return f"{name} holds dates"
-    if gain > needed and not is_derived:
-        return f"choices follow the history of their own {name}"
+                return follows._replace(finding=f"{name} holds dates")
+            if gain > SOME_GAIN and not is_derived:
+                return follows
     # A few restarts can leave little trace in the choices, and still move beta.
-    doubt = -SLIGHT_GAIN if never_returns else 0
-    if gain > doubt and not is_derived and history.has_other_beta(history.split(levels)):
-        return f"the values may start afresh for each {name}, and that gives another beta"
-    if never_returns and not has_sessions and _behaves_differently(history, levels):
-        return f"the subject behaves differently for each {name}"
-    return None
+    if is_derived or not history.is_rivaled(rival, gain, -SLIGHT_GAIN if never_returns else 0):
+        return None
+    doubt = f"the values may start afresh for each {name}, and that gives another beta"
+    return follows if gain > CLEAR_GAIN else follows._replace(finding=doubt)
+
+
+def _own_learner(column: Column, name: str, differences: Differences, known: Known) -> Rival | None:
+    """The evidence, if any, that a column's levels are different subjects or conditions."""
+    history, levels = differences.history, renumber(labels_of(column))[1]
+    sessions, parts = history.sessions, history.split(levels).sessions
+    is_few = n_distinct(levels) <= MAX_CONDITIONS
+    is_within = n_distinct(parts) > n_distinct(sessions)
+    may_be_subjects = not known.has_subject and changes(levels).sum() == n_distinct(levels)
+    options = [_apart(name, known)]
+    least_beta, least_bias = BETWEEN_SESSIONS
+    if not is_within:
+        is_alias = n_distinct(combined(history.subjects, levels)) == n_distinct(sessions)
+        if is_alias and not is_few:
+            if known.has_subject:
+                return None
+            least_beta, least_bias = BETWEEN_SUBJECTS
+    elif sessions.any() or not may_be_subjects or 10 * n_distinct(parts) > len(parts):
+        if not is_few or history.restates_behavior(levels):
+            return None
+        least_beta, least_bias = WITHIN_SESSIONS
+        least_bias = np.inf if differences.follow_choice(levels) else least_bias
+        may_be_subjects = False
+        if changes(parts).sum() > n_distinct(parts):
+            usual = column.levels[np.bincount(column.codes).argmax()]
+            options = [f"{flag('where', f'{name}={usual}')} (to fit one value at a time)"]
+    beta, bias = differences.in_beta(levels), differences.in_bias(levels)
+    alpha = SUBJECTS_ALPHA if may_be_subjects else ALPHA
+    has_beta = beta.size > least_beta and beta.p_value < alpha
+    if not (has_beta or (bias.size > least_bias and bias.p_value < STRICT_ALPHA)):
+        return None
+    if is_within and history.gain_from_splitting(levels) > -CLEAR_GAIN:
+        options.append(_afresh(name))
+    # Forced trials and separate tasks differ too, so this reading comes after a clear one.
+    return Rival(SOME_GAIN, name, f"the subject behaves differently for each {name}", options)
 
 
 def divisions(
-    table: Table, unused: Sequence[str], history: History, continuous: bool
+    table: Table, unused: Sequence[str], history: History, known: Known
 ) -> Iterator[Rival]:
-    """For each column that divides the trials into sessions, interleaved tasks or subjects."""
-    n_sessions = n_distinct(history.sessions)
-    counters = {} if continuous else _restarting_counters(table, unused, history)
-    for name in unused:
-        column = table.cells[name].take(history.rows)
-        if column.is_continuous or len(column.levels) < 2 or name in counters:
+    """For each column that divides the trials."""
+    counters = {} if known.continuous else _restarting_counters(table, unused, history)
+    # Beside trial numbers that run on, a counter that starts over is likely to be a block's.
+    numbers = {} if known.is_numbered else counters
+    columns = {name: table.cells[name].take(history.rows) for name in unused}
+    differences = Differences(history)
+    # Of equal readings the finest comes first, so that a person is named before their age.
+    for name, column in sorted(columns.items(), key=lambda item: -len(item[1].levels)):
+        if column.is_continuous or len(column.levels) < 2 or name in counters or _is_tally(column):
             continue
-        levels = levels_at(table.cells[name], history.rows)
-        if n_distinct(combined(history.sessions, levels)) == n_sessions:
-            # Sessions differ, so another name for them matters only if it may be the subject's.
-            is_alias = n_distinct(combined(history.subjects, levels)) == n_sessions
-            if not (is_alias and history.subjects.any()) and _behaves_differently(history, levels):
-                finding = f"the subject behaves differently for each {name}"
-                yield Rival(CLEAR_GAIN, name, finding, [flag("subject", name)])
-        elif evidence := _why_it_divides(table, name, history, counters, continuous):
-            options = [
-                f"{flag('session', name)} (values start afresh for each)",
-                f"{flag('subject', name)} (a fit for each)",
-            ]
-            yield Rival(history.gain_from_splitting(levels), name, evidence, options)
+        rivals = (
+            _own_memory(column, name, history, numbers, known),
+            _own_learner(column, name, differences, known),
+        )
+        for rival in filter(None, rivals):
+            if known.continuous and _afresh(name) in rival.options:
+                rival.options.remove(_afresh(name))
+            yield rival
     for name, runs in counters.items():
-        is_derived = history.restates_behavior(changes(runs).astype(int))
-        if not is_derived and history.gain_from_splitting(runs) > -SOME_GAIN:
+        if history.restates_behavior(changes(runs).astype(int)):
+            continue
+        gain = history.gain_from_splitting(runs)
+        is_likely = name in numbers and gain > -SOME_GAIN
+        if is_likely or history.is_rivaled(history.split(runs), gain, -SLIGHT_GAIN):
             finding = f"{name} counts up and starts over, as if with each session"
             # A column that names the sessions is the better one to ask about.
             yield Rival(-np.inf, name, finding, [flag("session", name)])

@@ -21,12 +21,16 @@ Residuals = tuple[Floats, int]
 
 
 class Rival(NamedTuple):
-    """Another reading of the column `name`, with its lead in log likelihood."""
+    """Another reading of the column `name`, with its lead in log likelihood.
+
+    One that `is_evident` from the table's layout comes before any lead.
+    """
 
     gain: float
     name: str
     finding: str
     options: list[str]
+    is_evident: bool = False
 
 
 def ask(table: Table, finding: str, options: Iterable[str]) -> MatchingError:
@@ -39,7 +43,7 @@ def ask_about_best(table: Table, rivals: Sequence[Rival]) -> None:
     """One true reading makes its neighbors look good too, as a task does its pay-offs."""
     if not rivals:
         return
-    ranked = sorted(rivals, key=lambda rival: -rival.gain)
+    ranked = sorted(rivals, key=lambda rival: (not rival.is_evident, -rival.gain))
     options = [one for rival in ranked if rival.name == ranked[0].name for one in rival.options]
     ignore_all = " ".join(dict.fromkeys(flag("ignore", rival.name) for rival in ranked))
     raise ask(table, ranked[0].finding, dict.fromkeys([*options, ignore_all]))

@@ -8,19 +8,18 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import chdtrc
 
 from ...arrays import Bools, Floats, Ints
 from ...learners.fit import ModelFit, fit_model
-from ...learners.rules import MISSED, choice_probability
+from ...learners.rules import MISSED
 from ...tables.coding import Trials
 from ...tables.column import changes, renumber
 from ...tables.selection import combined, n_distinct
 from .evidence import centered
 
-SAMPLE_TRIALS = 20_000
+# A long table is looked at in so many stretches, spread evenly over it.
+N_STRETCHES, STRETCH_TRIALS = 50, 400
 MIN_TRIALS = 30
-CHUNK_TRIALS = 25
 N_LAGS = 12
 FADES = np.array([0.3, 0.8])
 # Leads in log likelihood.
@@ -29,6 +28,8 @@ SOME_GAIN = 2.0
 SLIGHT_GAIN = 1.0
 # Two betas are different answers if one is this many times the other.
 BETA_RATIO = 1.1
+# In many trials a gain is no luck, and may yet be too small to matter. This much for each does.
+GAIN_PER_TRIAL = 0.005
 
 
 def _accuracy(levels: Ints, outcomes: Ints | Bools) -> float:
@@ -41,7 +42,10 @@ def _accuracy(levels: Ints, outcomes: Ints | Bools) -> float:
 
 @dataclass(frozen=True, eq=False)
 class History:
-    """A sample of the answered trials in running order. `sides` is 1 or -1."""
+    """A sample of the answered trials in running order. `sides` is 1 or -1.
+
+    `subjects`, `sessions` and `stretches` are labels. No memory is carried between stretches.
+    """
 
     rows: Ints
     sides: Floats
@@ -49,26 +53,37 @@ class History:
     scored: Bools
     subjects: Ints
     sessions: Ints
+    stretches: Ints
 
     @classmethod
     def of(cls, trials: Trials, rows: Ints, subjects: Ints, sessions: Ints) -> "History | None":
         """None if too few choices are free. `subjects` and `sessions` label the table's rows."""
-        rows = rows[:SAMPLE_TRIALS]
-        rows = rows[trials.choices[rows] != MISSED]
+        stretches = np.zeros(len(rows[: N_STRETCHES * STRETCH_TRIALS]), dtype=int)
+        if len(stretches) < len(rows):
+            stretches, places = np.divmod(np.arange(len(stretches)), STRETCH_TRIALS)
+            rows = rows[stretches * (len(rows) - STRETCH_TRIALS) // (N_STRETCHES - 1) + places]
+        answered = trials.choices[rows] != MISSED
+        rows, stretches = rows[answered], stretches[answered]
         if np.count_nonzero(~trials.forced[rows]) < MIN_TRIALS:
             return None
         sides, rewards = 1.0 - 2 * trials.choices[rows], np.maximum(trials.rewards[rows], 0.0)
         own = renumber(subjects[rows])[1]
-        return cls(rows, sides, rewards, ~trials.forced[rows], own, combined(own, sessions[rows]))
+        sessions = combined(own, sessions[rows])
+        return cls(rows, sides, rewards, ~trials.forced[rows], own, sessions, stretches)
 
     @property
     def paid(self) -> Bools:
         return self.rewards > 0
 
+    @cached_property
+    def memories(self) -> Ints:
+        """A label for each run of trials that a learner remembers together."""
+        return combined(self.sessions, self.stretches)
+
     def _traces(self, order: Ints) -> Floats:
         """(trials, 4): two traces of the choices times their rewards, then two of the choices."""
         events = np.array([self.sides * self.rewards / (self.rewards.max() or 1), self.sides])
-        events, labels = events[:, order], self.sessions[order]
+        events, labels = events[:, order], self.memories[order]
         traces = np.zeros((2, len(FADES), len(order)))
         for lag in range(1, N_LAGS + 1):
             earlier = events[:, :-lag] * (labels[lag:] == labels[:-lag])
@@ -78,20 +93,15 @@ class History:
     @cached_property
     def traces(self) -> Floats:
         """With each session's trials in the order of the rows."""
-        return self._traces(np.argsort(self.sessions, kind="stable"))
+        return self._traces(np.argsort(self.memories, kind="stable"))
 
-    def _regress(self, predictors: Floats, labels: Ints) -> tuple[Floats, Floats]:
-        """The prediction and the choice on scored trials, each less its label's mean."""
+    def _log_likelihood(self, predictors: Floats, labels: Ints) -> float:
+        """Of the scored choices, up to a constant, with a side bias for each label."""
         labels = labels[self.scored]
         design = np.column_stack([centered(one, labels) for one in predictors[self.scored].T])
         sides = centered(self.sides[self.scored], labels)
         weights = np.linalg.lstsq(design.T @ design, design.T @ sides, rcond=1e-10)[0]
-        return design @ weights, sides
-
-    def _height(self, predictors: Floats, labels: Ints) -> float:
-        """A log likelihood, up to a constant."""
-        predicted, sides = self._regress(predictors, labels)
-        return -len(sides) / 2 * float(np.log(np.mean((sides - predicted) ** 2) + 0.02))
+        return -len(sides) / 2 * float(np.log(np.mean((sides - design @ weights) ** 2) + 0.02))
 
     def split(self, levels: Ints) -> "History":
         """The reading in which each level remembers only its own trials."""
@@ -101,73 +111,52 @@ class History:
         """In log likelihood, over the reading in which the levels share one memory."""
         rival = self.split(levels)
         if changes(rival.sessions).sum() == n_distinct(rival.sessions):
-            own, shared = (self._height(one.traces, self.subjects) for one in (rival, self))
+            own, shared = (self._log_likelihood(one.traces, self.subjects) for one in (rival, self))
             return own - shared
         # An interleaved level may favor a side, and a habit may pass from one to the next.
         labels, last = combined(self.subjects, levels), np.roll(self.sides, 1)
-        own, shared = (self._height(np.c_[one.traces, last], labels) for one in (rival, self))
+        own, shared = (
+            self._log_likelihood(np.c_[one.traces, last], labels) for one in (rival, self)
+        )
         return own - shared
 
     def gain_from_forcing(self, marked: Bools) -> float:
-        """The same, if the marked choices owe nothing to history."""
+        """In log likelihood, when the marked choices owe nothing to history."""
         labels = combined(self.subjects, marked.astype(int))
-        predicted, sides = (own[marked[self.scored]] for own in self._regress(self.traces, labels))
-        # Choices that follow history less closely than the others are free all the same.
-        spread = predicted @ predicted
-        if predicted @ sides > 0.15 * spread + 2.5 * spread**0.5:
-            return -np.inf
         unmoved = self.traces * ~marked[:, None]
-        return self._height(unmoved, labels) - self._height(self.traces, labels)
+        return self._log_likelihood(unmoved, labels) - self._log_likelihood(self.traces, labels)
 
     def reward_gain(self, ranks: Floats | None = None) -> float:
         """What earlier rewards add to earlier choices, with the trials in the order of `ranks`."""
-        traces = self.traces if ranks is None else self._traces(np.lexsort((ranks, self.sessions)))
-        return self._height(traces, self.subjects) - self._height(traces[:, 2:], self.subjects)
+        traces = self.traces if ranks is None else self._traces(np.lexsort((ranks, self.memories)))
+        return self._log_likelihood(traces, self.subjects) - self._log_likelihood(
+            traces[:, 2:], self.subjects
+        )
 
     @cached_property
-    def _fits(self) -> list[ModelFit]:
+    def fits(self) -> list[ModelFit]:
         """Of the reference learner, and of one that forgets."""
         data = self.sides < 0, self.rewards
         return [
-            fit_model(name, *data, sessions=self.sessions.tolist(), forced=~self.scored, n_starts=2)
+            fit_model(name, *data, sessions=self.memories.tolist(), forced=~self.scored, n_starts=2)
             for name in ("policy compression", "forgetting")
         ]
 
-    def has_other_beta(self, rival: "History") -> bool:
+    def _has_other_beta(self, rival: "History") -> bool:
         """Whether the two readings give different answers. A blind subject's beta is none."""
         if max(self.reward_gain(), rival.reward_gain()) < 2 * SOME_GAIN:
             return False
         # The beta of a model that fits badly moves with any change, and is not the one to report.
-        pairs = zip(self._fits, rival._fits, strict=True)
+        pairs = zip(self.fits, rival.fits, strict=True)
         best = min(pairs, key=lambda fits: sum(fit.bic for fit in fits))
         low, high = sorted(fit.parameters["beta"] for fit in best)
         return high > BETA_RATIO * low
 
-    def learners_differ(self, levels: Ints, alpha: float) -> bool:
-        """Whether a subject has another beta, or favors another side, at some levels.
-
-        It is a score test on the common fit, widened by as much as like sessions differ.
-        """
-        fit = self._fits[-1]
-        order = fit.likelihood.trials.index[fit.likelihood.trials.scored]
-        parts, units = combined(self.subjects, levels), combined(self.sessions, levels)
-        if n_distinct(units) < 3 * n_distinct(parts):
-            units = combined(units, np.arange(len(units)) // CHUNK_TRIALS)
-        nested = [own[order] for own in (self.subjects, parts, units)]
-        n_added, df = np.diff(list(map(n_distinct, nested)))
-        misses = 1 - choice_probability(fit.logits, 1.0)
-        # A side bias leaves beta much as it is, so it needs more evidence.
-        for x, least, level in ((fit.logits, 0.1, alpha), (self.sides[order], 0.2, 5e-4)):
-            scores, weights = x * misses, x * x * misses * (1 - misses) + 1e-12
-            explained = [
-                np.sum(np.bincount(own, scores) ** 2 / (np.bincount(own, weights) + 1e-12))
-                for own in nested
-            ]
-            between, within = np.diff(explained)
-            spread = max(1, (within + 4) / (df + 4))
-            if between > least**2 * weights.sum() and chdtrc(n_added, between / spread) < level:
-                return True
-        return False
+    def is_rivaled(self, rival: "History", gain: float, doubt: float) -> bool:
+        """Whether a reading with this gain is far better, or passes `doubt` with another beta."""
+        if gain > max(CLEAR_GAIN, GAIN_PER_TRIAL * len(self.rows)):
+            return True
+        return gain > doubt and self._has_other_beta(rival)
 
     def restates_behavior(self, levels: Ints) -> bool:
         """Whether a column is worked out from the choices, as a run length or "correct" is."""

@@ -1,136 +1,129 @@
 """Account for the unused columns of a table of trials.
 
-A column stops the command if the choices show that it orders the trials, divides them into
-sessions, tasks or subjects, marks forced trials, or holds more rewards.
+A column stops the command if the choices show that it orders the trials, divides them, marks forced
+trials, or holds the real choices or rewards.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from ...arrays import Bools
+from ...arrays import Floats, Ints
+from ...learners.rules import MISSED
 from ...tables.cells import code, numbers_in
-from ...tables.coding import Trials, flag_pairs, is_set
-from ...tables.column import changes
+from ...tables.coding import Trials
+from ...tables.column import Column, changes
 from ...tables.dates import date_readings
 from ...tables.selection import combined, n_distinct
 from ...tables.table import Table, flag
-from .divisions import divisions
+from .divisions import Known, divisions
 from .evidence import Rival, ask, ask_about_best
-from .history import CLEAR_GAIN, MIN_TRIALS, SLIGHT_GAIN, SOME_GAIN, History
+from .history import CLEAR_GAIN, MIN_TRIALS, SLIGHT_GAIN, History
+from .rewards import check_amounts, check_rewards
 
-# Forced trials seldom come in longer runs than this.
+# Longer runs in which history counts for less are a condition, and no forced trials.
 MAX_FORCED_RUN = 8
+SAYS_FORCED = re.compile(r"(?<!no[nt][ _-])(?<![a-z])forced(?![a-z])")
 
 
-def _is_never_paid(history: History, marked: Bools) -> bool:
-    """Whether far too many marked trials go unrewarded for it to be luck."""
-    marked = marked & history.scored
-    expected = marked.sum() * history.paid[~marked].sum() / max(np.sum(~marked), 1)
-    return bool(expected > 8 and not history.paid[marked].any())
-
-
-def check_rewards(table: Table, unused: Sequence[str], trials: Trials, history: History) -> None:
-    """For a second side's rewards, and for free ones."""
-    sample, paid, first = table.take(history.rows), history.paid, history.sides > 0
-    reward = trials.names[1]
-    for pair in flag_pairs(sample, [reward, *unused]):
-        left, right = (is_set(sample.cells[name]) for name in pair)
-        if reward in pair:
-            other = right if reward == pair[0] else left
-            if (other & ~paid).any():
-                finding = f"{pair[0]} and {pair[1]} seem to hold the two sides' rewards"
-                both = " ".join(flag("reward", name) for name in pair)
-                raise ask(table, finding, [both, flag("ignore", pair[reward == pair[0]])])
-            continue
-        follows_choice = not (left & ~first).any() and not (right & first).any()
-        if _is_never_paid(history, left | right) and not follows_choice:
-            finding = (
-                f"no trial marked in {pair[0]} or {pair[1]} has a reward, as if these were free "
-                "rewards that the reward column leaves out"
-            )
-            options = (" ".join(flag(how, n) for n in pair) for how in ("free-reward", "ignore"))
-            raise ask(table, finding, options)
+def check_named_forced(table: Table, unused: Sequence[str], trials: Trials, rows: Ints) -> None:
+    """For a cell that says so, in any of these rows."""
     for name in unused:
-        column = sample.cells[name]
-        if len(column.levels) != 2 or not _is_never_paid(history, marked := is_set(column)):
+        column = table.cells[name]
+        if column.is_continuous or len(column.levels) > 4:
             continue
-        rival = replace(history, rewards=np.where(marked, history.rewards.max(), history.rewards))
-        gain = rival.reward_gain() - history.reward_gain()
-        is_likely = gain > SOME_GAIN or (gain > 0 and history.has_other_beta(rival))
-        if is_likely and not rival.paid.all():
-            finding = f"no trial marked in {name} has a reward, yet it may have been a free one"
-            raise ask(table, finding, [flag("free-reward", name), flag("ignore", name)])
+        for place, level in enumerate(column.levels):
+            if SAYS_FORCED.search(code(level)):
+                marked = rows[column.codes[rows] == place]
+                if (~trials.forced[marked] & (trials.choices[marked] != MISSED)).any():
+                    rival = _forced_rival(name, level, column, 0)
+                    ask_about_best(table, [rival])
 
 
-def _seem_forced(history: History, marked: Bools) -> bool:
-    """A forced choice owes nothing to the trials before it."""
-    # Whole sessions in which history counts for less are a condition, and long blocks may be.
-    is_within = np.isin(history.sessions[marked], history.sessions[~marked]).mean() > 0.5
-    is_brief = marked.sum() <= MAX_FORCED_RUN * np.sum(marked & changes(marked))
-    free = history.scored & ~marked
-    if not is_within or free.sum() < MIN_TRIALS:
-        return False
-    gain = history.gain_from_forcing(marked)
-    if gain > CLEAR_GAIN:
-        return True
-    return is_brief and gain > SLIGHT_GAIN and history.has_other_beta(replace(history, scored=free))
+def _forced_rival(name: str, level: str, column: Column, gain: float) -> Rival:
+    # Where a blank is a free trial, the other values may name the side that was forced.
+    is_mark = bool(code(level)) and "" in column.levels
+    finding = f"the trials where {name} is {level!r} seem not to be free choices"
+    option = flag("forced", name if is_mark else f"{name}={level}")
+    return Rival(gain, name, finding, [option], is_evident=is_mark)
 
 
 def forced_trials(table: Table, unused: Sequence[str], history: History) -> Iterator[Rival]:
-    """For each value of a column that marks forced trials."""
+    """For each value of a column at which choices owe nothing to the trials before them."""
     for name in unused:
         column = table.cells[name].take(history.rows)
-        if column.is_continuous or not 1 < len(column.levels) <= 4:
+        if not 1 < len(column.levels) <= 4 or history.restates_behavior(column.codes):
             continue
-        is_derived = history.restates_behavior(column.codes)
         for place, level in enumerate(column.levels):
             marked = column.codes == place
-            if not marked[history.scored].any():
+            free = history.scored & ~marked
+            is_brief = marked.sum() <= MAX_FORCED_RUN * np.sum(marked & changes(marked))
+            if not (is_brief and MIN_TRIALS <= free.sum() < history.scored.sum()):
                 continue
-            is_named = "forced" in code(level).replace("_", " ").split()
-            if is_named or (not is_derived and _seem_forced(history, marked)):
-                finding = f"the trials where {name} is {level!r} seem not to be free choices"
-                # Where a blank is a free trial, the other values may name the side that was forced.
-                test = name if code(level) and "" in column.levels else f"{name}={level}"
-                # No task or session is marked on only some of the trials.
-                gain = np.inf if is_named or test == name else history.gain_from_forcing(marked)
-                yield Rival(gain, name, finding, [flag("forced", test)])
+            gain, rival = history.gain_from_forcing(marked), replace(history, scored=free)
+            # The marked trials may all be one subject's, so a clear gain is enough in any table.
+            if gain > CLEAR_GAIN or history.is_rivaled(rival, gain, SLIGHT_GAIN):
+                yield _forced_rival(name, level, column, gain)
+
+
+def _check_choice(table: Table, unused: Sequence[str], history: History) -> None:
+    """Where two stimuli change sides, a subject learns about them and not about the sides."""
+    for name in unused:
+        column = table.cells[name].take(history.rows)
+        if len(column.levels) != 2 or history.restates_behavior(column.codes):
+            continue
+        gain = replace(history, sides=1.0 - 2 * column.codes).reward_gain()
+        if gain > 2 * (CLEAR_GAIN + history.reward_gain()):
+            finding = f"rewards sway {name} far more than they do the choice"
+            raise ask(table, finding, [flag("choice", name), flag("ignore", name)])
+
+
+def _ranks(column: Column) -> Floats:
+    numbers = numbers_in(column)
+    if np.isfinite(numbers).all():
+        return numbers
+    return next(iter(date_readings(column).values()), numbers)
 
 
 def _check_order(table: Table, unused: Sequence[str], history: History) -> None:
     """For a table with no trial numbers: rewards come before the choices that they sway."""
-    as_filed = history.reward_gain()
-    order = np.argsort(history.sessions, kind="stable")
-    within = ~changes(history.sessions[order])[1:]
-    for name in unused:
-        column = table.cells[name].take(history.rows)
-        ranks = numbers_in(column)
-        if not np.isfinite(ranks).all():
-            ranks = next(iter(date_readings(column).values()), ranks)
-        if not np.isfinite(ranks).all() or (np.diff(ranks[order])[within] >= 0).all():
-            continue
-        if n_distinct(combined(history.sessions, column.codes)) < 0.95 * len(column):
+    columns = {name: table.cells[name].take(history.rows) for name in unused}
+    # The sessions may be unknown as well, so a column with long levels may complete the numbers.
+    readings = {"": history} | {
+        f" {flag('session', name)}": history.split(column.codes)
+        for name, column in columns.items()
+        if 1 < len(column.levels) <= len(column) / MIN_TRIALS
+    }
+    for name, column in columns.items():
+        if len(column.levels) < 10 or not np.isfinite(ranks := _ranks(column)).all():
             continue
         is_serial = np.median(np.diff(np.unique(ranks))) == 1
-        gain = history.reward_gain(ranks)
-        if gain > max(CLEAR_GAIN, as_filed + (0 if is_serial else CLEAR_GAIN)):
-            finding = f"{name} seems to give the order of the trials, and the rows are not in it"
-            raise ask(table, finding, [flag("trial", name), flag("ignore", name)])
+        for session, reading in readings.items() if is_serial else [("", history)]:
+            if n_distinct(combined(reading.sessions, column.codes)) < 0.95 * len(column):
+                continue
+            order = np.argsort(reading.sessions, kind="stable")
+            if not (np.diff(ranks[order])[~changes(reading.sessions[order])[1:]] < 0).any():
+                break
+            as_filed = reading.reward_gain() + (0 if is_serial else CLEAR_GAIN)
+            if reading.reward_gain(ranks) > max(CLEAR_GAIN, as_filed):
+                finding = (
+                    f"{name} seems to give the order of the trials, and the rows are not in it"
+                )
+                raise ask(table, finding, [flag("trial", name) + session, flag("ignore", name)])
+            break
 
 
 def check_columns(
-    table: Table,
-    unused: Sequence[str],
-    trials: Trials,
-    history: History,
-    is_numbered: bool,
-    continuous: bool,
+    table: Table, unused: Sequence[str], trials: Trials, history: History, known: Known
 ) -> None:
-    """Every check before a learning fit. `is_numbered` says that the trials' order is known."""
+    """Every check before a learning fit."""
+    check_named_forced(table, unused, trials, np.arange(len(table)))
     check_rewards(table, unused, trials, history)
-    if not is_numbered:
+    check_amounts(table, unused, history)
+    if not known.is_numbered:
         _check_order(table, unused, history)
+    _check_choice(table, unused, history)
     forced = forced_trials(table, unused, history)
-    ask_about_best(table, [*forced, *divisions(table, unused, history, continuous)])
+    ask_about_best(table, [*forced, *divisions(table, unused, history, known)])
