@@ -92,7 +92,8 @@ def labeled(column, role=None, **options):
 
 
 def needing(make, **right):
-    return lambda rng: (make(rng), right)
+    # The column of a filter needs no more questions.
+    return lambda rng: (make(rng), right | ({"ignore": "x"} if "where" in right else {}))
 
 
 def with_role(role, column, **options):
@@ -142,7 +143,6 @@ HARMLESS = [
     ("one of two labels", learn, labeled(one_of(2))),
     ("one of four labels", learn, labeled(one_of(4))),
     ("a mark on 4% of the trials", learn, labeled(at_random(0.04))),
-    ("the position of an option, with a bias", learn, labeled(one_of(2), "position")),
     ("blocks of 25 trials", learn, labeled(in_turn(25))),
     ("blocks of 50 trials, no sessions", learn, labeled(in_turn(50), session_trials=None)),
     ("two rooms in turn", learn, labeled(in_turn(50, 2), session_trials=50)),
@@ -222,6 +222,7 @@ HARMFUL = [
         learn,
         needing(partial(trials.with_visits, effect=0.5), where="x=0"),
     ),
+    ("a bias to an option's position", learn, needing(labeled(one_of(2), "position"), where="x=0")),
     ("two unnamed learners", learn, with_role("subject", in_parts(2), session_trials=50)),
     ("four unnamed learners", learn, with_role("subject", in_parts(4), session_trials=50)),
 ]

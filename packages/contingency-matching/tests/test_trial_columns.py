@@ -262,8 +262,9 @@ def test_a_running_total_or_a_missing_code_is_no_amount():
 def test_a_column_that_names_the_forced_side():
     trials = learner(forced=0.4)
     data = trials[CORE].assign(lado=np.where(trials.f, trials.choice.map({0: "i", 1: "d"}), ""))
-    with pytest.raises(cm.MatchingError, match="Give --forced lado,"):
+    with pytest.raises(cm.MatchingError, match=r"Give --forced lado=\w --forced lado=\w,"):
         height(data)
+    assert height(data, forced=["lado=i", "lado=d"]) == height(data, forced="lado")
     assert height(data, forced="lado") == right(trials, forced=trials.f)
 
 
@@ -278,6 +279,29 @@ def test_forced_trials_teach_but_are_not_scored():
     assert height(data, forced="Art=Zwang") == wanted
     assert height(data, where="Art=frei") == wanted
     assert height(trials[CORE], where="trial>=10") == right(trials, forced=trials.trial < 10)
+
+
+def test_blocks_that_fail_a_filter_are_learned_from():
+    data = TRIALS[CORE].assign(light=TRIALS.trial // 25 % 2, rig=TRIALS.session % 2)
+    assert height(data, where="light=0") == right(TRIALS, forced=data.light)
+    assert height(data, where="rig=0") == right(TRIALS[data.rig == 0])
+
+
+def test_a_stay_column_beside_missed_trials_is_harmless():
+    choice = TRIALS.choice.where(np.random.default_rng(0).random(len(TRIALS)) > 0.1)
+    data = TRIALS.assign(choice=choice, reward=TRIALS.reward * choice.notna())
+    assert question(data.assign(x=choice.eq(choice.shift()))) == ""
+
+
+def test_sizes_on_offer_are_asked_about():
+    """Either side pays now and then, but only a large reward counts."""
+    data = learner()
+    size = np.where(data.choice == data.better, 9, 1)
+    paid = np.random.default_rng(1).random(len(data)) < 0.8
+    data = data[CORE].assign(reward=paid, size_a=9 - 8 * data.better, size_b=1 + 8 * data.better)
+    for table in (data, data[CORE].assign(size=size)):
+        with pytest.raises(cm.MatchingError, match=r"amounts in size.*--reward NEW_COL --amounts"):
+            height(table)
 
 
 def test_a_reward_for_each_side():

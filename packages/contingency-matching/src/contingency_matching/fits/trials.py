@@ -19,8 +19,9 @@ from ..learners.trials import Trials as ModelTrials
 from ..result import short_list
 from ..tables import selection
 from ..tables.coding import Codes, Coding, Trials, read_trials
+from ..tables.column import changes
 from ..tables.files import as_table
-from ..tables.names import TRIALS, named
+from ..tables.names import SESSIONS, TRIALS, named
 from ..tables.order import RunningOrder
 from ..tables.remarks import without_footer, without_notes
 from ..tables.selection import Names, as_list, combined, found_in, prefix, split
@@ -35,6 +36,15 @@ from .sessions import find_sessions, in_trial_order
 MAX_FOLDS = 5
 
 
+def _leaves_gaps(table: Table, test: str, session_columns: Sequence[str]) -> bool:
+    """Whether dropping the rows that fail would join trials of a session that lie apart."""
+    sessions = selection.label_rows(table, session_columns)
+    order = np.argsort(sessions, kind="stable")
+    sessions, kept = sessions[order], selection.filtered(table, [test])[order]
+    n_runs = np.count_nonzero(kept & (changes(kept) | changes(sessions)))
+    return bool(n_runs > selection.n_distinct(sessions[kept]))
+
+
 def _apply_filters(
     table: Table, where: Names, keys: Sequence[str], trial: str | None
 ) -> tuple[Table, Bools, list[str]]:
@@ -46,10 +56,13 @@ def _apply_filters(
     single: list[str] = []
     for test in as_list(where):
         name = selection.parse_filter(table, test)[0]
-        is_scattered = 20 * table.cells[name].n_runs > len(table)
-        is_key = name in keys or name in selection.subject_columns(table, (), (), per_trial=True)
+        subjects = selection.subject_columns(table, (), (), per_trial=True)
         is_trial = name in ([table.find(trial)] if trial else named(table, TRIALS))
-        (single if is_trial or (is_scattered and not is_key) else whole).append(test)
+        is_within = name not in [*keys, *subjects] and (
+            20 * table.cells[name].n_runs > len(table)
+            or _leaves_gaps(table, test, [*keys, *subjects, *named(table, [*SESSIONS, FILE])])
+        )
+        (single if is_trial or is_within else whole).append(test)
     kept, scored = selection.filtered(table, whole), selection.filtered(table, where)
     if kept.all():
         return table, scored, single

@@ -8,13 +8,14 @@ import numpy as np
 from ...arrays import Ints
 from ...errors import MatchingError
 from ...tables.column import changes
-from ...tables.names import GROUPS, TRIALS, named
+from ...tables.names import GROUPS, SESSIONS, TRIALS, named
 from ...tables.pairs import is_counted
 from ...tables.selection import combined, label_rows, n_distinct
 from ..design import Design
 from ..points import Points
 from . import counts, order, splits
 from . import trials as trial_checks
+from .divisions import MAX_CONDITIONS
 from .evidence import ask_about_best, log_ratios
 from .history import History
 from .rewards import check_rewards
@@ -59,6 +60,21 @@ def _restates_preference(design: Design, name: str, rows: Ints) -> bool:
     return bool(is_alike and np.sum(x * y > 0) > 3 * np.sum(x * y < 0))
 
 
+def _restates_sessions(design: Design, name: str) -> bool:
+    """Whether a named subject's sessions mostly have a value each, as with the day's weight."""
+    column, names = design.table.cells[name], named(design.table, SESSIONS)
+    if not (design.seen.trials and design.grouping.subjects and names) or column.is_continuous:
+        return False
+    if len(column.levels) <= MAX_CONDITIONS:
+        return False
+    sessions = combined(design.grouping.labels, label_rows(design.table, names))
+    n_sessions = n_distinct(sessions)
+    is_constant = n_distinct(combined(sessions, column.codes)) == n_sessions
+    return (
+        is_constant and 2 * n_distinct(combined(design.grouping.labels, column.codes)) > n_sessions
+    )
+
+
 def _settled(design: Design, points: Points, names: Sequence[str]) -> Points:
     """Where every point sums many sessions, the later half: early ones do differ, and rightly."""
     if design.last or not design.condition:
@@ -85,8 +101,11 @@ def audit(
     unused = [name for name in table.cells if name not in accounted]
     spare = [pair for pair in seen.spare if set(pair) <= set(unused)]
     single = [name for name in unused if not any(name in pair for pair in spare)]
-    single = [name for name in single if not _restates_terms(design, name, everyone.rows)]
-    single = [name for name in single if not _restates_preference(design, name, everyone.rows)]
+    restatements = _restates_terms, _restates_preference
+    single = [
+        n for n in single if not any(is_so(design, n, everyone.rows) for is_so in restatements)
+    ]
+    single = [name for name in single if not _restates_sessions(design, name)]
     order.check_headings(table, unused)
     if not len(everyone.rows):
         return

@@ -4,7 +4,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc, expit
+from scipy.special import expit, fdtrc
 
 from ...arrays import Floats, Ints
 from ...tables.selection import combined, n_distinct
@@ -71,10 +71,11 @@ class Differences:
         within = float(weights @ left**2)
         between = max(0.0, float(weights @ before**2) - within)
         # Like sessions differ by more than luck. A few say little of that, so luck counts too.
-        spread = max(1, (within + MIN_DF) / (len(firsts) - n_subjects - n_added + MIN_DF))
+        df = max(len(firsts) - n_subjects - n_added, 0) + MIN_DF
+        spread = max(1, (within + MIN_DF) / df)
         has_several = np.bincount(subjects, _centered(levels + 0.0, weights, subjects) ** 2) > 1e-3
         size = (between / (weights @ has_several[subjects] + 1e-9)) ** 0.5
-        return Effect(float(size), float(chdtrc(n_added, between / spread)))
+        return Effect(float(size), float(fdtrc(n_added, df, between / n_added / spread)))
 
     def in_beta(self, levels: Ints) -> Effect:
         """Apart from any side that a level favors."""

@@ -122,11 +122,13 @@ def _own_learner(column: Column, name: str, differences: Differences, known: Kno
     is_few = n_distinct(levels) <= MAX_CONDITIONS
     is_within = n_distinct(parts) > n_distinct(sessions)
     may_be_subjects = not known.has_subject and changes(levels).sum() == n_distinct(levels)
-    options = [_apart(name, known)]
+    by_count = [column.levels[at] for at in np.argsort(-np.bincount(column.codes), kind="stable")]
+    one_at_a_time = f"{flag('where', f'{name}={by_count[0]}')} (to fit one value at a time)"
+    options = [one_at_a_time if "" in by_count else _apart(name, known)]
     least_beta, least_bias = BETWEEN_SESSIONS
     if not is_within:
-        is_alias = n_distinct(combined(history.subjects, levels)) == n_distinct(sessions)
-        if is_alias and not is_few:
+        # Such as a file's name, or the day's body weight.
+        if not is_few and 2 * n_distinct(combined(history.subjects, levels)) > n_distinct(sessions):
             if known.has_subject:
                 return None
             least_beta, least_bias = BETWEEN_SUBJECTS
@@ -137,8 +139,9 @@ def _own_learner(column: Column, name: str, differences: Differences, known: Kno
         least_bias = np.inf if differences.follow_choice(levels) else least_bias
         may_be_subjects = False
         if changes(parts).sum() > n_distinct(parts):
-            usual = column.levels[np.bincount(column.codes).argmax()]
-            options = [f"{flag('where', f'{name}={usual}')} (to fit one value at a time)"]
+            options = [one_at_a_time]
+        elif len(by_count) == 2:
+            options.append(f"{flag('forced', f'{name}={by_count[1]}')} (learned from, not scored)")
     beta, bias = differences.in_beta(levels), differences.in_bias(levels)
     alpha = SUBJECTS_ALPHA if may_be_subjects else ALPHA
     has_beta = beta.size > least_beta and beta.p_value < alpha

@@ -11,6 +11,7 @@ import numpy as np
 
 from ...arrays import Bools, Floats, Ints
 from ...learners.fit import ModelFit, fit_model
+from ...learners.logistic import inverse
 from ...learners.rules import MISSED
 from ...tables.coding import Trials
 from ...tables.column import changes, renumber
@@ -26,7 +27,7 @@ FADES = np.array([0.3, 0.8])
 CLEAR_GAIN = 7.0
 SOME_GAIN = 2.0
 SLIGHT_GAIN = 1.0
-# Two betas are different answers if one is this many times the other.
+# Two betas are different answers if one is this many times the other, and a standard error away.
 BETA_RATIO = 1.1
 # In many trials a gain is no luck, and may yet be too small to matter. This much for each does.
 GAIN_PER_TRIAL = 0.005
@@ -45,6 +46,7 @@ class History:
     """A sample of the answered trials in running order. `sides` is 1 or -1.
 
     `subjects`, `sessions` and `stretches` are labels. No memory is carried between stretches.
+    `follows` marks the trials that come straight after an answered one of their session.
     """
 
     rows: Ints
@@ -54,6 +56,7 @@ class History:
     subjects: Ints
     sessions: Ints
     stretches: Ints
+    follows: Bools
 
     @classmethod
     def of(cls, trials: Trials, rows: Ints, subjects: Ints, sessions: Ints) -> "History | None":
@@ -63,13 +66,15 @@ class History:
             stretches, places = np.divmod(np.arange(len(stretches)), STRETCH_TRIALS)
             rows = rows[stretches * (len(rows) - STRETCH_TRIALS) // (N_STRETCHES - 1) + places]
         answered = trials.choices[rows] != MISSED
+        follows = np.roll(answered, 1)[answered]
         rows, stretches = rows[answered], stretches[answered]
         if np.count_nonzero(~trials.forced[rows]) < MIN_TRIALS:
             return None
         sides, rewards = 1.0 - 2 * trials.choices[rows], np.maximum(trials.rewards[rows], 0.0)
         own = renumber(subjects[rows])[1]
         sessions = combined(own, sessions[rows])
-        return cls(rows, sides, rewards, ~trials.forced[rows], own, sessions, stretches)
+        follows &= ~changes(sessions) & ~changes(stretches)
+        return cls(rows, sides, rewards, ~trials.forced[rows], own, sessions, stretches, follows)
 
     @property
     def paid(self) -> Bools:
@@ -143,14 +148,17 @@ class History:
         ]
 
     def _has_other_beta(self, rival: "History") -> bool:
-        """Whether the two readings give different answers. A blind subject's beta is none."""
+        """Whether a reading fits about as well, with another beta. A blind subject has none."""
         if max(self.reward_gain(), rival.reward_gain()) < 2 * SOME_GAIN:
             return False
         # The beta of a model that fits badly moves with any change, and is not the one to report.
         pairs = zip(self.fits, rival.fits, strict=True)
-        best = min(pairs, key=lambda fits: sum(fit.bic for fit in fits))
-        low, high = sorted(fit.parameters["beta"] for fit in best)
-        return high > BETA_RATIO * low
+        ours, theirs = min(pairs, key=lambda fits: sum(fit.bic for fit in fits))
+        if theirs.log_likelihood < ours.log_likelihood - SOME_GAIN:
+            return False
+        low, high = sorted(1 / fit.parameters["beta"] for fit in (ours, theirs))
+        variance = min(inverse(fit.peak.information)[0, 0, 0] for fit in (ours, theirs))
+        return bool(high > BETA_RATIO * low and (high - low) ** 2 > variance)
 
     def is_rivaled(self, rival: "History", gain: float, doubt: float) -> bool:
         """Whether a reading with this gain is far better, or passes `doubt` with another beta."""
@@ -160,18 +168,18 @@ class History:
 
     def restates_behavior(self, levels: Ints) -> bool:
         """Whether a column is worked out from the choices, as a run length or "correct" is."""
-        switched = changes(self.sides)
-        first = self.sides > 0
-        if _accuracy(levels, switched) > 0.85:
+        follows, first = self.follows, self.sides > 0
+        switched = changes(self.sides)[follows]
+        if _accuracy(levels[follows], switched) > 0.85:
             return True
         if max(_accuracy(levels, first), _accuracy(levels, self.paid)) > 0.99:
             return True
-        if _accuracy(np.roll(2 * first + self.paid, 1), levels) > 0.9:
+        if _accuracy(np.roll(2 * first + self.paid, 1)[follows], levels[follows]) > 0.9:
             return True
         # What one arm would have paid is the reward whenever that arm is chosen.
         if sum(_accuracy(levels[own], self.paid[own]) > 0.99 for own in (first, ~first)) == 1:
             return True
         # Correct flips with the choice, except where the better side changes.
-        flipped = changes(levels)
+        flipped = changes(levels)[follows]
         with_switch, alone = (flipped & switched).sum(), (flipped & ~switched).sum()
         return bool(with_switch > 0.88 * switched.sum() and alone < 0.25 * (~switched).sum())

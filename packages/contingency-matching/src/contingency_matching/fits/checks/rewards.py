@@ -8,9 +8,13 @@ import numpy as np
 from ...arrays import Bools, Floats
 from ...tables.cells import numbers_in
 from ...tables.coding import Trials, flag_pairs, is_set
+from ...tables.names import neighboring_pairs
 from ...tables.table import Table, flag
+from ..measures import correlation
 from .evidence import ask
-from .history import SOME_GAIN, History
+from .history import CLEAR_GAIN, SOME_GAIN, History
+
+MAX_SIZES = 12
 
 
 def _pays_better(history: History, rewards: Floats, doubt: float) -> bool:
@@ -57,12 +61,30 @@ def check_rewards(table: Table, unused: Sequence[str], trials: Trials, history: 
 
 
 def check_amounts(table: Table, unused: Sequence[str], history: History) -> None:
-    """For a column that has a size for each reward, and nothing elsewhere."""
-    for name in unused:
-        amounts = np.nan_to_num(numbers_in(table.cells[name].take(history.rows)))
-        if not history.paid.any() or (np.sign(amounts) != history.paid).any():
+    """For a column with the size of each reward, or a pair with the size on each side."""
+    numbers = {name: numbers_in(table.cells[name].take(history.rows)) for name in unused}
+    numbers = {name: np.nan_to_num(own, posinf=0, neginf=0) for name, own in numbers.items()}
+    sizes: dict[tuple[str, ...], Floats] = {(name,): own for name, own in numbers.items()}
+    for pair in neighboring_pairs(unused):
+        for first, second in (pair, pair[::-1]):
+            sizes[first, second] = np.where(history.sides > 0, numbers[first], numbers[second])
+    paid = history.paid
+    for names, own in sizes.items() if 0 < paid.mean() < 1 else ():
+        if (own < 0).any() or np.mean(own[paid] > 0) < 0.95 or not np.ptp(own[paid]):
             continue
+        is_earned = len(names) == 1 and np.mean(own[~paid] > 0) < 0.05
+        if not is_earned:
+            # A size on offer is one of a few, and unlike a probability it foretells no reward.
+            z = correlation(own, paid.astype(float)) * len(own) ** 0.5
+            if abs(z) > 3 or (len(names) == 1 and len(np.unique(own)) > MAX_SIZES):
+                continue
         # In the unit of the rewards in use, so that the two betas can be compared.
-        if _pays_better(history, amounts * history.rewards.sum() / amounts.sum(), SOME_GAIN):
-            finding = f"choices follow the amounts in {name}"
-            raise ask(table, finding, [f"{flag('reward', name)} --amounts", flag("ignore", name)])
+        amounts = own * paid * history.rewards.sum() / own[paid].sum()
+        if _pays_better(history, amounts, SOME_GAIN if is_earned else CLEAR_GAIN):
+            earned = flag("reward", names[0]) if is_earned else "--reward NEW_COL"
+            note = "" if is_earned else " (with the amount earned, or 0)"
+            options = [
+                f"{earned} --amounts{note}",
+                " ".join(flag("ignore", name) for name in names),
+            ]
+            raise ask(table, f"choices follow the amounts in {' / '.join(names)}", options)

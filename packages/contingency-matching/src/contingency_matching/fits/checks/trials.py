@@ -28,44 +28,50 @@ MAX_FORCED_RUN = 8
 SAYS_FORCED = re.compile(r"(?<!no[nt][ _-])(?<![a-z])forced(?![a-z])")
 
 
+def _forced_rival(name: str, levels: Sequence[str], gain: float, is_evident: bool) -> Rival:
+    finding = f"the trials where {name} is {' or '.join(map(repr, levels))} seem not to be free"
+    option = " ".join(flag("forced", f"{name}={level}") for level in levels)
+    return Rival(gain, name, f"{finding} choices", [option], is_evident)
+
+
 def check_named_forced(table: Table, unused: Sequence[str], trials: Trials, rows: Ints) -> None:
-    """For a cell that says so, in any of these rows."""
+    """For cells that say so, in any of these rows."""
     for name in unused:
         column = table.cells[name]
         if column.is_continuous or len(column.levels) > 4:
             continue
-        for place, level in enumerate(column.levels):
-            if SAYS_FORCED.search(code(level)):
-                marked = rows[column.codes[rows] == place]
-                if (~trials.forced[marked] & (trials.choices[marked] != MISSED)).any():
-                    rival = _forced_rival(name, level, column, 0)
-                    ask_about_best(table, [rival])
-
-
-def _forced_rival(name: str, level: str, column: Column, gain: float) -> Rival:
-    # Where a blank is a free trial, the other values may name the side that was forced.
-    is_mark = bool(code(level)) and "" in column.levels
-    finding = f"the trials where {name} is {level!r} seem not to be free choices"
-    option = flag("forced", name if is_mark else f"{name}={level}")
-    return Rival(gain, name, finding, [option], is_evident=is_mark)
+        levels = [level for level in column.levels if SAYS_FORCED.search(code(level))]
+        if 0 < len(levels) < len(column.levels):
+            marked = rows[column.mapped(levels.__contains__, bool)[rows]]
+            if (~trials.forced[marked] & (trials.choices[marked] != MISSED)).any():
+                ask_about_best(table, [_forced_rival(name, levels, 0, True)])
 
 
 def forced_trials(table: Table, unused: Sequence[str], history: History) -> Iterator[Rival]:
-    """For each value of a column at which choices owe nothing to the trials before them."""
+    """For each column with values at which choices owe nothing to the trials before them."""
     for name in unused:
         column = table.cells[name].take(history.rows)
         if not 1 < len(column.levels) <= 4 or history.restates_behavior(column.codes):
             continue
-        for place, level in enumerate(column.levels):
-            marked = column.codes == place
+        # One value marks the forced trials, or one marks the free and the others name the side.
+        readings = [[level] for level in column.levels]
+        if len(readings) > 2:
+            readings += [[one for one in column.levels if one != free] for free in column.levels]
+        gains = []
+        for levels in readings:
+            marked = column.mapped(levels.__contains__, bool)
             free = history.scored & ~marked
             is_brief = marked.sum() <= MAX_FORCED_RUN * np.sum(marked & changes(marked))
-            if not (is_brief and MIN_TRIALS <= free.sum() < history.scored.sum()):
-                continue
-            gain, rival = history.gain_from_forcing(marked), replace(history, scored=free)
-            # The marked trials may all be one subject's, so a clear gain is enough in any table.
-            if gain > CLEAR_GAIN or history.is_rivaled(rival, gain, SLIGHT_GAIN):
-                yield _forced_rival(name, level, column, gain)
+            if is_brief and MIN_TRIALS <= free.sum() < history.scored.sum():
+                gains.append((history.gain_from_forcing(marked), levels, free))
+        if not gains:
+            continue
+        gain, levels, free = max(gains, key=lambda reading: reading[0])
+        rival = replace(history, scored=free)
+        # The marked trials may all be one subject's, so a clear gain is enough in any table.
+        if gain > CLEAR_GAIN or history.is_rivaled(rival, gain, SLIGHT_GAIN):
+            # Free choices learn from forced trials, as they do not from another task's.
+            yield _forced_rival(name, levels, gain, rival.gain_from_splitting(column.codes) < 0)
 
 
 def _check_choice(table: Table, unused: Sequence[str], history: History) -> None:
