@@ -43,11 +43,13 @@ def fit(data, **options):
 
 
 def learn(data, **options):
-    """The beta of `forgetting` and its interval. Several fits give a median, and no interval."""
+    """The beta of `forgetting` and its interval. Of several fits, the group's, or a median."""
     result = cm.learn_table(data, model="forgetting", **options)
     fits = [one.fit_of("forgetting") for one in result.fits]
-    betas = [one.parameters["beta"] for one in fits]
-    return np.median(betas), fits[0].intervals["beta"] if len(fits) == 1 else None
+    for one in fits if len(fits) == 1 else result.summary:
+        if one.name == "forgetting" and "beta" in one.parameters:
+            return one.parameters["beta"], one.intervals["beta"]
+    return np.median([one.parameters["beta"] for one in fits]), None
 
 
 def answer(function, data):

@@ -11,7 +11,7 @@ from ...tables.selection import combined, n_distinct
 from .evidence import centered
 from .history import History
 
-# Where the sessions are too few to show how much like trials differ, chunks of them do.
+# Chunks show how much like trials differ, within sessions or where those are too few.
 MIN_DF, CHUNK_TRIALS = 4, 25
 ROUNDS = 10
 
@@ -59,8 +59,10 @@ class Differences:
         n_added = min(n_distinct(levels) - 1, n_parts - n_subjects)
         if n_added < 1:
             return Effect(0, 1)
-        units = combined(self.history.sessions[trials], levels)
-        if n_distinct(units) - n_subjects - n_added < MIN_DF:
+        sessions = self.history.sessions[trials]
+        units = combined(sessions, levels)
+        is_within = n_distinct(units) > n_distinct(sessions)
+        if is_within or n_distinct(units) - n_subjects - n_added < MIN_DF:
             units = combined(units, trials // CHUNK_TRIALS)
         firsts = np.unique(units, return_index=True)[1]
         subjects, levels = subjects[firsts], levels[firsts]

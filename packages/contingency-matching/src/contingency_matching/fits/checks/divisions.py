@@ -21,7 +21,8 @@ MIN_SESSION_TRIALS = 3
 MAX_CONDITIONS = 6
 # A subject has more trials than this, as a rule.
 SUBJECT_TRIALS = 80
-SUBJECTS_ALPHA, STRICT_ALPHA = 0.05, 5e-4
+# The likelier a column's layout makes a difference, the less evidence is asked for.
+SUBJECTS_ALPHA, TREATMENT_ALPHA, STRICT_ALPHA = 0.05, 0.025, 5e-4
 # The least effects on beta and on the bias that count. Within a session some are always to be
 # found, since no model is exact, and many subjects must differ by more than one's sessions do.
 BETWEEN_SESSIONS, WITHIN_SESSIONS, BETWEEN_SUBJECTS = (0.1, 0.2), (0.2, 0.6), (0.3, 0.6)
@@ -143,7 +144,8 @@ def _own_learner(column: Column, name: str, differences: Differences, known: Kno
         elif len(by_count) == 2:
             options.append(f"{flag('forced', f'{name}={by_count[1]}')} (learned from, not scored)")
     beta, bias = differences.in_beta(levels), differences.in_bias(levels)
-    alpha = SUBJECTS_ALPHA if may_be_subjects else ALPHA
+    alpha = TREATMENT_ALPHA if len(by_count) <= 3 else ALPHA
+    alpha = SUBJECTS_ALPHA if may_be_subjects else alpha
     has_beta = beta.size > least_beta and beta.p_value < alpha
     if not (has_beta or (bias.size > least_bias and bias.p_value < STRICT_ALPHA)):
         return None
