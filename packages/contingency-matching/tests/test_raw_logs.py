@@ -276,3 +276,46 @@ def test_fit_takes_an_event_tables_sessions_under_any_name():
     one_clock = [(tick + 60_000 * n, kind) for n, day in enumerate(days) for tick, kind in day]
     frame = event_frame(one_clock).assign(Tag=[n for n, day in enumerate(days) for _ in day])
     assert cm.fit_table(frame, session="Tag", **NAMED).fits[0].fit.n == 3
+
+
+def test_a_pycontrol_row_of_no_known_type_is_not_dropped(write):
+    rows = [f"{time_ms / 1000}\tevent\t\t{what}" for time_ms, what in event_frame(events()).values]
+    rows[7] = rows[7].replace("event", "evnt")
+    with pytest.raises(cm.MatchingError, match="row 9: 'evnt' is not one of pyControl's types"):
+        cm.count_events(write("\n".join(["time\ttype\tsubtype\tcontent", *rows])), **NAMED)
+
+
+@pytest.mark.parametrize(("end", "start"), [(None, 0), (200, 0), (200, 150), (200, 195)])
+def test_rows_pasted_twice_are_no_new_session(end, start):
+    frame = event_frame(events())
+    with pytest.raises(cm.MatchingError, match="repeat the times and events of earlier rows"):
+        cm.count_events(pd.concat([frame[:end], frame[start:]]), **NAMED)
+
+
+def test_one_lever_that_is_logged_twice():
+    made = [one for one in events() for _ in range(1 + (one[1] == "R"))]
+    with pytest.raises(cm.MatchingError, match="two rows with the same t_ms"):
+        cm.count_events(event_frame(made), **NAMED)
+    assert cm.count_events(event_frame(made), **NAMED, ignore="t_ms").sessions
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_ties_on_a_coarse_clock_are_no_copies(seed):
+    made = [[(t // 100 * 100, kind) for t, kind in events(seed=[seed, n], n=3000)] for n in (0, 1)]
+    assert_sessions(cm.count_events(pd.concat(map(event_frame, made)), **NAMED), *made)
+
+
+def test_an_aborted_session_is_no_copy():
+    lights = pd.DataFrame({"t_ms": [0, 2, 4, 6], "was": ["start", "house", "left on", "right on"]})
+    counted = cm.count_events(pd.concat([lights, lights, event_frame(made := events())]), **NAMED)
+    assert_counts(counted.sessions[-1], made)
+
+
+def test_one_missing_date_does_not_leave_the_others_unsorted():
+    days = ["2024-03-15", "", "2024-03-14"]
+    parts = [event_frame(events(seed=n)).assign(when=day, n=n) for n, day in enumerate(days)]
+    frame = pd.concat(parts)
+    with pytest.raises(cm.MatchingError, match="has no start, though others have"):
+        cm.count_events(frame, **NAMED)
+    numbered = cm.count_events(frame.rename(columns={"n": "Session"}), **NAMED)
+    assert [row["Session"] for row in numbered.records()] == ["0", "1", "2"]

@@ -24,7 +24,7 @@ class EventCounts(Result):
     """What `count` prints. Its `--json` has these fields.
 
     Attributes:
-        sessions: In order of their start, where every file tells it.
+        sessions: In order of their start, where the files tell it.
         notes: How the files were read.
         warnings: What to look at.
     """
@@ -198,5 +198,5 @@ def count_events(
         sessions = [session for own, _, _ in counted for session in own]
         if absent := [c for c in codes.all if not any(c in seen for _, seen, _ in counted)]:
             raise MatchingError(f"no event is called {short_list(absent)}; {counted[0][2]}")
-    ordered = tuple(_without_copies(in_date_order(sessions, date_order, notes, warnings), warnings))
+    ordered = tuple(_without_copies(in_date_order(sessions, date_order, notes), warnings))
     return EventCounts(ordered, tuple(dict.fromkeys(notes)), tuple(dict.fromkeys(warnings)))

@@ -22,11 +22,18 @@ from ..tables.selection import (
 )
 from ..tables.table import FILE, Table, caseless, flag, fold
 from .clock import Clock, find_clock, split_sessions, written_starts
-from .mixtures import refuse_fragments, refuse_interleaved, refuse_offsets, refuse_successive
+from .mixtures import (
+    refuse_copies,
+    refuse_fragments,
+    refuse_interleaved,
+    refuse_offsets,
+    refuse_successive,
+)
 from .session import BOTH_FLAGS, EventCodes, Occurrences, SessionCounts, Tally, tally
 
 PAUSE_S = 3600
 PYCONTROL = ("time", "type", "subtype", "content")
+PYCONTROL_TYPES = {"info", "variable", "warning", "error", "print", "state", "event"}
 PYCONTROL_INFO = {"subject_id": "subject", "start_time": "start", "task_name": "program"}
 
 
@@ -51,6 +58,9 @@ def _from_pycontrol(table: Table) -> Table:
     owner: dict[str, str] = {}
     for wanted in ("print", "state", "event"):
         owner |= {text: wanted for text, kind in zip(texts, kinds, strict=True) if kind == wanted}
+    for row, kind in enumerate(kinds):
+        if kind not in PYCONTROL_TYPES and texts[row] in owner:
+            raise MatchingError(f"{table.place(row)}: {kind!r} is not one of pyControl's types")
     rows = [row for row, kind in enumerate(kinds) if owner.get(texts[row]) == kind]
     events = without_columns(table.take(np.array(rows, dtype=int)), ["type", "subtype"])
     cells = {"time_s" if fold(name) == "time" else name: c for name, c in events.cells.items()}
@@ -225,6 +235,8 @@ def count_table(
     paid = np.isin(events, [codes.all.index(c) for own in codes.reinforcers.values() for c in own])
     refuse_interleaved(table, unasked, events, groups, paid)
     parts = _parts(groups, label_rows(table, by), clock, events)
+    if clock:
+        refuse_copies(table, clock, parts, groups, events)
     if clock and not by and len(parts) > n_distinct(groups):
         refuse_fragments(table, clock.name, parts, groups, paid)
         notes.append("A session ends where the clock starts over or skips a night")

@@ -1,4 +1,4 @@
-"""Unused columns of an event table that show its rows should not be counted together."""
+"""Signs that the rows of an event table should not be counted together."""
 
 from collections.abc import Sequence
 
@@ -10,6 +10,7 @@ from ..tables.cells import labels_of, numbers_in
 from ..tables.column import changes
 from ..tables.selection import combined, n_distinct
 from ..tables.table import Table, flag
+from .clock import Clock
 
 
 def refuse_offsets(table: Table, names: Sequence[str], events: Ints) -> None:
@@ -26,6 +27,32 @@ def refuse_offsets(table: Table, names: Sequence[str], events: Ints) -> None:
                 "each event had one row for its onset and one for its offset. Keep only the rows "
                 f"of onsets, or count both with {flag('ignore', name)}"
             )
+
+
+def refuse_copies(
+    table: Table, clock: Clock, parts: list[Ints], groups: Ints, events: Ints
+) -> None:
+    """Rows that were pasted twice look like a new session, and a logger may write each twice."""
+    for before, rows in zip([None, *parts], parts, strict=False):
+        times, own = clock.times[rows], events[rows]
+        for kind in np.unique(own[own >= 0]):
+            at = times[own == kind]
+            if len(at) >= 20 and np.array_equal(at[::2], at[1::2]) and len(np.unique(at)) >= 10:
+                raise MatchingError(
+                    f"{table.place(rows[own == kind][0])}: each event of this kind has two rows "
+                    f"with the same {clock.name}. Delete the copies, or count both with "
+                    + flag("ignore", clock.name)
+                )
+        if before is not None and groups[before[0]] == groups[rows[0]]:
+            again = rows[times <= clock.times[before[-1]]]
+            earlier, later = (clock.times[one] + 1j * events[one] for one in (before, again))
+            # A session that was aborted and begun again may repeat its first lights.
+            is_telling = len(np.unique(later.real)) >= 3 and (events[again] >= 0).any()
+            if is_telling and np.isin(later, earlier).all():
+                raise MatchingError(
+                    f"{table.place(again[0])}: {len(again)} rows from here on repeat the times "
+                    "and events of earlier rows. Delete the copies"
+                )
 
 
 def refuse_fragments(

@@ -12,6 +12,7 @@ from ..errors import MatchingError
 from ..result import short_list
 from ..tables.column import Column
 from ..tables.dates import as_iso, date_choices, date_readings
+from ..tables.table import fold
 from .session import SessionCounts
 
 
@@ -23,15 +24,19 @@ def _is_in_a_name(days: Floats, sessions: Sequence[SessionCounts]) -> bool:
 
 
 def in_date_order(
-    sessions: list[SessionCounts], date_order: str | None, notes: list[str], warnings: list[str]
+    sessions: list[SessionCounts], date_order: str | None, notes: list[str]
 ) -> list[SessionCounts]:
     """Sort by the starts, and put those in ISO form unless they can be read in several ways."""
     if not any(one.start for one in sessions):
         return sessions
     readings = date_readings(Column(one.start for one in sessions), date_order)
-    if not all(one.start for one in sessions):
-        warnings.append("not every session has a start, so they are in the order of the files")
-        return sessions
+    if undated := [one.file for one in sessions if not one.start]:
+        if all(any(v and fold(k) == "session" for k, v in one.labels.items()) for one in sessions):
+            return sessions
+        raise MatchingError(
+            f"a session of {short_list(dict.fromkeys(undated), 5)} has no start, though others "
+            "have, so the order of the sessions is unknown; add its date, or count it apart"
+        )
     if not readings:
         written = short_list(dict.fromkeys(str(one.start) for one in sessions), 5)
         raise MatchingError(
