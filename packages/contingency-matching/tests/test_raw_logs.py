@@ -319,3 +319,14 @@ def test_one_missing_date_does_not_leave_the_others_unsorted():
         cm.count_events(frame, **NAMED)
     numbered = cm.count_events(frame.rename(columns={"n": "Session"}), **NAMED)
     assert [row["Session"] for row in numbered.records()] == ["0", "1", "2"]
+
+
+def test_a_mistyped_event_is_not_dropped_and_a_real_one_is_let_be():
+    frame = event_frame(made := events())
+    presses = frame[frame.was == "L"]
+    releases = presses.assign(t_ms=presses.t_ms + 1, was="L-")
+    both = pd.concat([frame, releases]).sort_values("t_ms", kind="stable")
+    assert_sessions(cm.count_events(both, **NAMED), made)
+    frame.loc[presses.index[0], "was"] = "L."
+    with pytest.raises(cm.MatchingError, match=r"'L\.' looks like a mistyped L"):
+        cm.count_events(frame, **NAMED)

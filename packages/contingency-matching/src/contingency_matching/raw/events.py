@@ -108,6 +108,19 @@ def _event_column(table: Table, codes: EventCodes, given: str | None) -> str | N
     return leaders[0] if leaders else None
 
 
+def _refuse_typos(table: Table, event: str, codes: EventCodes) -> None:
+    """A rare name that differs from a code only in punctuation. "lever-" may be a real event."""
+    column, wanted = table.cells[event], set(map(code, codes.all))
+    words = {fold(text): text for text in codes.all if fold(text)[:1].isalpha()}
+    for at, n_rows in enumerate(np.bincount(column.codes).tolist()):
+        cell = column.levels[at]
+        if 0 < n_rows <= 3 and fold(cell) in words and code(cell) not in wanted:
+            raise MatchingError(
+                f"{table.place(int(np.argmax(column.codes == at)))}: {cell!r} looks like a "
+                f"mistyped {words[fold(cell)]}; correct it, or give that event another name"
+            )
+
+
 def _side_column(table: Table, codes: EventCodes, given: str | None) -> str | None:
     """The column of sides, if one is named or if the sides' responses share a code."""
     uses = [code(text) for own in codes.responses.values() for text in set(own)]
@@ -207,6 +220,7 @@ def count_table(
     if event is None:
         warnings.append(f"{table.source} has none of the codes, and is left out")
         return [], set(), contents(table)
+    _refuse_typos(table, event, codes)
     column, used = table.cells[event], [event, FILE, *map(table.find, layout.ignore)]
     held = set(map(code, column.levels))
     seen = {text for text in codes.all if code(text) in held}
