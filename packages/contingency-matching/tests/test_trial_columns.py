@@ -189,14 +189,48 @@ def question(data):
         (free_rewards, "Give --free-reward x"),
         (a_session_for_each_learner, "Give --subject x"),
         (crossover, "Give --by x"),
-        (laser, "--where x="),
-        (infusion_half_way, "--subject x"),
+        (laser, "--by x"),
+        (infusion_half_way, "Give --by x"),
         (stimuli_that_change_sides, "Give --choice x"),
         (amounts_beside_a_flag, "Give --reward x --amounts"),
     ],
 )
 def test_a_column_that_changes_beta_is_seldom_missed(make, suggested):
     assert sum(suggested in question(make(seed)) for seed in range(10)) >= 9
+
+
+@pytest.mark.parametrize("columns", [CORE, ["session", "choice", "reward"]])
+@pytest.mark.parametrize(
+    "x", [TRIALS.trial % 4 == 1, TRIALS.trial >= 50, TRIALS.trial.between(30, 60)]
+)
+def test_a_treatment_within_sessions_keeps_the_history_of_the_other_trials(columns, x):
+    data = TRIALS[columns].assign(x=1 * x, mw=5 * x)
+    fits = cm.learn_table(data, **PLAIN, by="x").fits
+    assert [one.group for one in fits] == [{"x": "0"}, {"x": "1"}]
+    for one, others in zip(fits, (x, ~x), strict=True):
+        assert one.comparison.learner.log_likelihood == right(TRIALS, forced=others)
+    assert height(data, where="x=1") == right(TRIALS, forced=~x)
+
+
+def test_tasks_that_are_fitted_apart_are_not_taken_for_a_treatment():
+    data = two_tasks_in_turns(0)[["session", "x", "choice", "reward"]]
+    own = right(data[data.x == 0])
+    for options in ({"by": "x"}, {"where": "x=0"}):
+        with pytest.raises(cm.MatchingError, match="Give --session x"):
+            height(data, **options)
+        assert height(data, session="x", **options) == own
+    assert height(data, by="x", ignore="x") == right(data, forced=data.x == 1)
+    # Trial numbers of its own show that a level is a task.
+    assert height(two_tasks_in_turns(0)[[*CORE, "x"]], by="x") == own
+
+
+@pytest.mark.parametrize("columns", [CORE, ["session", "choice", "reward"], ["choice", "reward"]])
+def test_subjects_that_are_fitted_apart_share_no_history(columns):
+    parts = {name: learner(1, 300, seed=n) for n, name in enumerate("abc")}
+    data = stacked("Tier", parts)[["Tier", *columns]]
+    fits = cm.learn_table(data, **PLAIN, by="Tier").fits
+    assert [one.comparison.learner.log_likelihood for one in fits] == [*map(right, parts.values())]
+    assert height(data, where="Tier=b") == right(parts["b"])
 
 
 def test_a_label_that_fell_on_the_trials_by_chance_is_let_through():

@@ -1,16 +1,27 @@
 """Where a learner's values start afresh, and the order of the trials in between."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Floats, Ints
+from ..arrays import Bools, Floats, Ints
 from ..errors import MatchingError
+from ..tables.cells import labels_of
 from ..tables.coding import Trials
 from ..tables.column import Column, changes
 from ..tables.dates import DAY_S, date_readings
-from ..tables.names import SESSIONS, named
-from ..tables.selection import combined, is_counter, label_rows, n_distinct
+from ..tables.names import SESSIONS, TRIALS, named
+from ..tables.selection import (
+    Names,
+    combined,
+    found_in,
+    is_counter,
+    label_rows,
+    n_distinct,
+    subject_columns,
+)
 from ..tables.table import FILE, Table, flag
 from .checks.divisions import levels_at, restarts_of
 from .checks.history import History
@@ -18,6 +29,7 @@ from .checks.history import History
 # Stamps that usually come closer together than this are a clock's, not a session's.
 CLOCK_STEP_S = 600
 BREAK_S = 3600
+SESSION_WORDS = (*SESSIONS, "sessions", "run", "task")
 
 
 def _clock_sessions(column: Column) -> Ints | None:
@@ -39,6 +51,20 @@ def _is_run_of_choices(column: Column, trials: Trials, subjects: Ints, sessions:
     return bool(history and history.restates_behavior(levels_at(column, history.rows)))
 
 
+def _marked_sessions(
+    table: Table, name: str, is_asked: bool, needed: Bools | None = None
+) -> Ints | None:
+    """A label for each row, or None for a stamp on every trial."""
+    column = table.cells[name]
+    if is_asked and is_counter(column) and np.diff(restarts_of(column)).mean() < 0.1:
+        return restarts_of(column)
+    if (stretches := _clock_sessions(column)) is not None:
+        return stretches
+    if not is_asked and 2 * len(column.levels) > len(column):
+        return None
+    return label_rows(table, [name], needed)
+
+
 def find_sessions(
     table: Table, trials: Trials, asked: Sequence[str], subjects: Ints, taken: Sequence[str]
 ) -> tuple[Ints, list[str]]:
@@ -49,26 +75,69 @@ def find_sessions(
     everyone = np.ones(len(table), dtype=bool)
     sessions: Ints = np.zeros(len(table), dtype=int)
     names: list[str] = []
-    evident = named(table, [*SESSIONS, "sessions", "run", "task"])
+    evident = named(table, SESSION_WORDS)
     doubtful = named(table, ["run", "task"])
     if FILE in table.cells:
         evident.append(FILE)
     for name in dict.fromkeys([*asked, *(name for name in evident if name not in taken)]):
-        column = table.cells[name]
-        if name in asked and is_counter(column) and np.diff(restarts_of(column)).mean() < 0.1:
-            labels = restarts_of(column)
-        elif (stretches := _clock_sessions(column)) is not None:
-            labels = stretches
-        elif name not in asked and (
-            2 * len(column.levels) > len(column)  # A stamp on every trial.
-            or (name in doubtful and _is_run_of_choices(column, trials, subjects, sessions))
+        labels = _marked_sessions(table, name, name in asked, everyone)
+        is_doubtful = name in doubtful and name not in asked
+        if labels is None or (
+            is_doubtful and _is_run_of_choices(table.cells[name], trials, subjects, sessions)
         ):
             continue
-        else:
-            labels = label_rows(table, [name], everyone)
         sessions = combined(sessions, labels)
         names.append(name)
     return sessions, names
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """A table before any row is dropped, with the options that `learn_table` was given."""
+
+    table: Table
+    session: Names
+    subject: Names
+    trial: str | None
+    ignore: Sequence[str]
+
+    def _named(self, words: Sequence[str]) -> list[str]:
+        return [name for name in named(self.table, words) if name not in self.ignore]
+
+    @cached_property
+    def _sessions(self) -> Ints:
+        table, asked = self.table, found_in(self.table, self.session)
+        subjects = subject_columns(table, self.subject, asked, per_trial=True)
+        sessions = label_rows(table, [name for name in subjects if name not in self.ignore])
+        for name in [*asked, *self._named([*SESSION_WORDS, FILE])]:
+            if (labels := _marked_sessions(table, name, name in asked)) is not None:
+                sessions = combined(sessions, labels)
+        return sessions
+
+    def _divides(self, levels: Ints) -> bool:
+        sessions, parts = self._sessions, combined(self._sessions, levels)
+        if n_distinct(parts) == n_distinct(sessions):
+            return False
+        for name in [self.table.find(self.trial)] if self.trial else self._named(TRIALS)[:1]:
+            numbers = self.table.cells[name].codes
+            # Numbers that start over for each level mark a subject or a task of its own.
+            for labels in (sessions, parts):
+                if n_distinct(combined(labels, numbers)) == len(numbers):
+                    return labels is sessions
+        # Levels that follow each other once, and no more, may as well be subjects.
+        return int(np.sum(changes(levels) & ~changes(sessions))) >= n_distinct(levels)
+
+    def varies_within(self, column: Column) -> bool:
+        """Whether a learner seems to go through several of its values in one session."""
+        return self._divides(labels_of(column))
+
+    def picks_within(self, column: Column, kept: Bools) -> bool:
+        """Whether a test of the column fails trials that a learner goes through with those kept."""
+        if n_distinct(combined(self._sessions, kept.astype(int))) == n_distinct(self._sessions):
+            return False
+        if column.is_continuous or is_counter(column):
+            return self._divides(kept.astype(int)) or is_counter(column)
+        return self.varies_within(column)
 
 
 def in_trial_order(
@@ -94,5 +163,5 @@ def in_trial_order(
     raise MatchingError(
         f"{table.place(order[repeats].min())} repeats a trial number of its session. Name the "
         f"column that tells sessions apart with {flag('session', name)}, or subjects with "
-        f"{flag('subject', name)}; or carry the values on with --continuous"
+        f"{flag('subject', name)}; carry the values on with --continuous; or delete any copies"
     )

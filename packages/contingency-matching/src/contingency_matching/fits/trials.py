@@ -19,50 +19,32 @@ from ..learners.trials import Trials as ModelTrials
 from ..result import short_list
 from ..tables import selection
 from ..tables.coding import Codes, Coding, Trials, read_trials
-from ..tables.column import changes
 from ..tables.files import as_table
-from ..tables.names import SESSIONS, TRIALS, named
 from ..tables.order import RunningOrder
 from ..tables.remarks import without_footer, without_notes
-from ..tables.selection import Names, as_list, combined, found_in, prefix, split
+from ..tables.selection import Names, as_list, combined, found_in, n_distinct, prefix, split
 from ..tables.table import FILE, Table, flag
 from .checks.divisions import Known
 from .checks.history import History
 from .checks.order import check_headings
 from .checks.trials import check_columns
 from .learned import GroupLearners, SubjectTrials, TableLearners, summarize
-from .sessions import find_sessions, in_trial_order
+from .sessions import Layout, find_sessions, in_trial_order
 
 MAX_FOLDS = 5
 
 
-def _leaves_gaps(table: Table, test: str, session_columns: Sequence[str]) -> bool:
-    """Whether dropping the rows that fail would join trials of a session that lie apart."""
-    sessions = selection.label_rows(table, session_columns)
-    order = np.argsort(sessions, kind="stable")
-    sessions, kept = sessions[order], selection.filtered(table, [test])[order]
-    n_runs = np.count_nonzero(kept & (changes(kept) | changes(sessions)))
-    return bool(n_runs > selection.n_distinct(sessions[kept]))
+def _apply_filters(table: Table, where: Names, layout: Layout) -> tuple[Table, Bools, list[str]]:
+    """Drop the rows of other sessions and subjects, but keep a session's own to be learned from.
 
-
-def _apply_filters(
-    table: Table, where: Names, keys: Sequence[str], trial: str | None
-) -> tuple[Table, Bools, list[str]]:
-    """Drop the rows of other sessions and subjects, but keep single trials to be learned from.
-
-    Gives the table, its rows that pass every test, and the tests that pick single trials.
+    Gives the table, its rows that pass every test, and the tests that pick among those.
     """
     whole: list[str] = []
     single: list[str] = []
     for test in as_list(where):
         name = selection.parse_filter(table, test)[0]
-        subjects = selection.subject_columns(table, (), (), per_trial=True)
-        is_trial = name in ([table.find(trial)] if trial else named(table, TRIALS))
-        is_within = name not in [*keys, *subjects] and (
-            20 * table.cells[name].n_runs > len(table)
-            or _leaves_gaps(table, test, [*keys, *subjects, *named(table, [*SESSIONS, FILE])])
-        )
-        (single if is_trial or is_within else whole).append(test)
+        is_within = layout.picks_within(table.cells[name], selection.filtered(table, [test]))
+        (single if is_within else whole).append(test)
     kept, scored = selection.filtered(table, whole), selection.filtered(table, where)
     if kept.all():
         return table, scored, single
@@ -107,6 +89,20 @@ def _models(model: Model | str | Sequence[Model | str], lags: int | None) -> lis
     if lags is None:
         return asked
     return [*(one for one in asked or MODELS.values() if one.name != Lags.name), Lags(lags)]
+
+
+def _varying(table: Table, names: Sequence[str], groups: Ints) -> list[str]:
+    """Without the columns that only restate the groups, as a laser's power does its being on."""
+    n_groups = n_distinct(groups)
+    return [n for n in names if n_distinct(combined(groups, table.cells[n].codes)) > n_groups]
+
+
+def _own_trials(whole: SubjectTrials, lived: Ints, own: Ints) -> SubjectTrials:
+    """Of the rows that a learner `lived` through, the sessions with its `own`, scored on those."""
+    if len(own) == len(lived):
+        return whole.take(lived)
+    lived = lived[np.isin(whole.sessions[lived], whole.sessions[own])]
+    return replace(whole.take(lived), forced=whole.forced[lived] | ~np.isin(lived, own))
 
 
 def _fit_subject(
@@ -193,10 +189,11 @@ def learn_table(
         session: More columns for each of whose values the models keep a memory of their own.
         continuous: Carry the memory over from session to session.
         subject: The columns that name the subject, if their own names do not say so.
-        by: More columns whose values are fitted apart.
+        by: More columns whose values are fitted apart. If one changes within sessions, as a laser
+            does, each fit still learns from the other trials, unless `session` names it too.
         pool: Fit the subjects together.
-        where: Tests that a row must pass, such as "session>=20". A single trial that fails is
-            still learned from, but is not scored.
+        where: Tests that a row must pass, such as "session>=20". Trials that fail among those
+            of a session that pass are still learned from, but are not scored.
         ignore: Columns to leave unused, even if they would change the answer.
         model: The models to rank, as names in `MODELS` or `Model` objects. The default is all.
             The reference learner and the rivals that ignore reward always take part.
@@ -226,42 +223,49 @@ def learn_table(
         without_notes(as_table(data, sheet, encoding, warnings), warnings), warnings
     )
     asked = found_in(table, session)
-    keys = [*asked, *found_in(table, subject), *found_in(table, by), *named(table, ["task", "run"])]
-    table, scored, single = _apply_filters(table, where, keys, trial)
-    table = selection.without_columns(table, ignore)
+    by, ignore = found_in(table, by), found_in(table, ignore)
+    layout = Layout(table, session, subject, trial, ignore)
+    treatments = [name for name in by if layout.varies_within(table.cells[name])]
+    table, scored, single = _apply_filters(table, where, layout)
+    table = selection.without_columns(table, [name for name in ignore if name not in by])
     coding = Coding(choice, reward or None, options, missed, rewarded, amounts, forced, free_reward)
     trials = _read_trials(table, coding, scored)
     notes = [*table.notes, *selection.filter_notes(where)]
     if single:
         notes.append(f"Trials that fail {short_list(single)} are learned from, but not scored")
+    if treatments:
+        notes.append(f"Each fit also learns from the trials of another {short_list(treatments)}")
     everyone = np.ones(len(table), dtype=bool)
     order = RunningOrder.of(table, True, trial=trial, date_order=date_order)
     if order.trial is not None and (blank := np.isnan(order.trial)).any():
         raise MatchingError(f"{table.place(blank.argmax())}: the trial number is blank")
     subjects = selection.subject_columns(table, subject, [*asked, *order.names], per_trial=True)
-    grouping = selection.group_rows(
-        table, by, subjects, pool, everyone, [*asked, *order.names], warnings
-    )
+    keys, apart = [*asked, *order.names], [name for name in by if name not in treatments]
+    grouping = learners = selection.group_rows(table, by, subjects, pool, everyone, keys, warnings)
+    if treatments:
+        learners = selection.group_rows(table, apart, subjects, pool, everyone, keys, [])
     sessions, restarts = selection.label_rows(table, grouping.pooled, everyone), grouping.pooled
     if not continuous:
-        own, names = find_sessions(table, trials, asked, grouping.labels, grouping.names)
+        own, names = find_sessions(table, trials, asked, learners.labels, grouping.names)
         sessions, restarts = combined(sessions, own), names + restarts
     used = [*trials.names, *grouping.columns, *restarts, *order.names]
     unused = [name for name in table.cells if name not in used]
     check_headings(table, unused)
-    ordered: list[Ints] = []
-    for _, rows in grouping.groups:
+    ordered: dict[int, Ints] = {}
+    for _, rows in learners.groups:
         if continuous:
             parts = (rows[own] for own in split(sessions[rows]))
             rows = np.concatenate([order.sort(part, sessions) for part in parts])
         elif order.trial is not None:
             rows = in_trial_order(table, rows, sessions, order.trial, unused, strict=not session)
-        ordered.append(rows)
-    history = History.of(trials, np.concatenate(ordered), grouping.labels, sessions)
-    if unused and history:
+        ordered[learners.labels[rows[0]]] = rows
+    history = History.of(trials, np.concatenate([*ordered.values()]), learners.labels, sessions)
+    doubted = [name for name in treatments if name not in ignore]
+    if (unused or doubted) and history:
         has_subject = bool(subjects or history.subjects.any())
-        known = Known(has_subject, order.trial is not None, continuous)
-        check_columns(table, unused, trials, history, known)
+        known = Known(has_subject, order.trial is not None, continuous, doubted)
+        checked = _varying(table, unused, grouping.labels) if treatments else unused
+        check_columns(table, checked, trials, history, known)
     n_files = len(table.cells[FILE].levels) if FILE in restarts and FILE not in asked else 0
     if n_files > 1 and not (grouping.columns or pool):
         warnings.append(
@@ -287,10 +291,10 @@ def learn_table(
     whole = SubjectTrials(
         trials.choices, rewards, sessions, trials.forced, table.row_numbers, trials.options
     )
-    fits = [
-        _fit_subject(group, whole.take(rows), compare, cross_validate, warnings)
-        for (group, _), rows in zip(grouping.groups, ordered, strict=True)
-    ]
+    fits = []
+    for group, rows in grouping.groups:
+        seen = _own_trials(whole, ordered[learners.labels[rows[0]]], rows)
+        fits.append(_fit_subject(group, seen, compare, cross_validate, warnings))
     fits = _with_shown_model(fits, [one.name for one in models] if model else [])
     summary = tuple(summarize(fits, grouping.unit))
     return TableLearners(tuple(fits), tuple(notes), tuple(warnings), summary)

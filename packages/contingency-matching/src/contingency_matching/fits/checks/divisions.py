@@ -29,11 +29,15 @@ BETWEEN_SESSIONS, WITHIN_SESSIONS, BETWEEN_SUBJECTS = (0.1, 0.2), (0.2, 0.6), (0
 
 
 class Known(NamedTuple):
-    """Whether a column names the subject, one orders the trials, and memory spans sessions."""
+    """Whether a column names the subject, one orders the trials, and memory spans sessions.
+
+    `treatments` are fitted apart already, but share one memory.
+    """
 
     has_subject: bool
     is_numbered: bool
     continuous: bool
+    treatments: Sequence[str]
 
 
 def levels_at(column: Column, rows: Ints) -> Ints:
@@ -72,8 +76,8 @@ def _afresh(name: str) -> str:
     return f"{flag('session', name)} (values start afresh for each)"
 
 
-def _apart(name: str, known: Known) -> str:
-    return f"{flag('by' if known.has_subject else 'subject', name)} (a fit for each)"
+def _apart(name: str, *options: str) -> str:
+    return f"{' '.join(flag(option, name) for option in options)} (a fit for each)"
 
 
 def _own_memory(
@@ -90,7 +94,8 @@ def _own_memory(
         is_derived and not is_block
     ):
         return None
-    options = [_afresh(name), _apart(name, known)]
+    is_second = known.has_subject and not known.continuous
+    options = [_afresh(name), _apart(name, *(["session", "by"] if is_second else ["subject"]))]
     if never_returns and not known.has_subject and len(starts) > SUBJECT_TRIALS * n_parts:
         options.reverse()  # Sessions that are fitted apart show, but pooled subjects do not.
     is_overruled = known.continuous and (is_block or never_returns)
@@ -125,7 +130,7 @@ def _own_learner(column: Column, name: str, differences: Differences, known: Kno
     may_be_subjects = not known.has_subject and changes(levels).sum() == n_distinct(levels)
     by_count = [column.levels[at] for at in np.argsort(-np.bincount(column.codes), kind="stable")]
     one_at_a_time = f"{flag('where', f'{name}={by_count[0]}')} (to fit one value at a time)"
-    options = [one_at_a_time if "" in by_count else _apart(name, known)]
+    options = [_apart(name, "by" if known.has_subject else "subject")]
     least_beta, least_bias = BETWEEN_SESSIONS
     if not is_within:
         # Such as a file's name, or the day's body weight.
@@ -139,10 +144,11 @@ def _own_learner(column: Column, name: str, differences: Differences, known: Kno
         least_beta, least_bias = WITHIN_SESSIONS
         least_bias = np.inf if differences.follow_choice(levels) else least_bias
         may_be_subjects = False
-        if changes(parts).sum() > n_distinct(parts):
-            options = [one_at_a_time]
-        elif len(by_count) == 2:
+        options = [_apart(name, "by")]
+        if len(by_count) == 2 and changes(parts).sum() == n_distinct(parts):
             options.append(f"{flag('forced', f'{name}={by_count[1]}')} (learned from, not scored)")
+    if "" in by_count:
+        options[0] = one_at_a_time
     beta, bias = differences.in_beta(levels), differences.in_bias(levels)
     alpha = TREATMENT_ALPHA if len(by_count) <= 3 else ALPHA
     alpha = SUBJECTS_ALPHA if may_be_subjects else alpha
@@ -162,7 +168,7 @@ def divisions(
     counters = {} if known.continuous else _restarting_counters(table, unused, history)
     # Beside trial numbers that run on, a counter that starts over is likely to be a block's.
     numbers = {} if known.is_numbered else counters
-    columns = {name: table.cells[name].take(history.rows) for name in unused}
+    columns = {name: table.cells[name].take(history.rows) for name in [*unused, *known.treatments]}
     differences = Differences(history)
     # Of equal readings the finest comes first, so that a person is named before their age.
     for name, column in sorted(columns.items(), key=lambda item: -len(item[1].levels)):
@@ -170,7 +176,7 @@ def divisions(
             continue
         rivals = (
             _own_memory(column, name, history, numbers, known),
-            _own_learner(column, name, differences, known),
+            None if name in known.treatments else _own_learner(column, name, differences, known),
         )
         for rival in filter(None, rivals):
             if known.continuous and _afresh(name) in rival.options:

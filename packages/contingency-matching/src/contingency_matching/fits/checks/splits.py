@@ -228,7 +228,9 @@ def _ask_about_split(table: Table, name: str, lines: Lines, *others: str) -> Mat
     if lines.may_name_conditions(labels_of(column)):
         options.append(f"{flag('condition', name)} (a point for each)")
     options += [
-        f"{flag('subject', name)} (a fit for each, and their mean)",
+        f"{flag('subject', name)} (a fit for each, and their mean)"
+        if lines.lacks_subject
+        else f"{flag('by', name)} (a fit for each)",
         f"{flag('compare', name)} (and their differences)",
         *(
             f"{flag('term', 'NAME', *pair)} (the concatenated law)"
@@ -305,7 +307,8 @@ def warn_of_splits(table: Table, names: Sequence[str], lines: Lines, warnings: l
     """For columns whose values the user listed in a filter, and so may mean to pool."""
     warnings += [
         f"the rows of every {name} are fitted as one line, but may have their own; "
-        f"give {flag('subject', name)} for a fit to each, or {flag('ignore', name)}"
+        f"give {flag('subject' if lines.lacks_subject else 'by', name)} for a fit to each, "
+        f"or {flag('ignore', name)}"
         for name in names
         if lines.split_by(labels_of(table.cells[name]))
     ]
