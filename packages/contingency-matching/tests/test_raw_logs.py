@@ -1,5 +1,6 @@
 """Raw files from loggers that do not write what one would first assume."""
 
+import numpy as np
 import pandas as pd
 import pytest
 from test_raw import CODED, NAMED, assert_counts, coded, event_frame, events, session
@@ -330,3 +331,94 @@ def test_a_mistyped_event_is_not_dropped_and_a_real_one_is_let_be():
     frame.loc[presses.index[0], "was"] = "L."
     with pytest.raises(cm.MatchingError, match=r"'L\.' looks like a mistyped L"):
         cm.count_events(frame, **NAMED)
+
+
+def test_a_paste_that_was_sorted_into_place():
+    frame = event_frame(events())
+    with pytest.raises(cm.MatchingError, match="two rows with the same t_ms"):
+        cm.count_events(pd.concat([frame, frame[:150]]).sort_values("t_ms"), **NAMED)
+
+
+def test_steady_pecks_on_a_clock_of_whole_seconds_are_no_copies():
+    made = [(100 * (n // 2), "LR"[n // 200 % 2]) for n in range(800)] + [
+        (40_000, "l"),
+        (40_100, "r"),
+    ]
+    assert_sessions(cm.count_events(event_frame(made), **NAMED), made)
+
+
+def test_a_fast_subject_on_a_clock_of_whole_seconds():
+    made = [[(t // 100 * 100, kind) for t, kind in events(seed=n, n=3000)] for n in (0, 1)]
+    frame = pd.concat(map(event_frame, made))
+    assert_sessions(cm.count_events(frame.assign(time_s=frame.pop("t_ms") // 1000), **NAMED), *made)
+    frame = frame.assign(Zeit=pd.concat(map(event_frame, made)).t_ms // 1000)
+    with pytest.raises(cm.MatchingError, match=r"Zeit starts over.*--event-time Zeit"):
+        cm.count_events(frame, **NAMED)
+    assert_sessions(cm.count_events(frame, **NAMED, event_time="Zeit", time_unit=1), *made)
+
+
+def stamped(made, start, form="%m/%d/%Y %H:%M:%S"):
+    frame = event_frame(made)
+    moments = pd.Timestamp(start) + pd.to_timedelta(frame.pop("t_ms"), "ms")
+    return frame.assign(when=moments.dt.strftime(form))
+
+
+def test_stamps_that_lost_their_seconds_still_give_the_sessions_and_their_order(tmp_path):
+    days = {"123123": "2023-12-31 10:00", "010124": "2024-01-01 10:00"}
+    parts = [stamped(events(seed=n), day, "%m/%d/%Y %H:%M") for n, day in enumerate(days.values())]
+    for name, part in zip(days, parts, strict=True):
+        part.to_csv(tmp_path / f"{name}.csv", index=False)
+    wanted = [[kind for _, kind in events(seed=n)].count("L") for n in (0, 1)]
+    for data in (pd.concat(parts), tmp_path):
+        counted = cm.count_events(data, **NAMED, date_order="mdy")
+        assert [one.responses["red"] for one in counted.sessions] == wanted
+        assert [one.time_s for one in counted.sessions] == [None, None]
+
+
+@pytest.mark.parametrize("noise_v", [0, 0.005])
+def test_a_battery_that_runs_down_marks_no_animals(noise_v):
+    frame = event_frame(made := events())
+    volts = np.random.default_rng(0).normal(np.linspace(4.2, 4.17, len(frame)), noise_v)
+    assert_sessions(cm.count_events(frame.assign(battery=volts.round(2)), **NAMED), made)
+
+
+@pytest.fixture
+def logger_folder(tmp_path):
+    for n, share in enumerate([0.2, 0.4, 0.6, 0.8]):
+        frame = stamped(events(share, seed=n), f"2024-03-{14 + n} 10:00")
+        frame.assign(left_count=(frame.was == "L").cumsum(), active="L").rename(
+            columns={"was": "Event"}
+        ).to_csv(tmp_path / f"{n}.csv", index=False)
+    return tmp_path
+
+
+def test_a_file_that_was_copied_half_way_or_left_empty_changes_nothing(logger_folder):
+    wanted = cm.fit_table(logger_folder, **NAMED).fits
+    frame = pd.read_csv(logger_folder / "1.csv")
+    frame[:100].to_csv(logger_folder / "early.csv", index=False)
+    frame[:0].to_csv(logger_folder / "empty.csv", index=False)
+    result = cm.fit_table(logger_folder, **NAMED)
+    assert [one.fit.sensitivity for one in result.fits] == [one.fit.sensitivity for one in wanted]
+    assert "early.csv repeats" in str(result.warnings)
+    assert "empty.csv has no data" in str(result.warnings)
+
+
+def test_a_false_start_is_not_fitted_as_a_session(logger_folder):
+    wanted = cm.fit_table(logger_folder, **NAMED).fits[0].fit
+    row = {"Event": ["L"], "when": "03/15/2024 09:50:00", "left_count": 1, "active": "L"}
+    pd.DataFrame(row).to_csv(logger_folder / "1a.csv", index=False)
+    with pytest.raises(cm.MatchingError, match=r"false start.*'start!=2024-03-15T09:50:00'"):
+        cm.fit_table(logger_folder, **NAMED)
+    for options in ({"where": "start!=2024-03-15T09:50:00"}, {"keep_summaries": True}):
+        result = cm.fit_table(logger_folder, **NAMED, **options)
+        assert result.fits[0].fit.sensitivity == pytest.approx(wanted.sensitivity)
+
+
+def test_no_filter_is_offered_that_would_lose_another_box(logger_folder):
+    for path in logger_folder.iterdir():
+        pd.read_csv(path).assign(rat="a").to_csv(path, index=False)
+    frame = pd.read_csv(logger_folder / "1.csv")
+    frame["when"] = frame.when.str.replace(" 10:", " 09:")
+    pd.concat([frame[:9], frame.assign(rat="b")]).to_csv(logger_folder / "1a.csv", index=False)
+    with pytest.raises(cm.MatchingError, match=r"session of a at .* false start\. Remove it"):
+        cm.fit_table(logger_folder, **NAMED)

@@ -205,7 +205,10 @@ def test_a_column_that_changes_beta_is_seldom_missed(make, suggested):
 )
 def test_a_treatment_within_sessions_keeps_the_history_of_the_other_trials(columns, x):
     data = TRIALS[columns].assign(x=1 * x, mw=5 * x)
-    fits = cm.learn_table(data, **PLAIN, by="x").fits
+    fits = (result := cm.learn_table(data, **PLAIN, by="x")).fits
+    assert not result.summary
+    tabled = pd.DataFrame(result.trial_records()).sort_values("row")
+    assert tabled.x.astype(int).tolist() == data.x.tolist()
     assert [one.group for one in fits] == [{"x": "0"}, {"x": "1"}]
     for one, others in zip(fits, (x, ~x), strict=True):
         assert one.comparison.learner.log_likelihood == right(TRIALS, forced=others)

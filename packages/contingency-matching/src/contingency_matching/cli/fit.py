@@ -63,7 +63,7 @@ SCALES = ["ratio", "log10", "ln", "log2", "proportion", "percent"]
     "--keep-summaries",
     is_flag=True,
     help="Fit the numbers as they stand, even if they look like summary rows, copies, running "
-    "totals, gross outliers or codes such as 999.",
+    "totals, gross outliers, false starts or codes such as 999.",
 )
 @repeatable("--condition", "COL", "Sum each consecutive run of one value into a point.")
 @repeatable("--session", "COL", "The sessions' numbers or dates, if the name does not say so.")

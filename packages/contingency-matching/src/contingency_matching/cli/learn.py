@@ -78,7 +78,8 @@ def learn(
     """Fit and compare learning models on a table of trials.
 
     FILES are CSV, TSV, Excel, .npz or NWB files, folders, or - for standard input. Forced trials,
-    trials with a free reward and single trials that fail --where are learned from, but not scored.
+    trials with a free reward, and those that --where or --by leave out of a session are learned
+    from, but not scored.
     --plot and --by-trial use the model with the lowest summed BIC among those that you ask for.
     The exit status is 1 if every subject ignores reward.
     """

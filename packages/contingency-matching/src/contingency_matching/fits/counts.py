@@ -7,6 +7,7 @@ from typing import Any
 from ..errors import MatchingError, check_count
 from ..raw.counting import count_events, holds_medpc
 from ..raw.session import SideCodes
+from ..raw.starts import refuse_false_starts
 from ..tables import selection
 from ..tables.coding import Codes, Coding
 from ..tables.files import as_table
@@ -142,8 +143,8 @@ def fit_table(
         where: Tests that a row must pass, such as "phase=A,B", "bird!=P4" or "session>=20",
             where s20 compares as 20. Runs of a condition are found before rows are dropped.
         ignore: Columns to leave unused, even if they would change the answer.
-        keep_summaries: Fit rows that look like summaries, copies, running totals, gross outliers
-            or codes such as 999.
+        keep_summaries: Fit rows that look like summaries, copies, running totals, gross outliers,
+            false starts or codes such as 999.
         condition: Sum each consecutive run of one value of these columns into a point.
         session: The columns that number or date the sessions, if their names do not say so.
         last: Sum only this many sessions from the end of each run. Where a run has no sessions,
@@ -219,7 +220,11 @@ def fit_table(
             sheet=sheet,
             encoding=encoding,
         )
-        table, warnings, keep_summaries = counted.to_table(), list(counted.warnings), True
+        table, warnings = counted.to_table(), list(counted.warnings)
+        if not keep_summaries:
+            has_blocks = bool(blocks) and not is_medpc
+            refuse_false_starts(counted.sessions, selection.filtered(table, where), has_blocks)
+        keep_summaries = True
         side = date_order = None
         if not is_medpc:  # An event table's own columns were dealt with in counting.
             subject, ignore = (), [name for name in as_list(ignore) if name in table.cells]

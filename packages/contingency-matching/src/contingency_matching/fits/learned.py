@@ -19,13 +19,17 @@ from .groups import flat, mean_with_interval
 
 @dataclass(frozen=True, eq=False)
 class SubjectTrials:
-    """One subject's trials in running order. `row_numbers` are their rows in the file."""
+    """One subject's trials in running order. `row_numbers` are their rows in the file.
+
+    A trial that `is_borrowed` belongs to another fit, and is only learned from.
+    """
 
     choices: Ints
     rewards: Floats
     sessions: Ints
     forced: Bools
     row_numbers: Ints
+    is_borrowed: Bools
     options: tuple[str, str]
 
     def take(self, rows: Ints | Bools) -> "SubjectTrials":
@@ -255,7 +259,7 @@ class TableLearners(Result):
                 "learning_model": np.full(len(own.choices), name),
             } | one.by_trial(model)
             group = {f"group_{k}" if k in columns else k: v for k, v in one.group.items()}
-            cells = zip(*map(plain, columns.values()), strict=True)
+            cells = zip(*(plain(v[~own.is_borrowed]) for v in columns.values()), strict=True)
             rows += [group | dict(zip(columns, row, strict=True)) for row in cells]
         return rows
 

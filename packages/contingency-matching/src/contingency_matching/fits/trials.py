@@ -102,7 +102,8 @@ def _own_trials(whole: SubjectTrials, lived: Ints, own: Ints) -> SubjectTrials:
     if len(own) == len(lived):
         return whole.take(lived)
     lived = lived[np.isin(whole.sessions[lived], whole.sessions[own])]
-    return replace(whole.take(lived), forced=whole.forced[lived] | ~np.isin(lived, own))
+    others = ~np.isin(lived, own)
+    return replace(whole.take(lived), forced=whole.forced[lived] | others, is_borrowed=others)
 
 
 def _fit_subject(
@@ -289,12 +290,18 @@ def learn_table(
     )
     rewards = trials.rewards.astype(float)
     whole = SubjectTrials(
-        trials.choices, rewards, sessions, trials.forced, table.row_numbers, trials.options
+        trials.choices,
+        rewards,
+        sessions,
+        trials.forced,
+        table.row_numbers,
+        ~everyone,
+        trials.options,
     )
     fits = []
     for group, rows in grouping.groups:
         seen = _own_trials(whole, ordered[learners.labels[rows[0]]], rows)
         fits.append(_fit_subject(group, seen, compare, cross_validate, warnings))
     fits = _with_shown_model(fits, [one.name for one in models] if model else [])
-    summary = tuple(summarize(fits, grouping.unit))
+    summary = tuple(summarize(fits, learners.unit))
     return TableLearners(tuple(fits), tuple(notes), tuple(warnings), summary)

@@ -3,19 +3,21 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from ..arrays import Floats, Ints
 from ..errors import MatchingError
 from ..tables.cells import clock_number, numbers_in
-from ..tables.column import Column
+from ..tables.column import Column, changes
 from ..tables.dates import DAY_S, as_iso, date_readings, read_all, seconds_of_day
 from ..tables.names import SESSIONS, named, words_in
 from ..tables.selection import is_counter
 from ..tables.table import Table, fold
 
 UNITS_S = {"s": 1.0, "sec": 1.0, "secs": 1.0, "seconds": 1.0, "ms": 0.001, "min": 60.0}
+TIME_WORDS = {"time", "timestamp", "t", "clock", "elapsed"}
 # A home-cage animal may rest for hours, but a night without any event ends a session.
 NIGHT_S = 10 * 3600
 GROUPED = re.compile(r"0?|[1-9]\d{0,2}([.,]\d{3})*")
@@ -29,6 +31,11 @@ class Clock:
     times: Floats
     unit_s: float | None
     is_date: bool = False
+
+    @cached_property
+    def is_coarse(self) -> bool:
+        """Whether ten events share a tick, as with minutes. It then orders, but cannot time."""
+        return 10 * int(changes(self.times).sum()) < len(self.times)
 
 
 def _has_thousands(column: Column, unit_s: float | None) -> bool:
@@ -66,8 +73,26 @@ def _read_clock(name: str, column: Column, given_unit_s: float | None) -> Clock 
     return Clock(name, seconds + DAY_S * midnights, 1.0)
 
 
+def _as_clock(name: str, column: Column) -> Clock | None:
+    """If it runs one way. Steps of 1, or rare ones, are a clock's if its name or form agree."""
+    words, is_rare = set(words_in(name)), 10 * column.n_runs < len(column)
+    says_time = bool(words & TIME_WORDS) or bool(words and words <= {*UNITS_S}) or ":" in column[-1]
+    if (is_rare and column.n_runs < 5) or (not says_time and (is_rare or is_counter(column))):
+        return None
+    if not (clock := _read_clock(name, column, None)):
+        return None
+    steps = np.diff(clock.times)
+    steps = steps[np.isfinite(steps) & (steps != 0)]
+    if not len(steps) or abs(np.mean(np.sign(steps))) <= 0.7:
+        return None
+    # The start of each session is a time as well, but it leaps.
+    if is_rare and np.median(np.abs(steps)) * (clock.unit_s or 1) > 60:
+        return None
+    return clock if says_time or np.mean(np.abs(steps) == 1) <= 0.8 else None
+
+
 def find_clock(table: Table, event: str, given: str | None, unit_s: float | None) -> Clock | None:
-    """The column that runs one way in uneven steps, as neither a count nor a label does."""
+    """The column of times: the one that is `given`, or the finest that runs like a clock."""
     if given:
         name = table.find(given)
         if clock := _read_clock(name, table.cells[name], unit_s):
@@ -75,18 +100,13 @@ def find_clock(table: Table, event: str, given: str | None, unit_s: float | None
         raise MatchingError(f"{table.source}: {name} holds neither numbers nor times")
     clocks = []
     for name, column in table.cells.items():
-        if name == event or 10 * column.n_runs < len(table) or is_counter(column):
-            continue
-        if clock := _read_clock(name, column, None):
-            steps = np.diff(clock.times)
-            steps = steps[np.isfinite(steps) & (steps != 0)]
-            is_count = not clock.is_date and len(steps) and np.mean(np.abs(steps) == 1) > 0.8
-            if len(steps) and not is_count and abs(np.mean(np.sign(steps))) > 0.7:
-                clocks.append(clock)
+        if name != event and (clock := _as_clock(name, column)):
+            clocks.append(clock)
     if unit_s not in (None, 1):
         clocks.sort(key=lambda clock: clock.is_date or bool((clock.times % 1 > 0).any()))
     else:
         clocks.sort(key=lambda clock: (clock.unit_s is None, clock.is_date))
+    clocks.sort(key=lambda clock: clock.is_coarse)
     if clocks and unit_s:
         return find_clock(table, event, clocks[0].name, unit_s)
     return clocks[0] if clocks else None

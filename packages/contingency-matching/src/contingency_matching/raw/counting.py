@@ -2,11 +2,11 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
-from ..errors import MatchingError
+from ..errors import EmptyTableError, MatchingError
 from ..result import Block, Result, short_list, to_csv
 from ..tables.files import as_table, paths_in, read_source
 from ..tables.formats.medpc import is_medpc, read_records
@@ -84,14 +84,14 @@ def _without_copies(sessions: Sequence[SessionCounts], warnings: list[str]) -> l
     first: dict[object, SessionCounts] = {}
     copies = set()
     for one in fullest:
-        # A subject starts only one session at a moment. Short of that, every count must agree.
+        # A subject starts only one session at a moment. Short of that, the events must agree.
         is_timed = ":" in (one.start or "")
         counts = repr((one.responses, one.reinforcers, one.time_s, one.changeovers))
         key = (
             one.subject,
             one.start,
             *one.labels.items(),
-            "" if is_timed and one.subject else counts,
+            "" if is_timed and one.subject else one.opening or counts,
         )
         kept = first.setdefault(key, one)
         is_evident = is_timed or (one.file != kept.file and sum(one.responses.values()) >= 20)
@@ -105,6 +105,36 @@ def _without_copies(sessions: Sequence[SessionCounts], warnings: list[str]) -> l
     if unpaid := [one.file for one in worked if not any(one.reinforcers.values())]:
         warnings.append(f"no reinforcer was found in a session of {short_list(unpaid, 5)}")
     return sessions
+
+
+def _tables(sources: Iterable[Source], warnings: list[str]) -> Iterator[Table]:
+    """A logger that is switched on and off again leaves a file with only a header."""
+    for source in sources:
+        try:
+            yield read_source(source)
+        except EmptyTableError as error:
+            warnings.append(str(error))
+
+
+def _count_tables(
+    tables: Iterable[Table],
+    codes: EventCodes,
+    layout: EventLayout,
+    notes: list[str],
+    warnings: list[str],
+) -> list[SessionCounts]:
+    counted = [count_table(table, codes, layout, notes, warnings) for table in tables]
+    if not counted:
+        raise MatchingError(warnings[-1])
+    if absent := [c for c in codes.all if not any(c in one.seen for one in counted)]:
+        raise MatchingError(f"no event is called {short_list(absent)}; {counted[0].contents}")
+    # A running count is no label, though it stands still in a very short session.
+    varying = {name for one in counted for name in one.varying}
+    return [
+        replace(session, labels={k: v for k, v in session.labels.items() if k not in varying})
+        for one in counted
+        for session in one.sessions
+    ]
 
 
 def holds_medpc(data: Any) -> bool:
@@ -193,10 +223,7 @@ def count_events(
         layout = EventLayout(
             event, event_time, side, time_unit, as_list(subject), as_list(by), as_list(ignore)
         )
-        tables = map(read_source, sources) if paths else [as_table(data, sheet, encoding, [])]
-        counted = [count_table(table, codes, layout, notes, warnings) for table in tables]
-        sessions = [session for own, _, _ in counted for session in own]
-        if absent := [c for c in codes.all if not any(c in seen for _, seen, _ in counted)]:
-            raise MatchingError(f"no event is called {short_list(absent)}; {counted[0][2]}")
+        tables = _tables(sources, warnings) if paths else [as_table(data, sheet, encoding, [])]
+        sessions = _count_tables(tables, codes, layout, notes, warnings)
     ordered = tuple(_without_copies(in_date_order(sessions, date_order, notes), warnings))
     return EventCounts(ordered, tuple(dict.fromkeys(notes)), tuple(dict.fromkeys(warnings)))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,10 +24,12 @@ from ..tables.selection import (
 from ..tables.table import FILE, Table, caseless, flag, fold
 from .clock import Clock, find_clock, split_sessions, written_starts
 from .mixtures import (
+    is_reading,
     refuse_copies,
     refuse_fragments,
     refuse_interleaved,
     refuse_offsets,
+    refuse_restarts,
     refuse_successive,
 )
 from .session import BOTH_FLAGS, EventCodes, Occurrences, SessionCounts, Tally, tally
@@ -48,6 +51,15 @@ class EventLayout:
     subject: Sequence[str] = ()
     by: Sequence[str] = ()
     ignore: Sequence[str] = ()
+
+
+class CountedTable(NamedTuple):
+    """`seen` are the codes that it has, and `varying` the columns that change within a session."""
+
+    sessions: list[SessionCounts]
+    seen: set[str]
+    contents: str
+    varying: list[str]
 
 
 def _from_pycontrol(table: Table) -> Table:
@@ -102,6 +114,8 @@ def _event_column(table: Table, codes: EventCodes, given: str | None) -> str | N
     # A running count passes through every small number.
     rises = {name: np.sum(np.diff(numbers_in(table.cells[name])) >= 0) for name in leaders}
     leaders = [name for name in leaders if rises[name] <= 0.95 * (len(table) - 1)]
+    if len(leaders) > 1 and len(called := set(leaders) & set(named(table, ["event"]))) == 1:
+        return called.pop()
     if len(leaders) > 1:
         choices = " or ".join(flag("event", name) for name in leaders)
         raise MatchingError(f"{table.source}: several columns hold these codes; give {choices}")
@@ -182,6 +196,9 @@ def _parts(groups: Ints, blocks: Ints, clock: Clock | None, events: Ints) -> lis
 def _report_clock(
     table: Table, clock: Clock | None, parts: list[Ints], notes: list[str], warnings: list[str]
 ) -> None:
+    if clock and clock.is_coarse:
+        warnings.append(f"the time on each side is left out, as {clock.name} is too coarse for it")
+        return
     if clock is None or clock.unit_s is None:
         needed = "--time-unit SECONDS" if clock else "--event-time COL"
         warnings.append(f"the time on each side is left out; for that, give {needed}")
@@ -203,15 +220,22 @@ def _count_part(rows: Ints, events: Ints, codes: EventCodes, clock: Clock | None
     occurrences, own = {}, events[rows]
     for at, text in enumerate(codes.all):
         ranks = np.flatnonzero(own == at)
-        times = clock.times[rows[ranks]] if clock else None
+        times = clock.times[rows[ranks]] if clock and not clock.is_coarse else None
         occurrences[text] = Occurrences(len(ranks), ranks, times)
     return tally(occurrences, codes, clock.unit_s if clock else None)
 
 
+def _opening(rows: Ints, events: Ints, clock: Clock | None) -> bytes:
+    """The first 30 events with their times, if there are so many."""
+    first = rows[events[rows] >= 0][:30]
+    if len(first) < 30 or clock is None or len(np.unique(clock.times[first])) < 15:
+        return b""
+    return np.column_stack([clock.times[first], events[first]]).tobytes()
+
+
 def count_table(
     table: Table, codes: EventCodes, layout: EventLayout, notes: list[str], warnings: list[str]
-) -> tuple[list[SessionCounts], set[str], str]:
-    """The table's sessions, the codes that it has, and a list of its events for a message."""
+) -> CountedTable:
     if set(map(fold, table.cells)) >= set(PYCONTROL):
         table = _from_pycontrol(table)
     if not codes.all:
@@ -219,7 +243,7 @@ def count_table(
     event = _event_column(table, codes, layout.event)
     if event is None:
         warnings.append(f"{table.source} has none of the codes, and is left out")
-        return [], set(), contents(table)
+        return CountedTable([], set(), contents(table), [])
     _refuse_typos(table, event, codes)
     column, used = table.cells[event], [event, FILE, *map(table.find, layout.ignore)]
     held = set(map(code, column.levels))
@@ -244,7 +268,8 @@ def count_table(
     groups = label_rows(table, [*keys, *{FILE} & set(table.cells)], needed=events >= 0)
     by = found_in(table, layout.by)
     others = [name for name in table.cells if name not in used]
-    unasked = [name for name in others if name not in [*by, *keys]]
+    marks = [n for n in others if table.cells[n].n_runs > 1 and not is_reading(table.cells[n])]
+    unasked = [name for name in marks if name not in [*by, *keys]]
     refuse_offsets(table, unasked, events)
     paid = np.isin(events, [codes.all.index(c) for own in codes.reinforcers.values() for c in own])
     refuse_interleaved(table, unasked, events, groups, paid)
@@ -256,7 +281,9 @@ def count_table(
         notes.append("A session ends where the clock starts over or skips a night")
     constant = _constant_columns(table, others, parts)
     if summed := [name for name in others if name not in constant]:
-        refuse_successive(table, summed, parts, paid)
+        refuse_successive(table, [name for name in summed if name in marks], parts, paid)
+        if not clock:
+            refuse_restarts(table, summed, parts, paid)
         notes.append(f"Not used in counting: {short_list(summed)}")
     _report_clock(table, clock, parts, notes, warnings)
 
@@ -267,5 +294,8 @@ def count_table(
         labels = {name: first[name] for name in constant if name != "start"}
         subject = labels.pop(subjects[-1], None) if subjects else None
         counts = _count_part(rows, events, codes, clock)
-        sessions.append(SessionCounts(table.source, subject, start or None, *counts, labels))
-    return sessions, seen, contents(table, [event])
+        opening = _opening(rows, events, clock)
+        sessions.append(
+            SessionCounts(table.source, subject, start or None, *counts, labels, opening)
+        )
+    return CountedTable(sessions, seen, contents(table, [event]), summed)

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..arrays import Bools, Ints
+from ..arrays import Bools, Floats, Ints
 from ..errors import MatchingError
 from ..tables.cells import labels_of, numbers_in
-from ..tables.column import changes
+from ..tables.column import Column, changes
 from ..tables.selection import combined, n_distinct
 from ..tables.table import Table, flag
 from .clock import Clock
@@ -29,30 +29,61 @@ def refuse_offsets(table: Table, names: Sequence[str], events: Ints) -> None:
             )
 
 
+def _is_doubled(times: Floats, tick: float) -> bool:
+    """Whether 20 moments in a row have two events each, and not because the clock is too slow."""
+    moments, counts = np.unique(times, return_counts=True)
+    odd = np.flatnonzero(np.r_[1, counts % 2, 1])
+    return bool(np.diff(odd).max() > 20 and np.median(np.diff(moments)) > 2 * tick)
+
+
 def refuse_copies(
     table: Table, clock: Clock, parts: list[Ints], groups: Ints, events: Ints
 ) -> None:
     """Rows that were pasted twice look like a new session, and a logger may write each twice."""
     for before, rows in zip([None, *parts], parts, strict=False):
         times, own = clock.times[rows], events[rows]
-        for kind in np.unique(own[own >= 0]):
-            at = times[own == kind]
-            if len(at) >= 20 and np.array_equal(at[::2], at[1::2]) and len(np.unique(at)) >= 10:
+        steps = np.diff(times)
+        for kind in np.unique(own[own >= 0]) if (steps == 0).sum() >= 20 else ():
+            if _is_doubled(times[own == kind], steps[steps > 0].min(initial=np.inf)):
                 raise MatchingError(
-                    f"{table.place(rows[own == kind][0])}: each event of this kind has two rows "
+                    f"{table.place(rows[own == kind][0])}: many events of this kind have two rows "
                     f"with the same {clock.name}. Delete the copies, or count both with "
                     + flag("ignore", clock.name)
                 )
-        if before is not None and groups[before[0]] == groups[rows[0]]:
-            again = rows[times <= clock.times[before[-1]]]
-            earlier, later = (clock.times[one] + 1j * events[one] for one in (before, again))
-            # A session that was aborted and begun again may repeat its first lights.
-            is_telling = len(np.unique(later.real)) >= 3 and (events[again] >= 0).any()
-            if is_telling and np.isin(later, earlier).all():
+        if before is None or groups[before[0]] != groups[rows[0]]:
+            continue
+        again = rows[times < clock.times[before[-1]]]
+        # A session that was aborted and begun again may repeat its first lights.
+        if len(np.unique(clock.times[again])) >= 3 and (events[again] >= 0).any():
+            earlier, later = (np.c_[clock.times[one], events[one]] for one in (before, again))
+            if later.tobytes() in earlier.tobytes():
                 raise MatchingError(
-                    f"{table.place(again[0])}: {len(again)} rows from here on repeat the times "
-                    "and events of earlier rows. Delete the copies"
+                    f"{table.place(again[0])}: the rows from here on repeat the times and events "
+                    "of earlier rows. Delete the copies"
                 )
+
+
+def refuse_restarts(table: Table, names: Sequence[str], parts: list[Ints], paid: Bools) -> None:
+    """Where no clock was found, a number that rises and starts over may mark the sessions."""
+    for name in (name for name in names if len(table.cells[name].levels) >= 10):
+        numbers = numbers_in(table.cells[name])
+        for rows in parts:
+            own = numbers[rows]
+            starts = np.flatnonzero(np.r_[True, own[1:] < own[:-1]])
+            is_long = np.add.reduceat(paid[rows], starts, dtype=int) >= 3
+            if len(starts) > 1 and is_long.mean() > 0.7:
+                raise MatchingError(
+                    f"{table.place(rows[starts[1]])}: {name} starts over, as if with a session. "
+                    f"Give {flag('event-time', name)} to count each, or {flag('ignore', name)}"
+                )
+
+
+def is_reading(column: Column) -> bool:
+    """Whether it drifts in small fractional steps, as a battery's voltage does."""
+    numbers = numbers_in(column)
+    numbers = numbers[np.isfinite(numbers)]
+    is_small = np.abs(np.diff(numbers)) <= 0.05 * np.abs(numbers[1:])
+    return bool((numbers % 1 > 0).any() and is_small.all())
 
 
 def refuse_fragments(

@@ -1,13 +1,13 @@
 """The user's codes for events, and what is counted in one session."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints
 from ..errors import MatchingError
-from ..result import Result, short_list
+from ..result import INTERNAL, Result, short_list
 
 # {"left": ".12"}, or ["left=.12"] as on the command line.
 SideCodes = Mapping[str, str | float] | Sequence[str]
@@ -94,6 +94,7 @@ class SessionCounts(Result):
             and includes any time at the feeder.
         changeovers: How many responses followed one on another side.
         labels: What else the file says of the session, such as its program and box.
+        opening: Its first events, by which a copy of its file is known.
     """
 
     file: str
@@ -104,6 +105,7 @@ class SessionCounts(Result):
     time_s: dict[str, float] | None
     changeovers: int | None
     labels: dict[str, str]
+    opening: bytes = field(default=b"", repr=False, compare=False, metadata=INTERNAL)
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,12 +7,12 @@ from pathlib import PurePath
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Bools, Floats
 from ..errors import MatchingError
 from ..result import short_list
 from ..tables.column import Column
 from ..tables.dates import as_iso, date_choices, date_readings
-from ..tables.table import fold
+from ..tables.table import flag, fold
 from .session import SessionCounts
 
 
@@ -21,6 +21,28 @@ def _is_in_a_name(days: Floats, sessions: Sequence[SessionCounts]) -> bool:
         re.search(as_iso(day)[:10].replace("-", r"\D?"), PurePath(one.file).name)
         for day, one in zip(days, sessions, strict=True)
     )
+
+
+def refuse_false_starts(sessions: Sequence[SessionCounts], kept: Bools, has_blocks: bool) -> None:
+    """For sessions that are `kept` to be fitted. With `has_blocks`, a file has parts of one."""
+    latest: dict[str | None, SessionCounts] = {}
+    for one in (one for one, is_kept in zip(sessions, kept, strict=True) if is_kept):
+        before, latest[one.subject] = latest.get(one.subject), one
+        if not (before and before.start and one.start) or (has_blocks and before.file == one.file):
+            continue
+        n_before, n_after = (sum(session.responses.values()) for session in (before, one))
+        day_before, day = (re.split("[T ]", start)[0] for start in (before.start, one.start))
+        if day_before == day and before.start != one.start and 10 * n_before < n_after:
+            # Boxes that began together share a start, which a filter could not tell apart.
+            is_alone = sum(other.start == before.start for other in sessions) == 1
+            whose = f"{before.subject} at " if before.subject else ""
+            test = flag("where", f"start!={before.start}")
+            raise MatchingError(
+                f"{before.file}: the session of {whose}{before.start} has "
+                f"{n_before} responses and the next on that day {n_after}, as if it were a false "
+                f"start. {f'Give {test}' if is_alone else 'Remove it'}, or keep it with "
+                "--keep-summaries"
+            )
 
 
 def in_date_order(

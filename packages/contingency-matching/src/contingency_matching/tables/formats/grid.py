@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from ...errors import MatchingError
+from ...errors import EmptyTableError, MatchingError
 from ...result import short_list
 from ..column import Column
 from ..table import Table
@@ -57,7 +57,7 @@ def from_rows(numbered: Iterable[tuple[int, Sequence[str]]], source: str, separa
     # Files joined end to end repeat their header.
     kept = [i for i in range(at + 1, len(rows)) if rows[i] != rows[at] or len(rows[at]) == 1]
     if not kept:
-        raise MatchingError(f"{source} has no data: it needs a header row and rows below it")
+        raise EmptyTableError(f"{source} has no data: it needs a header row and rows below it")
     names = _names(rows, at, source)
     width = len(names)
     if width > MAX_COLUMNS:
