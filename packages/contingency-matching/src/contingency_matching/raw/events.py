@@ -21,7 +21,7 @@ from ..tables.selection import (
     subject_columns,
     without_columns,
 )
-from ..tables.table import FILE, Table, caseless, flag, fold
+from ..tables.table import FILE, Table, flag, fold
 from .clock import Clock, find_clock, split_sessions, written_starts
 from .mixtures import (
     is_reading,
@@ -32,12 +32,10 @@ from .mixtures import (
     refuse_restarts,
     refuse_successive,
 )
+from .pycontrol import is_pycontrol, pycontrol_events
 from .session import BOTH_FLAGS, EventCodes, Occurrences, SessionCounts, Tally, tally
 
 PAUSE_S = 3600
-PYCONTROL = ("time", "type", "subtype", "content")
-PYCONTROL_TYPES = {"info", "variable", "warning", "error", "print", "state", "event"}
-PYCONTROL_INFO = {"subject_id": "subject", "start_time": "start", "task_name": "program"}
 
 
 @dataclass(frozen=True)
@@ -60,28 +58,6 @@ class CountedTable(NamedTuple):
     seen: set[str]
     contents: str
     varying: list[str]
-
-
-def _from_pycontrol(table: Table) -> Table:
-    """Its first rows describe the session, and its times are in seconds."""
-    kinds, subtypes, content = (table.columns[table.find(name)] for name in PYCONTROL[1:])
-    kinds, texts = list(map(caseless, kinds)), list(map(caseless, content))
-    # A state or a printed line may echo the name of the event that caused it.
-    owner: dict[str, str] = {}
-    for wanted in ("print", "state", "event"):
-        owner |= {text: wanted for text, kind in zip(texts, kinds, strict=True) if kind == wanted}
-    for row, kind in enumerate(kinds):
-        if kind not in PYCONTROL_TYPES and texts[row] in owner:
-            raise MatchingError(f"{table.place(row)}: {kind!r} is not one of pyControl's types")
-    rows = [row for row, kind in enumerate(kinds) if owner.get(texts[row]) == kind]
-    events = without_columns(table.take(np.array(rows, dtype=int)), ["type", "subtype"])
-    cells = {"time_s" if fold(name) == "time" else name: c for name, c in events.cells.items()}
-    for key, name in PYCONTROL_INFO.items():
-        # Files may have been joined end to end.
-        if told := [row for row, subtype in enumerate(subtypes) if subtype.lower() == key]:
-            latest = np.maximum(np.searchsorted(told, rows) - 1, 0)
-            cells[name] = Column(content[row] for row in told).take(latest)
-    return Table(table.source, cells, events.row_numbers, notes=table.notes)
 
 
 def contents(table: Table, names: Sequence[str] = ()) -> str:
@@ -236,8 +212,8 @@ def _opening(rows: Ints, events: Ints, clock: Clock | None) -> bytes:
 def count_table(
     table: Table, codes: EventCodes, layout: EventLayout, notes: list[str], warnings: list[str]
 ) -> CountedTable:
-    if set(map(fold, table.cells)) >= set(PYCONTROL):
-        table = _from_pycontrol(table)
+    if is_pycontrol(table):
+        table = pycontrol_events(table)
     if not codes.all:
         raise MatchingError(f"a table of events needs {BOTH_FLAGS}; {contents(table)}")
     event = _event_column(table, codes, layout.event)
