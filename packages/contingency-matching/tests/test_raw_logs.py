@@ -422,3 +422,35 @@ def test_no_filter_is_offered_that_would_lose_another_box(logger_folder):
     pd.concat([frame[:9], frame.assign(rat="b")]).to_csv(logger_folder / "1a.csv", index=False)
     with pytest.raises(cm.MatchingError, match=r"session of a at .* false start\. Remove it"):
         cm.fit_table(logger_folder, **NAMED)
+
+
+@pytest.mark.parametrize("name", ["S", "delay_time", "time", "start_time"])
+def test_a_rising_label_is_no_coarse_clock(name):
+    values = [f"{9 + n:02}:00" if name == "start_time" else n + 1 for n in range(6)]
+    parts = [event_frame(events(seed=n)).assign(**{name: v}) for n, v in enumerate(values)]
+    frame = pd.concat(parts).drop(columns="t_ms")
+    if name == "S":
+        assert [one.subject for one in cm.count_events(frame, **NAMED).sessions] == list("123456")
+        return
+    with pytest.raises(cm.MatchingError, match=f"each value of {name} has its own"):
+        cm.count_events(frame, **NAMED)
+    assert len(cm.count_events(frame, **NAMED, by=name).sessions) == 6
+
+
+def test_a_row_counter_called_t_is_no_clock():
+    frame = event_frame(made := events())
+    frame = frame.assign(t=range(len(frame)), stamp=frame.pop("t_ms") / 1000)
+    assert_sessions(cm.count_events(frame, **NAMED, time_unit=1), made)
+
+
+def test_two_pellets_at_once_are_no_copies():
+    made = [one for one in events() for _ in range(1 + (one[1] == "l"))]
+    assert_sessions(cm.count_events(event_frame(made), **NAMED), made)
+
+
+@pytest.mark.parametrize("row", [0, -1])
+def test_one_bad_cell_loses_no_label(row):
+    drugs = ["saline", "amph", "saline"]
+    parts = [event_frame(events(seed=n)).assign(drug=drug) for n, drug in enumerate(drugs)]
+    parts[1].iloc[row, -1] = "am"
+    assert [row["drug"] for row in cm.count_events(pd.concat(parts), **NAMED).records()] == drugs

@@ -190,7 +190,7 @@ def question(data):
         (a_session_for_each_learner, "Give --subject x"),
         (crossover, "Give --by x"),
         (laser, "--by x"),
-        (infusion_half_way, "Give --by x"),
+        (infusion_half_way, "--by x --carry-over x"),
         (stimuli_that_change_sides, "Give --choice x"),
         (amounts_beside_a_flag, "Give --reward x --amounts"),
     ],
@@ -205,14 +205,31 @@ def test_a_column_that_changes_beta_is_seldom_missed(make, suggested):
 )
 def test_a_treatment_within_sessions_keeps_the_history_of_the_other_trials(columns, x):
     data = TRIALS[columns].assign(x=1 * x, mw=5 * x)
-    fits = (result := cm.learn_table(data, **PLAIN, by="x")).fits
+    told = {"carry_over": "x"} if x.iloc[-1] else {}
+    fits = (result := cm.learn_table(data, **PLAIN, by="x", **told)).fits
     assert not result.summary
     tabled = pd.DataFrame(result.trial_records()).sort_values("row")
     assert tabled.x.astype(int).tolist() == data.x.tolist()
     assert [one.group for one in fits] == [{"x": "0"}, {"x": "1"}]
     for one, others in zip(fits, (x, ~x), strict=True):
         assert one.comparison.learner.log_likelihood == right(TRIALS, forced=others)
-    assert height(data, where="x=1") == right(TRIALS, forced=~x)
+    assert height(data, where="x=1", **told) == right(TRIALS, forced=~x)
+
+
+@pytest.mark.parametrize("columns", [CORE, ["session", "choice", "reward"]])
+def test_blocks_that_follow_each_other_once_a_session_are_asked_about(columns):
+    """They may be practice and test, two animals of one day, or before and after a drug."""
+    is_late = TRIALS.trial >= 30
+    data = TRIALS[columns].assign(x=np.where(is_late, "b", "a"))
+    for options in ({"by": "x"}, {"where": "x=b"}):
+        with pytest.raises(cm.MatchingError, match=r"--carry-over x .*--session x .*--subject x"):
+            height(data, **options)
+    for option in ("session", "subject"):
+        assert height(data, where="x=b", **{option: "x"}) == right(TRIALS[is_late])
+    assert height(data, where="x=a") == right(TRIALS[~is_late])
+    assert height(TRIALS[columns].assign(x=TRIALS.trial * 0.5), where="x>=15") == right(
+        TRIALS, forced=~is_late
+    )
 
 
 def test_tasks_that_are_fitted_apart_are_not_taken_for_a_treatment():
@@ -222,7 +239,7 @@ def test_tasks_that_are_fitted_apart_are_not_taken_for_a_treatment():
         with pytest.raises(cm.MatchingError, match="Give --session x"):
             height(data, **options)
         assert height(data, session="x", **options) == own
-    assert height(data, by="x", ignore="x") == right(data, forced=data.x == 1)
+    assert height(data, by="x", carry_over="x") == right(data, forced=data.x == 1)
     # Trial numbers of its own show that a level is a task.
     assert height(two_tasks_in_turns(0)[[*CORE, "x"]], by="x") == own
 

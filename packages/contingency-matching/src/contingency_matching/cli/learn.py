@@ -18,6 +18,11 @@ def _by_name(ctx: click.Context, option: click.Parameter, given: Any) -> dict[st
 @shared.files_argument
 @shared.trial_file_options
 @click.option("--continuous", is_flag=True, help="Carry values over from session to session.")
+@repeatable(
+    "--carry-over",
+    "COL",
+    "Carry values over where this column of --by or --where changes within a session.",
+)
 @shared.date_option
 @shared.group_options
 @repeatable("--model", "NAME", "A model to rank, such as hattori2019. [default: all]")
@@ -78,7 +83,7 @@ def learn(
     """Fit and compare learning models on a table of trials.
 
     FILES are CSV, TSV, Excel, .npz or NWB files, folders, or - for standard input. Forced trials,
-    trials with a free reward, and those that --where or --by leave out of a session are learned
+    trials with a free reward, and single trials that --where or --by leave out are learned
     from, but not scored.
     --plot and --by-trial use the model with the lowest summed BIC among those that you ask for.
     The exit status is 1 if every subject ignores reward.

@@ -1,26 +1,20 @@
 """Where a learner's values start afresh, and the order of the trials in between."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints
 from ..errors import MatchingError
-from ..tables.cells import labels_of
 from ..tables.coding import Trials
 from ..tables.column import Column, changes
 from ..tables.dates import DAY_S, date_readings
-from ..tables.names import SESSIONS, TRIALS, named
+from ..tables.names import SESSIONS, named
 from ..tables.selection import (
-    Names,
     combined,
-    found_in,
     is_counter,
     label_rows,
     n_distinct,
-    subject_columns,
 )
 from ..tables.table import FILE, Table, flag
 from .checks.divisions import levels_at, restarts_of
@@ -51,7 +45,7 @@ def _is_run_of_choices(column: Column, trials: Trials, subjects: Ints, sessions:
     return bool(history and history.restates_behavior(levels_at(column, history.rows)))
 
 
-def _marked_sessions(
+def marked_sessions(
     table: Table, name: str, is_asked: bool, needed: Bools | None = None
 ) -> Ints | None:
     """A label for each row, or None for a stamp on every trial."""
@@ -80,7 +74,7 @@ def find_sessions(
     if FILE in table.cells:
         evident.append(FILE)
     for name in dict.fromkeys([*asked, *(name for name in evident if name not in taken)]):
-        labels = _marked_sessions(table, name, name in asked, everyone)
+        labels = marked_sessions(table, name, name in asked, everyone)
         is_doubtful = name in doubtful and name not in asked
         if labels is None or (
             is_doubtful and _is_run_of_choices(table.cells[name], trials, subjects, sessions)
@@ -89,55 +83,6 @@ def find_sessions(
         sessions = combined(sessions, labels)
         names.append(name)
     return sessions, names
-
-
-@dataclass(frozen=True, eq=False)
-class Layout:
-    """A table before any row is dropped, with the options that `learn_table` was given."""
-
-    table: Table
-    session: Names
-    subject: Names
-    trial: str | None
-    ignore: Sequence[str]
-
-    def _named(self, words: Sequence[str]) -> list[str]:
-        return [name for name in named(self.table, words) if name not in self.ignore]
-
-    @cached_property
-    def _sessions(self) -> Ints:
-        table, asked = self.table, found_in(self.table, self.session)
-        subjects = subject_columns(table, self.subject, asked, per_trial=True)
-        sessions = label_rows(table, [name for name in subjects if name not in self.ignore])
-        for name in [*asked, *self._named([*SESSION_WORDS, FILE])]:
-            if (labels := _marked_sessions(table, name, name in asked)) is not None:
-                sessions = combined(sessions, labels)
-        return sessions
-
-    def _divides(self, levels: Ints) -> bool:
-        sessions, parts = self._sessions, combined(self._sessions, levels)
-        if n_distinct(parts) == n_distinct(sessions):
-            return False
-        for name in [self.table.find(self.trial)] if self.trial else self._named(TRIALS)[:1]:
-            numbers = self.table.cells[name].codes
-            # Numbers that start over for each level mark a subject or a task of its own.
-            for labels in (sessions, parts):
-                if n_distinct(combined(labels, numbers)) == len(numbers):
-                    return labels is sessions
-        # Levels that follow each other once, and no more, may as well be subjects.
-        return int(np.sum(changes(levels) & ~changes(sessions))) >= n_distinct(levels)
-
-    def varies_within(self, column: Column) -> bool:
-        """Whether a learner seems to go through several of its values in one session."""
-        return self._divides(labels_of(column))
-
-    def picks_within(self, column: Column, kept: Bools) -> bool:
-        """Whether a test of the column fails trials that a learner goes through with those kept."""
-        if n_distinct(combined(self._sessions, kept.astype(int))) == n_distinct(self._sessions):
-            return False
-        if column.is_continuous or is_counter(column):
-            return self._divides(kept.astype(int)) or is_counter(column)
-        return self.varies_within(column)
 
 
 def in_trial_order(

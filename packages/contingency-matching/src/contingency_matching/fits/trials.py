@@ -29,12 +29,13 @@ from .checks.history import History
 from .checks.order import check_headings
 from .checks.trials import check_columns
 from .learned import GroupLearners, SubjectTrials, TableLearners, summarize
-from .sessions import Layout, find_sessions, in_trial_order
+from .memory import Memory
+from .sessions import find_sessions, in_trial_order
 
 MAX_FOLDS = 5
 
 
-def _apply_filters(table: Table, where: Names, layout: Layout) -> tuple[Table, Bools, list[str]]:
+def _apply_filters(table: Table, where: Names, memory: Memory) -> tuple[Table, Bools, list[str]]:
     """Drop the rows of other sessions and subjects, but keep a session's own to be learned from.
 
     Gives the table, its rows that pass every test, and the tests that pick among those.
@@ -42,8 +43,9 @@ def _apply_filters(table: Table, where: Names, layout: Layout) -> tuple[Table, B
     whole: list[str] = []
     single: list[str] = []
     for test in as_list(where):
-        name = selection.parse_filter(table, test)[0]
-        is_within = layout.picks_within(table.cells[name], selection.filtered(table, [test]))
+        name, sign, _ = selection.parse_filter(table, test)
+        is_range = sign in selection.ORDERINGS
+        is_within = memory.carries_over(name, selection.filtered(table, [test]), is_range)
         (single if is_within else whole).append(test)
     kept, scored = selection.filtered(table, whole), selection.filtered(table, where)
     if kept.all():
@@ -151,6 +153,7 @@ def learn_table(
     trial: str | None = None,
     session: Names = (),
     continuous: bool = False,
+    carry_over: Names = (),
     subject: Names = (),
     by: Names = (),
     pool: bool = False,
@@ -189,9 +192,11 @@ def learn_table(
         trial: The column of trial numbers or times, if its name does not say so.
         session: More columns for each of whose values the models keep a memory of their own.
         continuous: Carry the memory over from session to session.
+        carry_over: Columns of `by` or `where` across whose changes within a session the memory
+            goes on, as from before a drug to after it.
         subject: The columns that name the subject, if their own names do not say so.
-        by: More columns whose values are fitted apart. If one changes within sessions, as a laser
-            does, each fit still learns from the other trials, unless `session` names it too.
+        by: More columns whose values are fitted apart. If one goes to and fro within sessions, as
+            a laser does, each fit still learns from the other trials, unless `session` names it.
         pool: Fit the subjects together.
         where: Tests that a row must pass, such as "session>=20". Trials that fail among those
             of a session that pass are still learned from, but are not scored.
@@ -224,11 +229,11 @@ def learn_table(
         without_notes(as_table(data, sheet, encoding, warnings), warnings), warnings
     )
     asked = found_in(table, session)
-    by, ignore = found_in(table, by), found_in(table, ignore)
-    layout = Layout(table, session, subject, trial, ignore)
-    treatments = [name for name in by if layout.varies_within(table.cells[name])]
-    table, scored, single = _apply_filters(table, where, layout)
-    table = selection.without_columns(table, [name for name in ignore if name not in by])
+    by, ignore, carried = (found_in(table, names) for names in (by, ignore, carry_over))
+    memory = Memory(table, asked, subject, trial, ignore, carried, continuous)
+    treatments = list(filter(memory.carries_over, by))
+    table, scored, single = _apply_filters(table, where, memory)
+    table = selection.without_columns(table, ignore)
     coding = Coding(choice, reward or None, options, missed, rewarded, amounts, forced, free_reward)
     trials = _read_trials(table, coding, scored)
     notes = [*table.notes, *selection.filter_notes(where)]
@@ -261,10 +266,9 @@ def learn_table(
             rows = in_trial_order(table, rows, sessions, order.trial, unused, strict=not session)
         ordered[learners.labels[rows[0]]] = rows
     history = History.of(trials, np.concatenate([*ordered.values()]), learners.labels, sessions)
-    doubted = [name for name in treatments if name not in ignore]
-    if (unused or doubted) and history:
+    if (unused or treatments) and history:
         has_subject = bool(subjects or history.subjects.any())
-        known = Known(has_subject, order.trial is not None, continuous, doubted)
+        known = Known(has_subject, order.trial is not None, continuous, treatments, carried)
         checked = _varying(table, unused, grouping.labels) if treatments else unused
         check_columns(table, checked, trials, history, known)
     n_files = len(table.cells[FILE].levels) if FILE in restarts and FILE not in asked else 0

@@ -10,7 +10,7 @@ import numpy as np
 from ..arrays import Floats, Ints
 from ..errors import MatchingError
 from ..tables.cells import clock_number, numbers_in
-from ..tables.column import Column, changes
+from ..tables.column import Column
 from ..tables.dates import DAY_S, as_iso, date_readings, read_all, seconds_of_day
 from ..tables.names import SESSIONS, named, words_in
 from ..tables.selection import is_counter
@@ -34,8 +34,11 @@ class Clock:
 
     @cached_property
     def is_coarse(self) -> bool:
-        """Whether ten events share a tick, as with minutes. It then orders, but cannot time."""
-        return 10 * int(changes(self.times).sum()) < len(self.times)
+        """Whether it can order the events but not time them: ten share a tick, or two a minute."""
+        steps = np.abs(np.diff(self.times))
+        steps = steps[steps > 0]
+        has_minutes = steps.min(initial=np.inf) * (self.unit_s or 0.001) >= 60
+        return (2 if has_minutes else 10) * (len(steps) + 1) < len(self.times)
 
 
 def _has_thousands(column: Column, unit_s: float | None) -> bool:
@@ -75,8 +78,9 @@ def _read_clock(name: str, column: Column, given_unit_s: float | None) -> Clock 
 
 def _as_clock(name: str, column: Column) -> Clock | None:
     """If it runs one way. Steps of 1, or rare ones, are a clock's if its name or form agree."""
-    words, is_rare = set(words_in(name)), 10 * column.n_runs < len(column)
-    says_time = bool(words & TIME_WORDS) or bool(words and words <= {*UNITS_S}) or ":" in column[-1]
+    (*words, unit), is_rare = words_in(name) or [""], 10 * column.n_runs < len(column)
+    has_unit = unit in UNITS_S and bool(TIME_WORDS & {*words} if words else unit != "s")
+    says_time = has_unit or ":" in column[-1]
     if (is_rare and column.n_runs < 5) or (not says_time and (is_rare or is_counter(column))):
         return None
     if not (clock := _read_clock(name, column, None)):
@@ -85,8 +89,8 @@ def _as_clock(name: str, column: Column) -> Clock | None:
     steps = steps[np.isfinite(steps) & (steps != 0)]
     if not len(steps) or abs(np.mean(np.sign(steps))) <= 0.7:
         return None
-    # The start of each session is a time as well, but it leaps.
-    if is_rare and np.median(np.abs(steps)) * (clock.unit_s or 1) > 60:
+    # A coarse clock ticks seconds or minutes. The start of each session leaps.
+    if is_rare and np.median(np.abs(steps)) not in (1, 60 if clock.unit_s == 1 else 1):
         return None
     return clock if says_time or np.mean(np.abs(steps) == 1) <= 0.8 else None
 
@@ -145,7 +149,8 @@ def split_sessions(rows: Ints, clock: Clock | None, events: Ints) -> list[Ints]:
 def written_starts(firsts: Table, constant: Sequence[str], clock: Clock | None) -> list[str]:
     """When each session began, as the table writes it, or "".
 
-    `firsts` has each session's first row, and `constant` names the columns that stay as they are.
+    `firsts` has a row of each session (the first, if the clock has dates), and
+    `constant` names the columns that stay as they are.
     """
     cells = firsts.columns
     # A date of birth or of surgery changes less often than that of the session.

@@ -128,8 +128,9 @@ def _count_tables(
         raise MatchingError(warnings[-1])
     if absent := [c for c in codes.all if not any(c in one.seen for one in counted)]:
         raise MatchingError(f"no event is called {short_list(absent)}; {counted[0].contents}")
-    # A running count is no label, though it stands still in a very short session.
-    varying = {name for one in counted for name in one.varying}
+    # A running count is no label, though it stands still in a very short or one-sided session.
+    n_varying = Counter(name for one in counted for name in one.varying)
+    varying = {name for name, n in n_varying.items() if 2 * n > len(counted)}
     return [
         replace(session, labels={k: v for k, v in session.labels.items() if k not in varying})
         for one in counted

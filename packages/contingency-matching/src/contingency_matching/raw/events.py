@@ -186,10 +186,19 @@ def _report_clock(
 
 
 def _constant_columns(table: Table, names: Sequence[str], parts: list[Ints]) -> list[str]:
-    rows = np.concatenate(parts)
-    within = np.ones(len(rows), dtype=bool)
-    within[np.cumsum([0, *map(len, parts[:-1])])] = False
-    return [n for n in names if not (changes(table.cells[n].codes[rows]) & within).any()]
+    """Those that agree with each part's middle row, apart from a stray cell or three."""
+    rows, sizes = np.concatenate(parts), np.array(list(map(len, parts)))
+    middles = np.repeat([part[len(part) // 2] for part in parts], sizes)
+    starts = np.cumsum(sizes) - sizes
+    constant = []
+    for name in names:
+        codes = table.cells[name].codes
+        # Among blanks, a cell is no stray one but a name on the first of its rows.
+        is_filled = table.cells[name].take(middles[starts]).mapped(bool, bool)
+        n_allowed = np.minimum(3, sizes // 50) * is_filled
+        if (np.add.reduceat(codes[rows] != codes[middles], starts, dtype=int) <= n_allowed).all():
+            constant.append(name)
+    return constant
 
 
 def _count_part(rows: Ints, events: Ints, codes: EventCodes, clock: Clock | None) -> Tally:
@@ -232,7 +241,8 @@ def count_table(
     codes.check_distinct({text: code(text) for text in codes.all})
     places = {code(text): at for at, text in enumerate(codes.all)}
     events = column.mapped(lambda cell: places.get(code(cell), -1), int)
-    timed = without_columns(table, layout.ignore)
+    labeling = found_in(table, [*layout.ignore, *layout.subject, *layout.by])
+    timed = table if layout.event_time else without_columns(table, labeling)
     if clock := find_clock(timed, event, layout.event_time, layout.time_unit_s):
         used.append(clock.name)
         if (untimed := np.isnan(clock.times) & (events >= 0)).any():
@@ -251,7 +261,7 @@ def count_table(
     refuse_interleaved(table, unasked, events, groups, paid)
     parts = _parts(groups, label_rows(table, by), clock, events)
     if clock:
-        refuse_copies(table, clock, parts, groups, events)
+        refuse_copies(table, clock, parts, groups, events, paid)
     if clock and not by and len(parts) > n_distinct(groups):
         refuse_fragments(table, clock.name, parts, groups, paid)
         notes.append("A session ends where the clock starts over or skips a night")
@@ -264,10 +274,11 @@ def count_table(
     _report_clock(table, clock, parts, notes, warnings)
 
     sessions = []
+    middles = table.take(np.array([rows[len(rows) // 2] for rows in parts]))
     firsts = table.take(np.array([rows[0] for rows in parts]))
-    starts = written_starts(firsts, constant, clock)
-    for rows, first, start in zip(parts, firsts.rows, starts, strict=True):
-        labels = {name: first[name] for name in constant if name != "start"}
+    starts = written_starts(firsts if clock and clock.is_date else middles, constant, clock)
+    for rows, middle, start in zip(parts, middles.rows, starts, strict=True):
+        labels = {name: middle[name] for name in constant if name != "start"}
         subject = labels.pop(subjects[-1], None) if subjects else None
         counts = _count_part(rows, events, codes, clock)
         opening = _opening(rows, events, clock)

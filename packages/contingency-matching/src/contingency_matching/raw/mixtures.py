@@ -37,13 +37,14 @@ def _is_doubled(times: Floats, tick: float) -> bool:
 
 
 def refuse_copies(
-    table: Table, clock: Clock, parts: list[Ints], groups: Ints, events: Ints
+    table: Table, clock: Clock, parts: list[Ints], groups: Ints, events: Ints, paid: Bools
 ) -> None:
     """Rows that were pasted twice look like a new session, and a logger may write each twice."""
     for before, rows in zip([None, *parts], parts, strict=False):
         times, own = clock.times[rows], events[rows]
         steps = np.diff(times)
-        for kind in np.unique(own[own >= 0]) if (steps == 0).sum() >= 20 else ():
+        # Two pellets at once are a large reinforcer, so only responses are looked at.
+        for kind in np.unique(own[(own >= 0) & ~paid[rows]]) if (steps == 0).sum() >= 20 else ():
             if _is_doubled(times[own == kind], steps[steps > 0].min(initial=np.inf)):
                 raise MatchingError(
                     f"{table.place(rows[own == kind][0])}: many events of this kind have two rows "

@@ -31,13 +31,15 @@ BETWEEN_SESSIONS, WITHIN_SESSIONS, BETWEEN_SUBJECTS = (0.1, 0.2), (0.2, 0.6), (0
 class Known(NamedTuple):
     """Whether a column names the subject, one orders the trials, and memory spans sessions.
 
-    `treatments` are fitted apart already, but share one memory.
+    `treatments` are fitted apart already, but share one memory. The user has said so of those
+    that are `carried`.
     """
 
     has_subject: bool
     is_numbered: bool
     continuous: bool
     treatments: Sequence[str]
+    carried: Sequence[str]
 
 
 def levels_at(column: Column, rows: Ints) -> Ints:
@@ -48,6 +50,11 @@ def restarts_of(column: Column) -> Ints:
     """A label for each stretch over which a trial number runs on."""
     steps = np.diff(numbers_in(column), prepend=np.inf)
     return np.cumsum(steps <= 0)
+
+
+def returns_to(parts: Ints) -> bool:
+    """Whether the rows come back to a part that they had left, more often than by a slip."""
+    return bool(changes(parts).sum() > 1.1 * n_distinct(parts))
 
 
 def _is_tally(column: Column) -> bool:
@@ -77,7 +84,13 @@ def _afresh(name: str) -> str:
 
 
 def _apart(name: str, *options: str) -> str:
-    return f"{' '.join(flag(option, name) for option in options)} (a fit for each)"
+    carried = ", with the values carried over" if "carry-over" in options else ""
+    return f"{' '.join(flag(option, name) for option in options)} (a fit for each{carried})"
+
+
+def _afresh_and_apart(name: str, known: Known) -> str:
+    is_second = known.has_subject and not known.continuous
+    return _apart(name, *(["session", "by"] if is_second else ["subject"]))
 
 
 def _own_memory(
@@ -94,8 +107,7 @@ def _own_memory(
         is_derived and not is_block
     ):
         return None
-    is_second = known.has_subject and not known.continuous
-    options = [_afresh(name), _apart(name, *(["session", "by"] if is_second else ["subject"]))]
+    options = [_afresh(name), _afresh_and_apart(name, known)]
     if never_returns and not known.has_subject and len(starts) > SUBJECT_TRIALS * n_parts:
         options.reverse()  # Sessions that are fitted apart show, but pooled subjects do not.
     is_overruled = known.continuous and (is_block or never_returns)
@@ -125,7 +137,7 @@ def _own_learner(column: Column, name: str, differences: Differences, known: Kno
     """The evidence, if any, that a column's levels are different subjects or conditions."""
     history, levels = differences.history, renumber(labels_of(column))[1]
     sessions, parts = history.sessions, history.split(levels).sessions
-    is_few = n_distinct(levels) <= MAX_CONDITIONS
+    is_few, in_blocks = n_distinct(levels) <= MAX_CONDITIONS, False
     is_within = n_distinct(parts) > n_distinct(sessions)
     may_be_subjects = not known.has_subject and changes(levels).sum() == n_distinct(levels)
     by_count = [column.levels[at] for at in np.argsort(-np.bincount(column.codes), kind="stable")]
@@ -144,8 +156,9 @@ def _own_learner(column: Column, name: str, differences: Differences, known: Kno
         least_beta, least_bias = WITHIN_SESSIONS
         least_bias = np.inf if differences.follow_choice(levels) else least_bias
         may_be_subjects = False
-        options = [_apart(name, "by")]
-        if len(by_count) == 2 and changes(parts).sum() == n_distinct(parts):
+        in_blocks = not returns_to(parts)
+        options = [_apart(name, "by", *["carry-over"] * in_blocks)]
+        if len(by_count) == 2 and in_blocks:
             options.append(f"{flag('forced', f'{name}={by_count[1]}')} (learned from, not scored)")
     if "" in by_count:
         options[0] = one_at_a_time
@@ -155,7 +168,9 @@ def _own_learner(column: Column, name: str, differences: Differences, known: Kno
     has_beta = beta.size > least_beta and beta.p_value < alpha
     if not (has_beta or (bias.size > least_bias and bias.p_value < STRICT_ALPHA)):
         return None
-    if is_within and history.gain_from_splitting(levels) > -CLEAR_GAIN:
+    if is_within and (gain := history.gain_from_splitting(levels)) > -CLEAR_GAIN:
+        if in_blocks:
+            options.insert(0 if gain > 0 else 1, _afresh_and_apart(name, known))
         options.append(_afresh(name))
     # Forced trials and separate tasks differ too, so this reading comes after a clear one.
     return Rival(SOME_GAIN, name, f"the subject behaves differently for each {name}", options)
@@ -175,13 +190,13 @@ def divisions(
         if column.is_continuous or len(column.levels) < 2 or name in counters or _is_tally(column):
             continue
         rivals = (
-            _own_memory(column, name, history, numbers, known),
+            None if name in known.carried else _own_memory(column, name, history, numbers, known),
             None if name in known.treatments else _own_learner(column, name, differences, known),
         )
         for rival in filter(None, rivals):
             if known.continuous and _afresh(name) in rival.options:
                 rival.options.remove(_afresh(name))
-            yield rival
+            yield rival._replace(way_out="carry-over") if name in known.treatments else rival
     for name, runs in counters.items():
         if history.restates_behavior(changes(runs).astype(int)):
             continue

@@ -23,7 +23,8 @@ Residuals = tuple[Floats, int]
 class Rival(NamedTuple):
     """Another reading of the column `name`, with its lead in log likelihood.
 
-    One that `is_evident` from the table's layout comes before any lead.
+    One that `is_evident` from the table's layout comes before any lead. The option `way_out`
+    rejects it.
     """
 
     gain: float
@@ -31,6 +32,7 @@ class Rival(NamedTuple):
     finding: str
     options: list[str]
     is_evident: bool = False
+    way_out: str = "ignore"
 
 
 def ask(table: Table, finding: str, options: Iterable[str]) -> MatchingError:
@@ -45,7 +47,7 @@ def ask_about_best(table: Table, rivals: Sequence[Rival]) -> None:
         return
     ranked = sorted(rivals, key=lambda rival: (not rival.is_evident, -rival.gain))
     options = [one for rival in ranked if rival.name == ranked[0].name for one in rival.options]
-    ignore_all = " ".join(dict.fromkeys(flag("ignore", rival.name) for rival in ranked))
+    ignore_all = " ".join(dict.fromkeys(flag(rival.way_out, rival.name) for rival in ranked))
     raise ask(table, ranked[0].finding, dict.fromkeys([*options, ignore_all]))
 
 
