@@ -1,6 +1,6 @@
 """How often a table is questioned needlessly, and how wrong the answer is when it should have been.
 
-It takes about twenty minutes. Arguments are words that pick the kinds of table.
+It takes about ten minutes. Arguments are words that pick the kinds of table.
 """
 
 import sys
@@ -32,7 +32,8 @@ from _trials import at_random, first_of, in_parts, in_turn, one_of
 
 import contingency_matching as cm
 
-SEEDS = range(1000, 1200)
+# The thresholds were set on seeds 1000 to 1199.
+SEEDS = range(5000, 5200)
 
 
 def fit(data, **options):
