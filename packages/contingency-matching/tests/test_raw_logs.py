@@ -437,6 +437,12 @@ def test_a_rising_label_is_no_coarse_clock(name):
     assert len(cm.count_events(frame, **NAMED, by=name).sessions) == 6
 
 
+def test_milliseconds_that_were_rounded_to_minutes_still_divide_the_sessions():
+    frame = pd.concat(event_frame(events(seed=n)) for n in (0, 1))
+    counted = cm.count_events(frame.assign(t_ms=frame.t_ms // 60_000 * 60_000), **NAMED)
+    assert [sum(one.responses.values()) for one in counted.sessions] == [300, 300]
+
+
 def test_a_row_counter_called_t_is_no_clock():
     frame = event_frame(made := events())
     frame = frame.assign(t=range(len(frame)), stamp=frame.pop("t_ms") / 1000)

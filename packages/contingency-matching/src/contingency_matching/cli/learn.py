@@ -84,9 +84,8 @@ def learn(
 
     FILES are CSV, TSV, Excel, .npz or NWB files, folders, or - for standard input. Forced trials,
     trials with a free reward, and single trials that --where or --by leave out are learned
-    from, but not scored.
-    --plot and --by-trial use the model with the lowest summed BIC among those that you ask for.
-    The exit status is 1 if every subject ignores reward.
+    from, but not scored. --plot and --by-trial use the model with the lowest summed BIC among
+    those that you ask for. The exit status is 1 if every subject ignores reward.
     """
     from ..fits.trials import learn_table
     from ..output import files as written

@@ -10,12 +10,7 @@ from ..tables.coding import Trials
 from ..tables.column import Column, changes
 from ..tables.dates import DAY_S, date_readings
 from ..tables.names import SESSIONS, named
-from ..tables.selection import (
-    combined,
-    is_counter,
-    label_rows,
-    n_distinct,
-)
+from ..tables.selection import combined, is_counter, label_rows, n_distinct
 from ..tables.table import FILE, Table, flag
 from .checks.divisions import levels_at, restarts_of
 from .checks.history import History

@@ -90,7 +90,8 @@ def _as_clock(name: str, column: Column) -> Clock | None:
     if not len(steps) or abs(np.mean(np.sign(steps))) <= 0.7:
         return None
     # A coarse clock ticks seconds or minutes. The start of each session leaps.
-    if is_rare and np.median(np.abs(steps)) not in (1, 60 if clock.unit_s == 1 else 1):
+    ticks = (1 / clock.unit_s, 60 / clock.unit_s) if clock.unit_s else (1,)
+    if is_rare and np.median(np.abs(steps)) not in ticks:
         return None
     return clock if says_time or np.mean(np.abs(steps) == 1) <= 0.8 else None
 
