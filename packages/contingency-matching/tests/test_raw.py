@@ -35,6 +35,17 @@ def assert_counts(counted, made, tolerance=1e-6):
     assert counted.changeovers == changeovers
 
 
+def assert_sessions(counted, *made):
+    for one, own in zip(counted.sessions, made, strict=True):
+        assert_counts(one, own)
+
+
+def stamped(made, start, form="%m/%d/%Y %H:%M:%S"):
+    frame = event_frame(made)
+    moments = pd.Timestamp(start) + pd.to_timedelta(frame.pop("t_ms"), "ms")
+    return frame.assign(when=moments.dt.strftime(form))
+
+
 def session(arrays, subject="H7", date="12/30/23", program="conc"):
     text = (
         f"\n\nStart Date: {date}\nEnd Date: {date}\nSubject: {subject}\nExperiment: 0\nGroup: 0\n"

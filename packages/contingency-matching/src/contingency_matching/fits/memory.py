@@ -12,7 +12,7 @@ from ..tables.column import Column, changes
 from ..tables.names import TRIALS, named
 from ..tables.selection import Names, combined, is_counter, label_rows, n_distinct, subject_columns
 from ..tables.table import FILE, Table, flag
-from .checks.divisions import returns_to
+from .checks.divisions import afresh, returns_to
 from .checks.evidence import ask
 from .sessions import SESSION_WORDS, marked_sessions
 
@@ -53,11 +53,11 @@ class Memory:
 
     def carries_over(self, name: str, kept: Bools | None = None, is_range: bool = False) -> bool:
         """For a column of `by`, or for a test that leaves the rows `kept` and may be a range."""
-        column, sessions = self.table.cells[name], self._sessions
-        levels = labels_of(column) if kept is None else kept.astype(int)
         if name in self.carry_over:
             return True
-        if n_distinct(combined(sessions, levels)) == n_distinct(sessions):
+        column, sessions = self.table.cells[name], self._sessions
+        picked = labels_of(column) if kept is None else kept.astype(int)
+        if n_distinct(combined(sessions, picked)) == n_distinct(sessions):
             return False
         if kept is not None and (column.is_continuous or is_counter(column)):
             return True
@@ -80,7 +80,7 @@ class Memory:
         # Before and after a drug look just like practice and test, or like a day's two animals.
         options = [
             f"{flag('carry-over', name)} (one learner goes on from one to the next)",
-            *[f"{flag('session', name)} (values start afresh for each)"] * (not self.continuous),
+            *[afresh(name)] * (not self.continuous),
             f"{flag('subject', name)} (they are different subjects)",
         ]
         raise ask(self.table, f"one {name} follows another within a session", options)

@@ -40,6 +40,10 @@ class Clock:
         has_minutes = steps.min(initial=np.inf) * (self.unit_s or 0.001) >= 60
         return (2 if has_minutes else 10) * (len(steps) + 1) < len(self.times)
 
+    def fingerprint(self, rows: Ints, events: Ints) -> bytes:
+        """The times and events of these rows, in a form that can be compared and searched."""
+        return np.column_stack([self.times[rows], events[rows]]).tobytes()
+
 
 def _has_thousands(column: Column, unit_s: float | None) -> bool:
     """Whether 1,234 is a whole number: it stands beside 987 or 1,234,567, or counts small ticks."""

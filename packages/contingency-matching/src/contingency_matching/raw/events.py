@@ -25,10 +25,11 @@ from ..tables.table import FILE, Table, flag, fold
 from .clock import Clock, find_clock, split_sessions, written_starts
 from .mixtures import (
     is_reading,
-    refuse_copies,
+    refuse_doubles,
     refuse_fragments,
     refuse_interleaved,
     refuse_offsets,
+    refuse_pastes,
     refuse_restarts,
     refuse_successive,
 )
@@ -185,18 +186,20 @@ def _report_clock(
         warnings.append(f"{table.source}: the time on a side includes a pause of over an hour")
 
 
-def _constant_columns(table: Table, names: Sequence[str], parts: list[Ints]) -> list[str]:
+def _constant_columns(
+    table: Table, names: Sequence[str], parts: list[Ints], middles: Ints
+) -> list[str]:
     """Those that agree with each part's middle row, apart from a stray cell or three."""
     rows, sizes = np.concatenate(parts), np.array(list(map(len, parts)))
-    middles = np.repeat([part[len(part) // 2] for part in parts], sizes)
     starts = np.cumsum(sizes) - sizes
     constant = []
     for name in names:
         codes = table.cells[name].codes
         # Among blanks, a cell is no stray one but a name on the first of its rows.
-        is_filled = table.cells[name].take(middles[starts]).mapped(bool, bool)
+        is_filled = table.cells[name].take(middles).mapped(bool, bool)
         n_allowed = np.minimum(3, sizes // 50) * is_filled
-        if (np.add.reduceat(codes[rows] != codes[middles], starts, dtype=int) <= n_allowed).all():
+        differs = codes[rows] != np.repeat(codes[middles], sizes)
+        if (np.add.reduceat(differs, starts, dtype=int) <= n_allowed).all():
             constant.append(name)
     return constant
 
@@ -215,7 +218,7 @@ def _opening(rows: Ints, events: Ints, clock: Clock | None) -> bytes:
     first = rows[events[rows] >= 0][:30]
     if len(first) < 30 or clock is None or len(np.unique(clock.times[first])) < 15:
         return b""
-    return np.column_stack([clock.times[first], events[first]]).tobytes()
+    return clock.fingerprint(first, events)
 
 
 def count_table(
@@ -261,11 +264,14 @@ def count_table(
     refuse_interleaved(table, unasked, events, groups, paid)
     parts = _parts(groups, label_rows(table, by), clock, events)
     if clock:
-        refuse_copies(table, clock, parts, groups, events, paid)
+        # Two pellets at once are a large reinforcer, and no copy.
+        refuse_doubles(table, clock, parts, np.where(paid, -1, events))
+        refuse_pastes(table, clock, parts, groups, events)
     if clock and not by and len(parts) > n_distinct(groups):
         refuse_fragments(table, clock.name, parts, groups, paid)
         notes.append("A session ends where the clock starts over or skips a night")
-    constant = _constant_columns(table, others, parts)
+    middle_rows = np.array([rows[len(rows) // 2] for rows in parts])
+    constant = _constant_columns(table, others, parts, middle_rows)
     if summed := [name for name in others if name not in constant]:
         refuse_successive(table, [name for name in summed if name in marks], parts, paid)
         if not clock:
@@ -274,7 +280,7 @@ def count_table(
     _report_clock(table, clock, parts, notes, warnings)
 
     sessions = []
-    middles = table.take(np.array([rows[len(rows) // 2] for rows in parts]))
+    middles = table.take(middle_rows)
     firsts = table.take(np.array([rows[0] for rows in parts]))
     starts = written_starts(firsts if clock and clock.is_date else middles, constant, clock)
     for rows, middle, start in zip(parts, middles.rows, starts, strict=True):

@@ -1,6 +1,7 @@
 """Signs that the rows of an event table should not be counted together."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -36,32 +37,38 @@ def _is_doubled(times: Floats, tick: float) -> bool:
     return bool(np.diff(odd).max() > 20 and np.median(np.diff(moments)) > 2 * tick)
 
 
-def refuse_copies(
-    table: Table, clock: Clock, parts: list[Ints], groups: Ints, events: Ints, paid: Bools
-) -> None:
-    """Rows that were pasted twice look like a new session, and a logger may write each twice."""
-    for before, rows in zip([None, *parts], parts, strict=False):
-        times, own = clock.times[rows], events[rows]
+def refuse_doubles(table: Table, clock: Clock, parts: list[Ints], responses: Ints) -> None:
+    """A logger may write each response twice. `responses` is -1 for every other event."""
+    for rows in parts:
+        times, own = clock.times[rows], responses[rows]
         steps = np.diff(times)
-        # Two pellets at once are a large reinforcer, so only responses are looked at.
-        for kind in np.unique(own[(own >= 0) & ~paid[rows]]) if (steps == 0).sum() >= 20 else ():
-            if _is_doubled(times[own == kind], steps[steps > 0].min(initial=np.inf)):
+        if (steps == 0).sum() < 20:
+            continue
+        tick = steps[steps > 0].min(initial=np.inf)
+        for kind in np.unique(own[own >= 0]):
+            if _is_doubled(times[own == kind], tick):
                 raise MatchingError(
                     f"{table.place(rows[own == kind][0])}: many events of this kind have two rows "
                     f"with the same {clock.name}. Delete the copies, or count both with "
                     + flag("ignore", clock.name)
                 )
-        if before is None or groups[before[0]] != groups[rows[0]]:
+
+
+def refuse_pastes(
+    table: Table, clock: Clock, parts: list[Ints], groups: Ints, events: Ints
+) -> None:
+    """Rows that were pasted twice look like a new session."""
+    for before, rows in pairwise(parts):
+        if groups[before[0]] != groups[rows[0]]:
             continue
-        again = rows[times < clock.times[before[-1]]]
+        again = rows[clock.times[rows] < clock.times[before[-1]]]
         # A session that was aborted and begun again may repeat its first lights.
-        if len(np.unique(clock.times[again])) >= 3 and (events[again] >= 0).any():
-            earlier, later = (np.c_[clock.times[one], events[one]] for one in (before, again))
-            if later.tobytes() in earlier.tobytes():
-                raise MatchingError(
-                    f"{table.place(again[0])}: the rows from here on repeat the times and events "
-                    "of earlier rows. Delete the copies"
-                )
+        is_telling = len(np.unique(clock.times[again])) >= 3 and (events[again] >= 0).any()
+        if is_telling and clock.fingerprint(again, events) in clock.fingerprint(before, events):
+            raise MatchingError(
+                f"{table.place(again[0])}: the rows from here on repeat the times and events "
+                "of earlier rows. Delete the copies"
+            )
 
 
 def refuse_restarts(table: Table, names: Sequence[str], parts: list[Ints], paid: Bools) -> None:

@@ -79,7 +79,7 @@ def _restarting_counters(table: Table, unused: Sequence[str], history: History) 
     return counters
 
 
-def _afresh(name: str) -> str:
+def afresh(name: str) -> str:
     return f"{flag('session', name)} (values start afresh for each)"
 
 
@@ -107,7 +107,7 @@ def _own_memory(
         is_derived and not is_block
     ):
         return None
-    options = [_afresh(name), _afresh_and_apart(name, known)]
+    options = [afresh(name), _afresh_and_apart(name, known)]
     if never_returns and not known.has_subject and len(starts) > SUBJECT_TRIALS * n_parts:
         options.reverse()  # Sessions that are fitted apart show, but pooled subjects do not.
     is_overruled = known.continuous and (is_block or never_returns)
@@ -141,7 +141,6 @@ def _own_learner(column: Column, name: str, differences: Differences, known: Kno
     is_within = n_distinct(parts) > n_distinct(sessions)
     may_be_subjects = not known.has_subject and changes(levels).sum() == n_distinct(levels)
     by_count = [column.levels[at] for at in np.argsort(-np.bincount(column.codes), kind="stable")]
-    one_at_a_time = f"{flag('where', f'{name}={by_count[0]}')} (to fit one value at a time)"
     options = [_apart(name, "by" if known.has_subject else "subject")]
     least_beta, least_bias = BETWEEN_SESSIONS
     if not is_within:
@@ -161,7 +160,7 @@ def _own_learner(column: Column, name: str, differences: Differences, known: Kno
         if len(by_count) == 2 and in_blocks:
             options.append(f"{flag('forced', f'{name}={by_count[1]}')} (learned from, not scored)")
     if "" in by_count:
-        options[0] = one_at_a_time
+        options[0] = f"{flag('where', f'{name}={by_count[0]}')} (to fit one value at a time)"
     beta, bias = differences.in_beta(levels), differences.in_bias(levels)
     alpha = TREATMENT_ALPHA if len(by_count) <= 3 else ALPHA
     alpha = SUBJECTS_ALPHA if may_be_subjects else alpha
@@ -171,7 +170,7 @@ def _own_learner(column: Column, name: str, differences: Differences, known: Kno
     if is_within and (gain := history.gain_from_splitting(levels)) > -CLEAR_GAIN:
         if in_blocks:
             options.insert(0 if gain > 0 else 1, _afresh_and_apart(name, known))
-        options.append(_afresh(name))
+        options.append(afresh(name))
     # Forced trials and separate tasks differ too, so this reading comes after a clear one.
     return Rival(SOME_GAIN, name, f"the subject behaves differently for each {name}", options)
 
@@ -194,8 +193,8 @@ def divisions(
             None if name in known.treatments else _own_learner(column, name, differences, known),
         )
         for rival in filter(None, rivals):
-            if known.continuous and _afresh(name) in rival.options:
-                rival.options.remove(_afresh(name))
+            if known.continuous and afresh(name) in rival.options:
+                rival.options.remove(afresh(name))
             yield rival._replace(way_out="carry-over") if name in known.treatments else rival
     for name, runs in counters.items():
         if history.restates_behavior(changes(runs).astype(int)):
