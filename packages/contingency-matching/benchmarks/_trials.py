@@ -51,6 +51,7 @@ def table(rng, column, role=None, session_trials=SESSION_TRIALS):
         "free_reward": {"is_free": x},
         "subject": {"sharpness": np.geomspace(1.2, 0.5, x.max() + 1)[x]},
         "condition": {"sharpness": np.where(x, 0.4, 1)},
+        "dose": {"sharpness": np.geomspace(1, 0.25, x.max() + 1)[x]},
         "position": {"lean": 1.2 * (2 * x - 1)},
     }
     memories = session * len(trial) + x if role == "session" else session

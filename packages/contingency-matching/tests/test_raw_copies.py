@@ -99,3 +99,16 @@ def test_no_filter_is_offered_that_would_lose_another_box(logger_folder):
 def test_two_pellets_at_once_are_no_copies():
     made = [one for one in events() for _ in range(1 + (one[1] == "l"))]
     assert_sessions(cm.count_events(event_frame(made), **NAMED), made)
+
+
+def test_a_false_start_within_one_file_of_conditions():
+    days = [
+        event_frame(events(share, seed=n)).assign(date=f"2024-03-{14 + n}", ratio=share)
+        for n, share in enumerate([0.2, 0.4, 0.6, 0.8])
+    ]
+    aborted = event_frame(events(seed=9)[:12]).assign(date="2024-03-15", ratio=0.4)
+    with pytest.raises(cm.MatchingError, match=r"2024-03-15 has .* false start"):
+        cm.fit_table(pd.concat([days[0], aborted, *days[1:]]), **NAMED, condition="ratio", last=1)
+    # A brief block of another condition is part of its session.
+    frame = pd.concat([days[0], aborted.assign(ratio=0.5), *days[1:]])
+    assert cm.fit_table(frame, **NAMED, condition="ratio").fits[0].fit.n >= 4

@@ -232,6 +232,20 @@ def test_blocks_that_follow_each_other_once_a_session_are_asked_about(columns):
     )
 
 
+def test_a_named_subjects_only_session_is_not_cut_in_silence():
+    data = learner(1, 300)[["choice", "reward"]].assign(mouse="M1", x=np.arange(300) // 150)
+    with pytest.raises(cm.MatchingError, match="--carry-over x"):
+        height(data, by="x")
+
+
+def test_a_treatment_with_ten_levels_is_found():
+    """The stronger the light, the more of its trials are a coin's."""
+    data = learner(16, forced=0.3)
+    draws = np.random.default_rng(1).random((2, len(data)))
+    power = np.where(data.f, draws.max(axis=0), draws.min(axis=0))
+    assert "--by x" in question(data.assign(x=(10 * power).astype(int)))
+
+
 def test_tasks_that_are_fitted_apart_are_not_taken_for_a_treatment():
     data = two_tasks_in_turns(0)[["session", "x", "choice", "reward"]]
     own = right(data[data.x == 0])

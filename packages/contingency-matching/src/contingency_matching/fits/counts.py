@@ -222,8 +222,8 @@ def fit_table(
         )
         table, warnings = counted.to_table(), list(counted.warnings)
         if not keep_summaries:
-            has_blocks = bool(blocks) and not is_medpc
-            refuse_false_starts(counted.sessions, selection.filtered(table, where), has_blocks)
+            parts = () if is_medpc else [*as_list(condition), *as_list(sum_by), *grouped_by]
+            refuse_false_starts(counted.sessions, selection.filtered(table, where), parts)
         keep_summaries = True
         side = date_order = None
         if not is_medpc:  # An event table's own columns were dealt with in counting.

@@ -33,9 +33,13 @@ class Memory:
         return [name for name in named(self.table, words) if name not in self.ignore]
 
     @cached_property
+    def _subjects(self) -> list[str]:
+        names = subject_columns(self.table, self.subject, self.session, per_trial=True)
+        return [name for name in names if name not in self.ignore]
+
+    @cached_property
     def _sessions(self) -> Ints:
-        subjects = subject_columns(self.table, self.subject, self.session, per_trial=True)
-        sessions = label_rows(self.table, [name for name in subjects if name not in self.ignore])
+        sessions = label_rows(self.table, self._subjects)
         for name in [*self.session, *self._named([*SESSION_WORDS, FILE])]:
             if (labels := marked_sessions(self.table, name, name in self.session)) is not None:
                 sessions = combined(sessions, labels)
@@ -63,12 +67,14 @@ class Memory:
             return True
         levels = labels_of(column)
         parts = combined(sessions, levels)
+        # Unless a column names the subjects, levels that come once in the whole table are those.
+        n_needed = 1 if self._subjects else n_distinct(levels)
         if self._numbers is not None and self._is_numbered_by(sessions):
             order = np.lexsort((numbers_in(self._numbers), sessions))
         elif self._is_numbered_by(parts):
             return False  # Numbers of its own show that a level is a subject or a task.
-        elif np.sum(changes(levels) & ~changes(sessions)) < n_distinct(levels):
-            return False  # So do levels that follow each other once in the whole table.
+        elif np.sum(changes(levels) & ~changes(sessions)) < n_needed:
+            return False
         else:
             order = np.argsort(sessions, kind="stable")
         if is_range or returns_to(parts[order]):

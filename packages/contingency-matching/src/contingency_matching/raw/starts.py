@@ -23,26 +23,40 @@ def _is_in_a_name(days: Floats, sessions: Sequence[SessionCounts]) -> bool:
     )
 
 
-def refuse_false_starts(sessions: Sequence[SessionCounts], kept: Bools, has_blocks: bool) -> None:
-    """For sessions that are `kept` to be fitted. With `has_blocks`, a file has parts of one."""
-    latest: dict[str | None, SessionCounts] = {}
+def _is_false_start(before: SessionCounts, after: SessionCounts) -> bool:
+    # Two sessions that began at one moment are two boxes'.
+    if not (before.start and after.start) or (before.start == after.start and ":" in after.start):
+        return False
+    n_before, n_after = (sum(one.responses.values()) for one in (before, after))
+    day_before, day = (re.split("[T ]", start)[0] for start in (before.start, after.start))
+    return day_before == day and 10 * n_before < n_after
+
+
+def _false_start_error(one: SessionCounts, sessions: Sequence[SessionCounts]) -> MatchingError:
+    # Boxes that began together share a start, which a filter could not tell apart.
+    is_alone = sum(other.start == one.start for other in sessions) == 1
+    remedy = f"Give {flag('where', f'start!={one.start}')}" if is_alone else "Remove it"
+    whose = f"{one.subject} at " if one.subject else ""
+    return MatchingError(
+        f"{one.file}: the session of {whose}{one.start} has under a tenth of the responses of the "
+        f"next on that day, as if it were a false start. {remedy}, or keep it with --keep-summaries"
+    )
+
+
+def refuse_false_starts(
+    sessions: Sequence[SessionCounts], kept: Bools, blocks: Sequence[str]
+) -> None:
+    """For sessions that are `kept` to be fitted. The labels `blocks` divide one into parts."""
+    latest: dict[object, SessionCounts] = {}
+    names = set(map(fold, blocks))
     for one in (one for one, is_kept in zip(sessions, kept, strict=True) if is_kept):
-        before, latest[one.subject] = latest.get(one.subject), one
-        if not (before and before.start and one.start) or (has_blocks and before.file == one.file):
-            continue
-        n_before, n_after = (sum(session.responses.values()) for session in (before, one))
-        day_before, day = (re.split("[T ]", start)[0] for start in (before.start, one.start))
-        if day_before == day and before.start != one.start and 10 * n_before < n_after:
-            # Boxes that began together share a start, which a filter could not tell apart.
-            is_alone = sum(other.start == before.start for other in sessions) == 1
-            whose = f"{before.subject} at " if before.subject else ""
-            test = flag("where", f"start!={before.start}")
-            raise MatchingError(
-                f"{before.file}: the session of {whose}{before.start} has "
-                f"{n_before} responses and the next on that day {n_after}, as if it were a false "
-                f"start. {f'Give {test}' if is_alone else 'Remove it'}, or keep it with "
-                "--keep-summaries"
-            )
+        # Within a file, a short part is held only against the same part of the next session.
+        block = one.subject, *(value for name, value in one.labels.items() if fold(name) in names)
+        last, same = latest.get(one.subject), latest.get(block)
+        for before in (last if last and last.file != one.file else None, same):
+            if before and _is_false_start(before, one):
+                raise _false_start_error(before, sessions)
+        latest[one.subject] = latest[block] = one
 
 
 def in_date_order(

@@ -19,6 +19,8 @@ from .history import CLEAR_GAIN, SLIGHT_GAIN, SOME_GAIN, History
 MIN_SESSION_TRIALS = 3
 # A treatment has few levels. More of them, one for each session, only name the sessions.
 MAX_CONDITIONS = 6
+# One that is drawn anew for each trial can have more, and still name no stretch of a session.
+MAX_DRAWN_CONDITIONS = 20
 # A subject has more trials than this, as a rule.
 SUBJECT_TRIALS = 80
 # The likelier a column's layout makes a difference, the less evidence is asked for.
@@ -137,7 +139,7 @@ def _own_learner(column: Column, name: str, differences: Differences, known: Kno
     """The evidence, if any, that a column's levels are different subjects or conditions."""
     history, levels = differences.history, renumber(labels_of(column))[1]
     sessions, parts = history.sessions, history.split(levels).sessions
-    is_few, in_blocks = n_distinct(levels) <= MAX_CONDITIONS, False
+    is_few, in_blocks, tested = n_distinct(levels) <= MAX_CONDITIONS, False, levels
     is_within = n_distinct(parts) > n_distinct(sessions)
     may_be_subjects = not known.has_subject and changes(levels).sum() == n_distinct(levels)
     by_count = [column.levels[at] for at in np.argsort(-np.bincount(column.codes), kind="stable")]
@@ -150,8 +152,12 @@ def _own_learner(column: Column, name: str, differences: Differences, known: Kno
                 return None
             least_beta, least_bias = BETWEEN_SUBJECTS
     elif sessions.any() or not may_be_subjects or 10 * n_distinct(parts) > len(parts):
-        if not is_few or history.restates_behavior(levels):
+        is_drawn = n_distinct(levels) <= MAX_DRAWN_CONDITIONS and changes(levels).mean() > 0.5
+        if not (is_few or is_drawn) or history.restates_behavior(levels):
             return None
+        if not is_few and np.isfinite(doses := numbers_in(column)).all():
+            # Many doses have few trials each, and a trend shows best between their halves.
+            tested = (doses > doses.mean()).astype(int)
         least_beta, least_bias = WITHIN_SESSIONS
         least_bias = np.inf if differences.follow_choice(levels) else least_bias
         may_be_subjects = False
@@ -161,8 +167,8 @@ def _own_learner(column: Column, name: str, differences: Differences, known: Kno
             options.append(f"{flag('forced', f'{name}={by_count[1]}')} (learned from, not scored)")
     if "" in by_count:
         options[0] = f"{flag('where', f'{name}={by_count[0]}')} (to fit one value at a time)"
-    beta, bias = differences.in_beta(levels), differences.in_bias(levels)
-    alpha = TREATMENT_ALPHA if len(by_count) <= 3 else ALPHA
+    beta, bias = differences.in_beta(tested), differences.in_bias(tested)
+    alpha = TREATMENT_ALPHA if n_distinct(tested) <= 3 else ALPHA
     alpha = SUBJECTS_ALPHA if may_be_subjects else alpha
     has_beta = beta.size > least_beta and beta.p_value < alpha
     if not (has_beta or (bias.size > least_bias and bias.p_value < STRICT_ALPHA)):
